@@ -1,0 +1,1 @@
+"""Spans in, tables out: receivers, importers, conventions and the store."""

@@ -1,0 +1,90 @@
+"""What an agent did in one run, whichever convention recorded it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(slots=True)
+class ToolCall:
+    name: str
+    args: Any
+    result: Any = None
+    error: str | None = None
+    read_only: bool | None = None
+    """What the tool declared, if anything."""
+    missed: bool = False
+    """Playback had no recording, so `error` is not the tool's own."""
+    call_id: str | None = None
+    span_id: str | None = None
+
+
+@dataclass(slots=True)
+class ModelCall:
+    span_id: str
+    start_ns: int
+    end_ns: int
+    provider: str | None = None
+    request_model: str | None = None
+    response_model: str | None = None
+    fingerprint: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    system_prompt: str | None = None
+    prompt_hash: str | None = None
+    """Of the system prompt."""
+    tool_definitions: str | None = None
+    """A JSON list of {name, description, parameters}, as offered to the model."""
+    output_text: str | None = None
+    requested_calls: list[ToolCall] = field(default_factory=list)
+    """The calls in the model's reply, the framework's control calls included."""
+    error: str | None = None
+
+
+@dataclass(slots=True)
+class Document:
+    id: str | None
+    text: str | None
+
+
+@dataclass(slots=True)
+class Gap:
+    """A reason why a trajectory is not the whole truth, and so cannot become a golden."""
+
+    kind: Literal["incomplete", "truncated", "no_content"]
+    reason: str
+    mend: str
+
+
+@dataclass(slots=True)
+class Trajectory:
+    trace_id: str
+    input: Any = None
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    output_text: str | None = None
+    response_model: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    """None where any model call's price is unknown."""
+    service: str | None = None
+    start_ns: int = 0
+    end_ns: int = 0
+    error: str | None = None
+    """The error that ended the run."""
+    history: list[dict[str, Any]] = field(default_factory=list)
+    """Earlier turns of the conversation, as {role, content} messages."""
+    conversation_id: str | None = None
+    model_calls: list[ModelCall] = field(default_factory=list)
+    documents: list[Document] = field(default_factory=list)
+    handoffs: list[str] = field(default_factory=list)
+    """The agents that were given control, in order."""
+    tags: list[str] = field(default_factory=list)
+    run_id: str | None = None
+    gaps: list[Gap] = field(default_factory=list)
+    other_trace_ids: list[str] = field(default_factory=list)
+    """Further traces that belong to this run."""
+    links: list[str] = field(default_factory=list)
+    """Ids of model responses and tool calls that another trace of this run would share."""
+    fragment: bool = False
+    """Model calls with no enclosing span, which may be part of a run in other traces."""

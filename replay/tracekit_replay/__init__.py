@@ -1,0 +1,1 @@
+"""Goldens in, verdict out: replay, scoring, the gate and drift."""

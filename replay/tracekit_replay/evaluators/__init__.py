@@ -1,0 +1,1 @@
+"""Structure checks, evaluators and judges."""

@@ -1,0 +1,1 @@
+"""Golden trajectories: their format, their files, and how traces become them."""

@@ -1,0 +1,64 @@
+"""The format of a golden."""
+
+from typing import Any
+
+from pydantic import Field
+
+from tracekit_collectors.settings import Section
+from tracekit_replay.evaluators.expectations import Expectations
+from tracekit_replay.matching import MatchMode, Rule
+from tracekit_replay.state.case import CaseState
+
+FORMAT_VERSION = 1
+
+
+class GoldenCall(Section):
+    name: str
+    args: Any = {}
+    result: Any = None
+    error: str | None = None
+    read_only: bool | None = None
+
+
+class Source(Section):
+    trace_id: str | None = None
+    response_model: str | None = None
+
+
+class Behaviour(Section):
+    """One accepted way to handle an input."""
+
+    tool_calls: list[GoldenCall]
+    output_text: str | None = None
+    source: Source | None = None
+
+
+class Turn(Behaviour):
+    input: Any
+
+
+class Golden(Turn):
+    """The top-level calls and answer are the first variant of the first turn."""
+
+    format: int = FORMAT_VERSION
+    history: list[dict[str, Any]] = []
+    """The {role, content} messages that came before `input`."""
+    turns: list[Turn] = []
+    """Further turns of the same conversation."""
+    variants: list[Behaviour] = []
+    recordings: list[GoldenCall] = []
+    """Calls that playback can answer, but that no trial has to make."""
+    tags: list[str] = []
+    match: MatchMode | None = None
+    rules: list[Rule] = []
+    expect: Expectations = Field(default_factory=Expectations)
+    state: CaseState | None = None
+    stand_ins: list[str] = []
+    """The values that took the place of personal data. They must not reach a live tool."""
+
+    def by_turn(self) -> list["Golden"]:
+        """One golden for each turn, to be played back and scored by itself."""
+        if not self.turns:
+            return [self]
+        later = [self.model_copy(update={**dict(turn), "turns": [], "variants": []}) for turn in self.turns]
+        return [self.model_copy(update={"turns": []}), *later]

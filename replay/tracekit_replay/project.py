@@ -1,0 +1,80 @@
+"""A folder of goldens and settings, with the store that belongs to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.location import SETTINGS_FILE, project_root, read_settings_file, store_location
+from tracekit_replay.settings import Settings, Suite
+from tracekit_replay.validation import validate
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from tracekit_collectors.store import AnyStore
+    from tracekit_collectors.views import View
+
+DEFAULT_SUITE = "default"
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    settings: Settings
+    store_location: str
+    suite_name: str = DEFAULT_SUITE
+
+    @classmethod
+    def load(cls, root: Path | None = None, store: str | None = None, suite: str | None = None) -> "Project":
+        root = root or project_root()
+        settings = validate(Settings, read_settings_file(root), root / SETTINGS_FILE)
+        if suite is None and len(settings.suites) == 1 and "suite" not in settings.model_fields_set:
+            [suite] = settings.suites
+        if suite not in (None, DEFAULT_SUITE, *settings.suites):
+            known = ", ".join([DEFAULT_SUITE, *settings.suites])
+            raise TracekitError(f'{root / SETTINGS_FILE} has no suite "{suite}". Choose one of: {known}.')
+        return cls(root, settings, store_location(root, settings.store, store), suite or DEFAULT_SUITE)
+
+    def overridden(self, **options: Any) -> "Project":
+        """This project with flags in place of settings. An option that is None was not given."""
+        given = {name: value for name, value in options.items() if value is not None}
+        if "agent" in given:
+            suite = self.suite.model_copy(update={"agent": given["agent"]})
+            given["suites"] = {**self.settings.suites, self.suite_name: suite}
+        return replace(self, settings=validate(Settings, {**dict(self.settings), **given}, "options"))
+
+    @property
+    def suite(self) -> Suite:
+        return self.settings.suites.get(self.suite_name, self.settings.suite)
+
+    @property
+    def agent(self) -> str | None:
+        return self.suite.agent or self.settings.agent
+
+    @property
+    def goldens_folder(self) -> Path:
+        return self.root / self.suite.goldens
+
+    @property
+    def baseline_file(self) -> Path:
+        suffix = "" if self.suite_name == DEFAULT_SUITE else f".{self.suite_name}"
+        return self.root / f"tracekit-baseline{suffix}.json"
+
+    @cached_property
+    def store(self) -> "AnyStore":
+        from tracekit_collectors.store import open_store
+
+        return open_store(self.store_location, self.settings.masking)
+
+    def views(self) -> list["View"]:
+        """The views that this layer adds to the store's own."""
+        from tracekit_replay.goldens.view import goldens_view
+        from tracekit_replay.history.views import HISTORY_VIEWS
+
+        return [goldens_view(self.goldens_folder), *HISTORY_VIEWS]
+
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> "pa.Table":
+        return self.store.query(sql, parameters, views=self.views())

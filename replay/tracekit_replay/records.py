@@ -1,0 +1,130 @@
+"""What is kept of a run. `replay --json` prints it, and the history stores it."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Verdict = Literal["pass", "regressed", "inconclusive"]
+Mode = Literal["empirical", "contract"]
+ToolMode = Literal["recorded", "live"]
+EXIT_CODES: dict[Verdict, int] = {"pass": 0, "regressed": 1, "inconclusive": 3}
+MODE_LABELS: dict[Mode, str] = {"empirical": "empirical evaluation", "contract": "contract regression"}
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Score(Record):
+    evaluator: str
+    passed: bool | None
+    """None where the evaluator itself failed, which is never a pass."""
+    score: float | None
+    reason: str | None = None
+    layer: Literal["structure", "correctness", "state"] = "correctness"
+
+
+class Trial(Record):
+    case_id: str
+    trial: int
+    trace_id: str
+    passed: bool | None
+    """None where the trial could not be evaluated; `problem` says why."""
+    score: float | None = None
+    scores: list[Score] = []
+    problem: str | None = None
+    first_wrong_step: str | None = None
+    """Worded so that like failures are equal: `route_to_queue.queue billing → technical`."""
+    failure_class: Literal["application bug", "agent error", "stale case"] | None = None
+    path: list[str] = []
+    path_drift: bool = False
+    missed_reads: list[str] = []
+    missed_writes: list[str] = []
+    response_model: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    judge_cost_usd: float | None = 0
+    seconds: float = 0
+
+
+class CaseResult(Record):
+    case_id: str
+    fingerprint: str
+    """Of the golden, match rules, evaluators and tool mode. Results compare only where it is equal."""
+    trials: int = 0
+    passes: int = 0
+    pass_rate: float | None = None
+    baseline_rate: float | None = None
+    regressed: bool = False
+    reason: str | None = None
+    """Why its first failed trial failed."""
+
+
+class Observed(Record):
+    """What the agent was made of during a run. Causes come from comparing two of these."""
+
+    response_models: dict[str, int] = {}
+    """Model calls, by response model."""
+    provider_fingerprints: list[str] = []
+    system_prompts: dict[str, str] = {}
+    """Text by hash."""
+    case_prompts: dict[str, list[str]] = {}
+    """The hashes of each case's system prompts."""
+    tool_definitions: dict[str, Any] = {}
+    tool_results: dict[str, str] = {}
+    """A hash of what each call returned, by the tool's name and a hash of its arguments."""
+    watched_files: dict[str, str] = {}
+    """SHA-256 by path, taken when the run began."""
+
+
+class Cause(Record):
+    kind: str
+    summary: str
+    detail: str | None = None
+    """A diff, where there is one."""
+
+
+class FailureGroup(Record):
+    step: str
+    failures: int
+    case_ids: list[str]
+
+
+class Run(Record):
+    run_id: str
+    started_at: datetime
+    seconds: float = 0
+    verdict: Verdict
+    reasons: list[str] = []
+    """Why the verdict is what it is, in sentences."""
+    pass_rate: float | None = None
+    interval: tuple[float, float] | None = None
+    baseline_rate: float | None = None
+    pass_k: dict[int, float] = {}
+    detectable_drop: float | None = None
+    agent_calls: int = 0
+    cost_usd: float | None = None
+    judge_cost_usd: float | None = 0
+    kind: Literal["full", "quick", "partial", "baseline"] = "full"
+    """`partial` is a run of filtered cases."""
+    complete: bool = True
+    """False where the run was cut short: by Ctrl-C, a budget or an outage."""
+    mode: Mode = "empirical"
+    tools: ToolMode = "recorded"
+    match: str = "effects"
+    agent: str = ""
+    suite: str = "default"
+    baseline_id: str | None = None
+    """The run that measured the baseline to which this one was held."""
+    git_commit: str | None = None
+    git_branch: str | None = None
+    on_default_branch: bool = True
+    versions: dict[str, str | None] = {}
+    """The hashes and versions that a certificate records."""
+    causes: list[Cause] = []
+    failure_groups: list[FailureGroup] = []
+    cases: list[CaseResult] = []
+    trials: list[Trial] = []
+    observed: Observed = Field(default_factory=Observed)

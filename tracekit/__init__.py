@@ -1,0 +1,35 @@
+"""Know the same day that an agent broke, and why."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tracekit.api import connect, replay
+    from tracekit.recorder.decorators import agent, tag, tool
+    from tracekit.recorder.setup import instrument
+    from tracekit_collectors.errors import TracekitError
+    from tracekit_replay.scoring import score, score_all
+
+__all__ = ["TracekitError", "agent", "connect", "instrument", "replay", "score", "score_all", "tag", "tool"]
+
+# Loaded on first use: an agent that only records should not pay for DuckDB, nor `--help` for the SDK.
+_HOMES = {
+    "tracekit.api": ("connect", "replay"),
+    "tracekit.recorder.decorators": ("agent", "tag", "tool"),
+    "tracekit.recorder.setup": ("instrument",),
+    "tracekit_collectors.errors": ("TracekitError",),
+    "tracekit_replay.scoring": ("score", "score_all"),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for home, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(import_module(home), name)
+                return globals()[name]
+        raise AttributeError(f"module 'tracekit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,58 @@
+"""The `tracekit` command. Each file in `commands` is one subcommand, loaded when it is asked for."""
+
+import pkgutil
+import sys
+import traceback
+from importlib import import_module
+from typing import Any
+
+import click
+
+from tracekit.cli import commands
+from tracekit.cli.output import emit, note
+from tracekit_collectors.errors import TracekitError
+
+BAD_INPUT, INCONCLUSIVE, INTERRUPTED = 2, 3, 130
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [
+            module.name.rstrip("_").replace("_", "-") for module in pkgutil.iter_modules(commands.__path__)
+        ]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        for name, module in zip(
+            self.list_commands(ctx), pkgutil.iter_modules(commands.__path__), strict=True
+        ):
+            if name == cmd_name:
+                command: click.Command = import_module(f"{commands.__name__}.{module.name}").command
+                return command
+        return None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        # Python and click both exit with 1, which here would read as "regressed".
+        try:
+            return super().invoke(ctx)
+        except TracekitError as error:
+            note(f"Error: {error}")
+            if ctx.meta.get("json"):
+                emit({"error": str(error)})
+            sys.exit(BAD_INPUT)
+        except (KeyboardInterrupt, click.Abort):
+            sys.exit(INTERRUPTED)
+        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except Exception:
+            traceback.print_exc()
+            sys.exit(INCONCLUSIVE)
+
+
+@click.group(
+    cls=Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit codes: 0 passed, 1 regressed or blocked, 2 wrong use or bad input, 3 inconclusive.",
+)
+@click.version_option(package_name="tracekit-agents", prog_name="tracekit")
+def main() -> None:
+    """Know the same day that an agent broke, and why. Start with `tracekit demo`."""

@@ -1,0 +1,64 @@
+"""Writing to the terminal. Text from traces stays text: no markup, and no escape sequence gets through."""
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: object) -> str:
+    return _CONTROLS.sub("\ufffd", str(text))
+
+
+def one_line(text: object, width: int = 80) -> str:
+    line = " ".join(printable(text).split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def emit(value: Any) -> None:
+    """The one JSON value of a `--json` command. Takes pydantic models and dataclasses too."""
+    from pydantic_core import to_json
+
+    click.echo(to_json(value, indent=2, inf_nan_mode="null", bytes_mode="hex", fallback=str))
+
+
+def say(text: str = "", **style: Any) -> None:
+    """A line for people: on stdout, unless --json has claimed that."""
+    click.secho(printable(text), err=_json_wanted(), **style)
+
+
+def note(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+def console() -> "Console":
+    """Writes where `say` does. Pass users' text through `printable` first."""
+    from rich.console import Console
+
+    stream = sys.stderr if _json_wanted() else sys.stdout
+    return Console(
+        file=stream, markup=False, emoji=False, highlight=False, width=None if stream.isatty() else 200
+    )
+
+
+def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]], width: int = 60) -> None:
+    from rich.cells import cell_len, set_cell_size
+
+    cells = [["" if value is None else one_line(value, width) for value in row] for row in (headers, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    lines = ["  ".join(map(set_cell_size, row, widths)).rstrip() for row in cells]
+    say(lines[0], bold=True)
+    if rows_text := "\n".join(lines[1:]):
+        say(rows_text)
+
+
+def _json_wanted() -> bool:
+    context = click.get_current_context(silent=True)
+    return bool(context and context.meta.get("json"))
