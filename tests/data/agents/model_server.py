@@ -150,7 +150,7 @@ def chat_completions(body, reply):
     events.append({**head, "choices": [{"index": 0, "delta": {}, "finish_reason": finish}]})
     if (body.get("stream_options") or {}).get("include_usage"):
         events.append({**head, "choices": [], "usage": usage})
-    return whole, events + ["[DONE]"]
+    return whole, [*events, "[DONE]"]
 
 
 def responses(body, reply):
@@ -234,7 +234,7 @@ def messages(body, reply):
         events += [{"type": "content_block_delta", "index": i, "delta": d} for d in deltas]
         events.append({"type": "content_block_stop", "index": i})
     events.append({"type": "message_delta", "delta": stop, "usage": {"output_tokens": reply.output_tokens}})
-    return whole, events + [{"type": "message_stop"}]
+    return whole, [*events, {"type": "message_stop"}]
 
 
 APIS = {"/v1/chat/completions": chat_completions, "/v1/responses": responses, "/v1/messages": messages}
@@ -276,6 +276,7 @@ class Handler(BaseHTTPRequestHandler):
             name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
             lines.append(f"{name}data: {event if isinstance(event, str) else dumps(event)}\n\n")
         self.send(200, "".join(lines).encode(), "text/event-stream; charset=utf-8")
+        return None
 
     def log_message(self, *args):
         pass

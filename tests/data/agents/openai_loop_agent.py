@@ -5,7 +5,6 @@ import json
 import sys
 
 from openai import OpenAI
-
 from support_tools import INSTRUCTIONS, MODEL, TOOLS, connection
 
 client = OpenAI(**connection())
