@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from tracekit_collectors.settings import Section
 from tracekit_replay.evaluators.expectations import Expectations
@@ -19,6 +19,11 @@ class GoldenCall(Section):
     error: str | None = None
     read_only: bool | None = None
 
+    def document(self) -> dict[str, Any]:
+        # A tool that returned null has a recording. A call that was written with no result has none.
+        answered = "result" in self.model_fields_set and self.error is None
+        return _document(self, ("name", "args", "result") if answered else ("name", "args"))
+
 
 class Source(Section):
     trace_id: str | None = None
@@ -32,15 +37,25 @@ class Behaviour(Section):
     output_text: str | None = None
     source: Source | None = None
 
+    @property
+    def path(self) -> list[str]:
+        return [call.name for call in self.tool_calls]
+
+    def document(self) -> dict[str, Any]:
+        return _document(self, ("tool_calls", "output_text"))
+
 
 class Turn(Behaviour):
     input: Any
+
+    def document(self) -> dict[str, Any]:
+        return _document(self, ("input", "tool_calls", "output_text"))
 
 
 class Golden(Turn):
     """The top-level calls and answer are the first variant of the first turn."""
 
-    format: int = FORMAT_VERSION
+    format: PositiveInt = FORMAT_VERSION
     history: list[dict[str, Any]] = []
     """The {role, content} messages that came before `input`."""
     turns: list[Turn] = []
@@ -62,3 +77,18 @@ class Golden(Turn):
             return [self]
         later = [self.model_copy(update={**dict(turn), "turns": [], "variants": []}) for turn in self.turns]
         return [self.model_copy(update={"turns": []}), *later]
+
+
+def _document(part: Section, first: tuple[str, ...]) -> dict[str, Any]:
+    """As in the file: the keys in `first`, then the others that are not at their defaults."""
+    nested = {
+        key: [item.document() for item in value]
+        for key, value in part
+        if isinstance(value, list) and value and isinstance(value[0], GoldenCall | Behaviour)
+    }
+    values = {
+        **part.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude={*first, *nested}),
+        **part.model_dump(mode="json", include={*first} - {*nested}),
+        **nested,
+    }
+    return {key: values[key] for key in (*first, *type(part).model_fields) if key in values}
