@@ -1,0 +1,7 @@
+"""Which trials to run, and what they prove. docs/verdict.md gives the method."""
+
+from tracekit_replay.gate.estimates import Estimate, estimate
+from tracekit_replay.gate.evidence import Tally
+from tracekit_replay.gate.verdict import Decision, Gate, baseline_trials, make_gate
+
+__all__ = ["Decision", "Estimate", "Gate", "Tally", "baseline_trials", "estimate", "make_gate"]

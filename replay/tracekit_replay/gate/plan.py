@@ -1,0 +1,40 @@
+"""How many trials a run may take, and where it stops to look at them."""
+
+from dataclasses import dataclass
+from math import ceil
+
+USUAL_ROUNDS = 5
+USUAL_TRIALS = 150
+LOOKS = 5
+
+
+@dataclass(frozen=True)
+class Plan:
+    looks: list[int]
+    """The numbers of trials at which an alarm may be raised. Fixed beforehand, which keeps it exact."""
+    step: int
+    """Trials are taken in multiples of this."""
+    drop: float
+    """The fall in the pass rate that must be ruled out before the run passes early."""
+    odds: float
+    """How much likelier the trials must be without that fall than with it."""
+
+
+def plan_rounds(cases: int, rounds: int) -> Plan:
+    return Plan([cases * look for look in _spread(rounds)], step=cases, drop=0.1, odds=5)
+
+
+def plan_all_rounds(cases: int, rounds: int) -> Plan:
+    return Plan([cases * rounds], step=cases * rounds, drop=0.1, odds=5)
+
+
+def plan_canary(cases: int, rounds: int) -> Plan:
+    return Plan(_spread(min(cases * rounds, USUAL_TRIALS)), step=1, drop=0.22, odds=25)
+
+
+def usual_rounds(cases: int) -> int:
+    return max(USUAL_ROUNDS, ceil(USUAL_TRIALS / cases))
+
+
+def _spread(most: int) -> list[int]:
+    return sorted({ceil(most * look / LOOKS) for look in range(1, LOOKS + 1)})

@@ -1,0 +1,92 @@
+"""The sequential test of a group of cases: its pass rate first, then each case that only failed."""
+
+from collections.abc import Mapping, Sequence
+from itertools import cycle, islice
+from math import ceil, log
+
+from tracekit_replay.gate.dead_cases import DeadCases
+from tracekit_replay.gate.evidence import CaseTrials, Check, Finding, Tally, counted, percent, total
+from tracekit_replay.gate.plan import Plan
+from tracekit_replay.gate.standards import Standard
+
+SMALLEST_P = 1e-6
+# A standard of 0% or 100% would give a single trial infinite weight.
+RATE_MARGIN = 0.002
+
+
+class RateTest:
+    def __init__(
+        self, cases: Mapping[str, CaseTrials], standards: Sequence[Standard], plan: Plan, dead: DeadCases
+    ) -> None:
+        self.cases = cases
+        self.standards = standards
+        self.plan = plan
+        self._dead = dead
+        self._alarms: dict[Standard, Finding] = {}
+
+    def run(self, subject: str) -> Check:
+        order = cycle(self.cases)
+        while trials := self._trials_to_take():
+            yield list(islice(order, trials))
+            if self._total().trials in self.plan.looks:
+                self._look(subject)
+        if not self._is_certain():
+            yield from self._dead.confirm()
+        alarms = [*self._alarms.values(), *self._dead.findings()]
+        return alarms or [self._all_clear(standard, subject) for standard in self.standards]
+
+    def _trials_to_take(self) -> int:
+        """As many as could end the test by all passing, but never past the next look."""
+        so_far = self._total()
+        if so_far.trials == self.plan.looks[-1] or self._is_certain() or self._dead.is_certain():
+            return 0
+        passes = max(_passes_to_rule_out(standard.rate, so_far, self.plan) for standard in self.standards)
+        wanted = max(passes, 0 if so_far.trials else 1)
+        next_look = next(look for look in self.plan.looks if look > so_far.trials)
+        return min(ceil(wanted / self.plan.step) * self.plan.step, next_look - so_far.trials)
+
+    def _look(self, subject: str) -> None:
+        tonight = {case_id: case.planned for case_id, case in self.cases.items() if case.planned.trials}
+        for standard in self.standards:
+            level = standard.false_alarms / len(self.plan.looks)
+            if (p_value := standard.p_value(tonight)) > level:
+                continue
+            firm = {case_id: self.cases[case_id].firm for case_id in tonight}
+            chance = "p < 0.000001" if p_value < SMALLEST_P else f"p = {p_value:.6f}".rstrip("0")
+            self._alarms[standard] = Finding(
+                f"{self._summary(subject)}: below {standard.name} by more than chance explains ({chance}).",
+                alarm=True,
+                doubtful=standard.p_value(firm) > level,
+                cases=[
+                    case_id for case_id, tally in tonight.items() if tally.rate < standard.expected(case_id)
+                ],
+            )
+
+    def _is_certain(self) -> bool:
+        """A doubtful alarm is worth more rounds only if there are other failures that could bear it out."""
+        if any(not alarm.doubtful for alarm in self._alarms.values()):
+            return True
+        return bool(self._alarms) and not any(case.firm.failures for case in self.cases.values())
+
+    def _all_clear(self, standard: Standard, subject: str) -> Finding:
+        if self._total().rate >= standard.rate:
+            return Finding(f"{self._summary(subject)}: not below {standard.name}.")
+        return Finding(f"{self._summary(subject)}: below {standard.name}, but chance can explain that.")
+
+    def _summary(self, subject: str) -> str:
+        so_far = self._total()
+        return (
+            f"{so_far.passes:,} of {counted(so_far.trials, 'trial')}{subject} passed ({percent(so_far.rate)})"
+        )
+
+    def _total(self) -> Tally:
+        return total(case.planned for case in self.cases.values())
+
+
+def _passes_to_rule_out(rate: float, so_far: Tally, plan: Plan) -> int:
+    """Wald's rule. It can only end a run as a pass, so it costs power and never adds a false alarm."""
+    held = min(max(rate, RATE_MARGIN), 1 - RATE_MARGIN)
+    fallen = max(held - plan.drop, held / 2)
+    for_a_pass, for_a_failure = log(held / fallen), log((1 - held) / (1 - fallen))
+    evidence = so_far.passes * for_a_pass + so_far.failures * for_a_failure
+    return ceil((log(plan.odds) - evidence) / for_a_pass)

@@ -1,0 +1,69 @@
+"""What a suite's pass rate is held to: its baseline, or a floor."""
+
+from collections.abc import Mapping
+from math import asin, inf, sin, sqrt
+from statistics import NormalDist
+from typing import Protocol
+
+from tracekit_replay.gate.evidence import Tally, effective_trials, mean_rate, percent, total
+from tracekit_replay.gate.exact import binomial_p, stratified_p
+from tracekit_replay.gate.plan import Plan
+
+POWER = 0.8
+
+
+class Standard(Protocol):
+    name: str
+    rate: float
+    trials: float
+    """How many trials `rate` rests on."""
+    false_alarms: float
+    """The share of nights on which an agent that just meets the standard may be said to miss it."""
+
+    def p_value(self, tonight: Mapping[str, Tally]) -> float: ...
+
+    def expected(self, case_id: str) -> float: ...
+
+
+class BaselineStandard:
+    false_alarms = 0.005
+
+    def __init__(self, baseline: Mapping[str, Tally]) -> None:
+        self._baseline = baseline
+        self.rate = mean_rate(baseline.values())
+        self.trials = effective_trials(baseline.values())
+        self.name = f"the baseline's {percent(self.rate)}"
+
+    def p_value(self, tonight: Mapping[str, Tally]) -> float:
+        return stratified_p((self._baseline[case_id], tally) for case_id, tally in tonight.items())
+
+    def expected(self, case_id: str) -> float:
+        return self._baseline[case_id].rate
+
+
+class Floor:
+    false_alarms = 0.01
+    trials = inf
+
+    def __init__(self, rate: float) -> None:
+        self.rate = rate
+        self.name = f"the floor of {100 * rate:g}%"
+
+    def p_value(self, tonight: Mapping[str, Tally]) -> float:
+        return binomial_p(total(tonight.values()), self.rate)
+
+    def expected(self, case_id: str) -> float:
+        return self.rate
+
+
+def detectable_drop(standard: Standard, plan: Plan) -> float:
+    """The smallest fall that the plan catches on four nights of five, by the arcsine approximation."""
+    quantile = NormalDist().inv_cdf
+    distance = quantile(1 - standard.false_alarms / len(plan.looks)) + quantile(POWER)
+
+    def seen_with(trials: int) -> float:
+        angle = asin(sqrt(standard.rate)) - distance * sqrt(1 / trials + 1 / standard.trials) / 2
+        return standard.rate - sin(max(angle, 0)) ** 2
+
+    # The later looks are only reached by falls as large as the one that the plan rules out.
+    return min(seen_with(plan.step), max(seen_with(plan.looks[-1]), plan.drop))
