@@ -1,0 +1,184 @@
+"""When two calls of a tool have the same arguments. Scoring and playback both ask here."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Any
+
+from tracekit_replay.matching import Rule
+from tracekit_replay.scoring.pairing import pair_up
+from tracekit_replay.scoring.text.free_text import changed_fact, is_free_text
+from tracekit_replay.scoring.tools import is_read_only
+
+__all__ = ["ABSENT", "Comparer", "Difference", "is_read_only", "leaves", "same_arguments", "show"]
+
+Path = tuple[str | int, ...]
+ABSENT: Any = object()
+LONGEST_SHOWN = 80
+
+
+def same_arguments(tool: str, recorded: Any, given: Any, rules: Sequence[Rule]) -> bool:
+    return Comparer(tool, rules).same(recorded, given)
+
+
+def show(value: Any) -> str:
+    text = "absent" if value is ABSENT else json.dumps(value, ensure_ascii=False, default=str)
+    return text if len(text) <= LONGEST_SHOWN else text[: LONGEST_SHOWN - 1] + "…"
+
+
+def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    if isinstance(value, dict | list) and value:
+        for key, item in _items(value).items():
+            yield from leaves(item, (*path, key))
+    else:
+        yield path, value
+
+
+def is_within(path: Path, pattern: str | None) -> bool:
+    """Whether `path` is what a rule's `arg` names, or lies inside it."""
+    steps = _steps(pattern or "")
+    parts = [part for step in path for part in str(step).split(".")]
+    return len(parts) >= len(steps) and all(map(fnmatchcase, parts, steps))
+
+
+def general_path(path: Path) -> str:
+    """With `*` for each list index, as a rule would name it."""
+    return ".".join("*" if isinstance(step, int) else step for step in path)
+
+
+def last_key(path: Path) -> str:
+    return next((step for step in reversed(path) if isinstance(step, str)), "")
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    path: Path
+    golden: Any
+    given: Any
+    detail: str | None = None
+
+    def reason(self, tool: str) -> str:
+        place = ".".join(map(str, (tool, *self.path)))
+        golden = "none" if self.golden is ABSENT else show(self.golden)
+        detail = f": it {self.detail}" if self.detail else ""
+        return f"{place} was {show(self.given)}, golden has {golden}{detail}"
+
+    def step(self, tool: str) -> str:
+        """Names the values only where they are choices: ids, numbers and prose differ from case to case."""
+        place = f"{tool}.{general_path(self.path)}".rstrip(".")
+        if self.given is ABSENT or self.golden is ABSENT:
+            return f"{place} {'missing' if self.given is ABSENT else 'added'}"
+        values = [value if isinstance(value, str) else show(value) for value in (self.golden, self.given)]
+        if all(re.fullmatch(r"[^\W\d]+([ -][^\W\d]+){0,2}", value) for value in values):
+            return f"{place} {values[0]} → {values[1]}"
+        return f"{place} differs"
+
+
+class Comparer:
+    """Compares the arguments of one tool, under the rules that name it."""
+
+    def __init__(self, tool: str, rules: Sequence[Rule], *, rewording: bool = True) -> None:
+        self._rules = [rule for rule in rules if fnmatchcase(tool, rule.tool)]
+        self._rewording = rewording
+
+    def same(self, golden: Any, given: Any, path: Path = ()) -> bool:
+        return next(self.differences(golden, given, path), None) is None
+
+    def ignores(self, path: Path) -> bool:
+        return any(rule.ignore for rule in self._rules_at(path))
+
+    def differences(self, golden: Any, given: Any, path: Path = ()) -> Iterator[Difference]:
+        rules = self._rules_at(path)
+        if any(_excuses(rule, golden, given) for rule in rules):
+            return
+        if isinstance(golden, list) and isinstance(given, list) and _is_unordered(rules, path):
+            partners = self.partners(golden, given, (*path, 0))
+            if len(golden) != len(given) or len(partners) != len(given):
+                yield Difference(path, golden, given)
+        elif isinstance(golden, dict | list) and type(golden) is type(given):
+            expected, found = _items(golden), _items(given)
+            for key in expected | found:
+                yield from self.differences(expected.get(key, ABSENT), found.get(key, ABSENT), (*path, key))
+        elif golden is ABSENT or given is ABSENT or _scalar(golden) != _scalar(given):
+            yield from self._unequal(golden, given, path, rules)
+
+    def partners(self, golden: Sequence[Any], given: Sequence[Any], path: Path = ()) -> dict[int, int]:
+        """As many one-to-one matches as there are, as {index in given: index in golden}."""
+        return pair_up(
+            golden,
+            given,
+            exact=canonical,
+            rough=lambda value: self._outline(value, path),
+            fits=lambda expected, found: self.same(expected, found, path),
+        )
+
+    def _unequal(self, golden: Any, given: Any, path: Path, rules: list[Rule]) -> Iterator[Difference]:
+        if patterns := [rule.pattern for rule in rules if rule.pattern is not None]:
+            yield Difference(path, golden, given, f"does not match {patterns[0]}")
+        elif not self._may_be_reworded(golden, given, path):
+            yield Difference(path, golden, given)
+        elif change := changed_fact(golden, given):
+            yield Difference(path, golden, given, change)
+
+    def _may_be_reworded(self, golden: Any, given: Any, path: Path) -> bool:
+        texts = isinstance(golden, str) and isinstance(given, str)
+        return self._rewording and texts and is_free_text(last_key(path), golden)
+
+    def _outline(self, value: Any, path: Path) -> frozenset[tuple[Path, Any]]:
+        """The parts that only an equal value can match, which spare most comparisons in a long run."""
+        return frozenset(
+            (place, canonical(leaf))
+            for place, leaf in leaves(value, path)
+            if not self._rules_at(place) and not isinstance(leaf, dict | list)
+            if not (isinstance(leaf, str) and (" " in leaf or not leaf.isascii() or leaf.isalpha()))
+        )
+
+    def _rules_at(self, path: Path) -> list[Rule]:
+        # `*` stands for all arguments even where a tool takes a bare value.
+        return [rule for rule in self._rules if rule.arg == "*" or is_within(path, rule.arg)]
+
+
+def canonical(value: Any) -> Any:
+    """Hashable, and equal for values that differ only in key order or in 1 against 1.0."""
+    if isinstance(value, dict):
+        return frozenset((key, canonical(item)) for key, item in value.items())
+    return tuple(map(canonical, value)) if isinstance(value, list) else _scalar(value)
+
+
+def _scalar(value: Any) -> Any:
+    # Python takes True for 1, and no NaN for another.
+    return (bool, str(value)) if isinstance(value, bool) or value != value else value
+
+
+def _items(value: dict[str, Any] | list[Any]) -> dict[Any, Any]:
+    return value if isinstance(value, dict) else dict(enumerate(value))
+
+
+@lru_cache(maxsize=1024)
+def _steps(pattern: str) -> list[str]:
+    """`items[*].sku`, `items[].sku` and `items.*.sku` are one path."""
+    dotted = re.sub(r"\[(\d+|\*|)\]", lambda index: f".{index[1] or '*'}", pattern)
+    return [step for step in dotted.split(".") if step]
+
+
+def _is_unordered(rules: list[Rule], path: Path) -> bool:
+    # A rule for one list says nothing of the lists inside its items.
+    return any(rule.unordered and len(_steps(rule.arg or "")) in (0, len(path)) for rule in rules) or any(
+        rule.unordered and rule.arg == ".".join(map(str, path)) for rule in rules
+    )
+
+
+def _excuses(rule: Rule, golden: Any, given: Any) -> bool:
+    if rule.ignore:
+        return True
+    if rule.pattern is not None and isinstance(given, str | int | float):
+        return re.fullmatch(rule.pattern, given if isinstance(given, str) else show(given)) is not None
+    if rule.tolerance is not None and {type(golden), type(given)} <= {int, float}:
+        # In decimal, so that 1.1 is within 0.1 of 1.0.
+        gap = abs(Decimal(str(golden)) - Decimal(str(given))) if golden != given else Decimal(0)
+        return gap.is_finite() and gap <= Decimal(str(rule.tolerance))
+    return False

@@ -1,0 +1,115 @@
+"""Runs the scoring SQL over Arrow tables."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from tracekit_collectors.errors import TracekitError
+from tracekit_replay.matching import Matching, MatchMode, Rule
+from tracekit_replay.scoring.functions import Functions
+from tracekit_replay.scoring.result import Result
+from tracekit_replay.scoring.tables import table_of
+
+RULES = pa.schema(
+    {
+        "rule_set": pa.int64(),
+        **dict.fromkeys(("tool", "arg", "before"), pa.string()),
+        **dict.fromkeys(("required", "forbidden"), pa.bool_()),
+    }
+)
+_CHECKS: dict[MatchMode, tuple[str, ...]] = {
+    "effects": ("unmatched", "effects", "reads", "answer"),
+    "strict": ("strict",),
+    "in_order": ("in_order",),
+    "unordered": ("unmatched", "unordered"),
+    "subset": ("unmatched", "unordered"),
+    "superset": ("unmatched", "unordered"),
+    "weighted": ("strict", "weighted"),
+}
+
+
+def score_tables(
+    pairs: pa.Table,
+    traces: pa.Table,
+    tool_calls: pa.Table,
+    matching: Matching,
+    own_rules: Sequence[Sequence[Rule]] = ((),),
+) -> list[Result]:
+    """One result for each `pair`, in order. `traces` and `tool_calls` are as the store's views give them.
+
+    `pairs` has `pair`, `variant`, `golden_id`, `trial_id` and `rule_set`, an index into `own_rules`.
+    """
+    rule_sets = [[*matching.rules, *own] for own in own_rules]
+    demands = [
+        cell
+        for number, rules in enumerate(rule_sets)
+        for rule in rules
+        if rule.required or rule.forbidden or rule.before
+        for cell in (number, rule.tool, rule.arg, rule.before, rule.required, rule.forbidden)
+    ]
+    tables = {"pairs": pairs, "traces": traces, "tool_calls": tool_calls, "rules": table_of(demands, RULES)}
+    with _scorer() as scorer:
+        scorer.functions.prepare(matching, rule_sets)
+        scored = scorer.run(_query(matching.match, bool(demands)), tables)
+    if len(scored) != len(pairs.column("pair").unique()):
+        raise TracekitError("A pair names a trace that is not among the traces. Nothing was scored.")
+    return list(map(Result, *(column.to_pylist() for column in scored.columns)))
+
+
+@cache
+def _query(mode: MatchMode, with_rules: bool) -> str:
+    """Each file is a list of common table expressions, and its `…_findings` are reasons to fail."""
+    names = ("calls", *_CHECKS[mode], *(["rules"] if with_rules else []))
+    steps = ",\n".join(map(_read, names))
+    findings = " UNION ALL ".join(f"FROM {name}" for name in re.findall(r"^(\w+_findings) AS", steps, re.M))
+    evaluators = ["effects", "reads", "answer"] if mode == "effects" else [mode]
+    query = f"WITH {steps},\nfindings AS ({findings}),\n{_read('verdict')}"
+    settings = {
+        "$mode": f"'{mode}'",
+        "$evaluators": str(evaluators + ["rules"] * with_rules),
+        "$scored": "weighted" if mode == "weighted" else "(SELECT *, NULL::DOUBLE AS score FROM compared)",
+    }
+    return re.sub(r"\$[a-z]+", lambda name: settings[name[0]], query)
+
+
+def _read(name: str) -> str:
+    return (files(__package__) / "sql" / f"{name}.sql").read_text(encoding="utf-8")
+
+
+class _Scorer:
+    def __init__(self) -> None:
+        self.connection = duckdb.connect(config={"threads": 1, "python_enable_replacements": False})
+        self.functions = Functions(self.connection)
+
+    def run(self, query: str, tables: dict[str, Any]) -> pa.Table:
+        try:
+            for name, table in tables.items():
+                self.connection.register(name, table)
+            return self.connection.sql(query).to_arrow_table()
+        except duckdb.Error as error:
+            raise self.functions.failure or TracekitError(f"Nothing was scored: {error}") from None
+        finally:
+            for name in tables:
+                self.connection.unregister(name)
+
+
+_idle: list[_Scorer] = []
+
+
+@contextmanager
+def _scorer() -> Iterator[_Scorer]:
+    """A connection serves one thread at a time, and takes longer to make than to use."""
+    try:
+        scorer = _idle.pop()
+    except IndexError:
+        scorer = _Scorer()
+    try:
+        yield scorer
+    finally:
+        _idle.append(scorer)

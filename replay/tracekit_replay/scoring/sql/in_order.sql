@@ -1,0 +1,1 @@
+strict_findings AS (SELECT id, $mode, min(position), 'call differs', 'call differs' FROM (SELECT id, n, min(position) AS position FROM (SELECT *, row_number() OVER (PARTITION BY id, in_trial ORDER BY position) AS n FROM calls) GROUP BY id, n HAVING count(*) = 1 OR count(DISTINCT (name, kind)) > 1) GROUP BY id)

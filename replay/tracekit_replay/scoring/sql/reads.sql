@@ -1,0 +1,1 @@
+reads AS (FROM calls WHERE role = 'read')

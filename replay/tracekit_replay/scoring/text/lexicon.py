@@ -1,0 +1,2 @@
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
