@@ -1,0 +1,64 @@
+"""Text as it is compared between runs: without the parts that differ by themselves."""
+
+import difflib
+import hashlib
+import json
+import re
+from typing import Any
+
+MOST_DIFF_LINES = 200
+
+_MONTH = (
+    r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?"
+    r"|Sep(?:t|tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)\.?"
+)
+_WEEKDAY = r"(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?"
+_DAY = r"\d{1,2}(?:st|nd|rd|th)?"
+_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d{1,9})?)?(?: ?[AaPp][Mm])?(?:Z|[+-]\d\d:?\d\d)?"
+_DATE = "|".join(
+    (
+        r"\d{4}[-/.]\d\d?[-/.]\d\d?",
+        r"\d\d?[-/.]\d\d?[-/.]\d{4}",
+        r"\d\d?/\d\d?/\d\d",
+        r"\d{4}年\d\d?月\d\d?日",
+        rf"{_MONTH} {{1,2}}{_DAY}(?:,? \d{{4}})?",
+        rf"{_DAY} (?:of )?{_MONTH}(?:,? \d{{4}})?",
+        rf"{_MONTH} \d{{4}}",
+    )
+)
+_MOMENT = re.compile(
+    rf"\b(?:(?:{_WEEKDAY},? )?(?:{_DATE})(?:,? \(?{_WEEKDAY}\b\)?)?(?:(?:T|,? |,? at ){_CLOCK})?"
+    # A bare 9:00 is as likely to be an opening hour as the time of day, so it needs its seconds.
+    rf"|(?=\d\d?:\d\d:){_CLOCK}|1\d{{9}}(?:\d{{3}}|\.\d{{1,9}})?)(?!\w)",
+    re.ASCII,
+)
+_RANDOM_ID = re.compile(r"\b(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,64})\b", re.IGNORECASE)
+
+
+def steady(text: str) -> str:
+    """`text` with placeholders for dates, timestamps and random ids."""
+    return _MOMENT.sub("{date}", _RANDOM_ID.sub("{id}", text))
+
+
+def canonical(value: Any, indent: int | None = None) -> str:
+    return json.dumps(value, sort_keys=True, ensure_ascii=False, default=str, indent=indent)
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:12]
+
+
+def diff(before: str, after: str, name: str) -> str:
+    lines = list(
+        difflib.unified_diff(
+            before.splitlines(), after.splitlines(), f"{name}, before", f"{name}, now", n=1, lineterm=""
+        )
+    )
+    if len(lines) > MOST_DIFF_LINES:
+        lines[MOST_DIFF_LINES:] = [f"… and {len(lines) - MOST_DIFF_LINES} more lines"]
+    return "\n".join(lines)
+
+
+def listed(names: list[str], most: int = 3) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -1,0 +1,125 @@
+"""Every run, each as one immutable file in the store, so that runners who share history never collide."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from tracekit_collectors.errors import TracekitError
+from tracekit_replay.drift.causes import changes_between, find_causes
+from tracekit_replay.drift.text import digest, listed
+from tracekit_replay.gate import Tally
+from tracekit_replay.history.files import RUNS, RunFile, read_part, run_table
+from tracekit_replay.records import Cause, Run
+from tracekit_replay.validation import validate
+
+if TYPE_CHECKING:
+    from tracekit_collectors.store import AnyStore
+
+WHOLE_SUITE = ("full", "baseline")
+
+
+def save_run(store: "AnyStore", run: Run) -> None:
+    files = _files(store)
+    if any(file.run_id == run.run_id for file in files):
+        raise TracekitError(f"The store already holds a run {run.run_id}, and runs are never overwritten.")
+    kinds = (*WHOLE_SUITE, run.kind) if run.kind == "quick" else WHOLE_SUITE
+    earlier = (file for file, summary in _earlier(store, files, run, kinds) if summary["complete"])
+    previous = next(earlier, None)
+    changes = changes_between(_load(store, previous), run) if previous else []
+    store.write_file(RUNS.name, RunFile.of(run).name, run_table(run, changes))
+
+
+def load_run(store: "AnyStore", run_id: str = "latest", suite: str | None = None) -> Run:
+    """`run_id` is a run's id, a unique prefix of it, or "latest"."""
+    files = _files(store, suite)
+    where = "The store" if suite is None else f'The suite "{suite}"'
+    if not files:
+        raise TracekitError(f"{where} has no runs yet. Make one with `tracekit replay`.")
+    if run_id == "latest":
+        return _load(store, files[0])
+    found = [file for file in files if file.run_id == run_id]
+    found = found or [file for file in files if run_id and file.run_id.startswith(run_id)]
+    if not found:
+        raise TracekitError(f'{where} has no run "{run_id}". `tracekit sql "FROM runs"` lists them.')
+    if len(found) > 1:
+        raise TracekitError(
+            f'"{run_id}" could be {listed([file.run_id for file in found])}. Give more of the id.'
+        )
+    return _load(store, found[0])
+
+
+def last_good_run(store: "AnyStore", run: Run) -> Run | None:
+    """The latest earlier run that passed or measured a baseline.
+
+    A run of the whole suite is preferred: a canary sees too little to vouch for a change.
+    """
+    files = _files(store)
+    for kinds in (WHOLE_SUITE, ("quick", "partial")):
+        for file, summary in _earlier(store, files, run, kinds):
+            if summary["complete"] and (summary["verdict"] == "pass" or file.kind == "baseline"):
+                return _load(store, file)
+    return None
+
+
+def explain(store: "AnyStore", run: Run, golden_models: Collection[str] = ()) -> list[Cause]:
+    """What changed since the last good run, and between the baseline and that run."""
+    pinned = (
+        file for file in _files(store, run.suite) if (file.run_id, file.mode) == (run.baseline_id, run.mode)
+    )
+    baseline = next((_load(store, file) for file in pinned), None)
+    return find_causes(run, last_good_run(store, run) or baseline, golden_models, baseline)
+
+
+def pooled_history(
+    store: "AnyStore", suite: str, baseline_id: str, fingerprints: Mapping[str, str]
+) -> list[dict[str, Tally]]:
+    """The full, complete, empirical runs on the default branch that were held to this baseline.
+
+    Oldest first, each with the cases whose fingerprint still holds.
+    """
+    nights = []
+    for file in _files(store, suite):
+        if file.run_id == baseline_id:
+            break
+        if (file.mode, file.kind) != ("empirical", "full"):
+            continue
+        table = store.read_file(RUNS.name, file.name)
+        summary = read_part(table, "summary", file)
+        if summary["complete"] and summary["on_default_branch"] and summary["baseline_id"] == baseline_id:
+            nights.append(
+                {
+                    case["case_id"]: Tally(case["passes"], case["trials"])
+                    for case in read_part(table, "cases", file)
+                    if case["trials"] and fingerprints.get(case["case_id"]) == case["fingerprint"]
+                }
+            )
+    return [night for night in reversed(nights) if night]
+
+
+def _files(store: "AnyStore", suite: str | None = None) -> list[RunFile]:
+    """Newest first."""
+    files = map(RunFile.parse, sorted(store.list_files(RUNS.name), reverse=True))
+    suite_hash = None if suite is None else digest(suite)
+    return [file for file in files if suite_hash in (None, file.suite_hash)]
+
+
+def _earlier(
+    store: "AnyStore", files: list[RunFile], run: Run, kinds: Collection[str]
+) -> Iterator[tuple[RunFile, dict[str, Any]]]:
+    """The summaries of the runs before `run` in its suite and mode, on its branch or the default one."""
+    own = RunFile.of(run)
+    for file in files:
+        alike = (file.suite_hash, file.mode) == (own.suite_hash, own.mode) and file.kind in kinds
+        if alike and file.started <= own.started and file.run_id != run.run_id:
+            summary = read_part(store.read_file(RUNS.name, file.name), "summary", file)
+            # A baseline is reviewed and merged, whichever branch it was measured on.
+            if (
+                summary["on_default_branch"]
+                or summary["git_branch"] == run.git_branch
+                or file.run_id == run.baseline_id
+            ):
+                yield file, summary
+
+
+def _load(store: "AnyStore", file: RunFile) -> Run:
+    record = read_part(store.read_file(RUNS.name, file.name), "record", file)
+    return validate(Run, record, f"{RUNS.name}/{file.name}.parquet in the store")

@@ -1,0 +1,107 @@
+"""A run as a Parquet file of one row.
+
+`record` is the whole run. The other columns repeat parts of it, so that a view parses only what it
+shows. All are JSON: the record can gain fields while the file's schema stays as it is.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from datetime import UTC
+from typing import Any
+
+import pyarrow as pa
+from pydantic_core import to_json
+
+from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.views import Folder
+from tracekit_replay.drift.text import digest
+from tracekit_replay.history.measures import by_case, measure
+from tracekit_replay.records import Cause, Run
+
+FORMAT = 1
+NEWER_FORMAT = "was written by a newer tracekit. Upgrade tracekit to read it."
+_PARTS = ("summary", "cases", "trials", "scores", "record")
+RUNS = Folder(
+    "runs", pa.schema([pa.field("format", pa.int32()), *(pa.field(part, pa.string()) for part in _PARTS)])
+)
+_NAME = re.compile(r"(\d{8}T\d{12}Z)_([0-9a-f]+)_([a-z]+)_([a-z]+)_(.+)")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class RunFile:
+    """A file's name. It sorts by time, and says enough to find a run without opening the others."""
+
+    started: str
+    suite_hash: str
+    mode: str
+    kind: str
+    run_id: str
+
+    @classmethod
+    def of(cls, run: Run) -> "RunFile":
+        started = f"{run.started_at.astimezone(UTC):%Y%m%dT%H%M%S%f}Z"
+        return cls(started, digest(run.suite), run.mode, run.kind, run.run_id)
+
+    @classmethod
+    def parse(cls, name: str) -> "RunFile":
+        if not (match := _NAME.fullmatch(name)):
+            raise TracekitError(
+                f"{RUNS.name}/{name}.parquet in the store is not named like a run. "
+                "Give it back its name, or move it out of that folder."
+            )
+        return cls(*match.groups())
+
+    @property
+    def name(self) -> str:
+        return f"{self.started}_{self.suite_hash}_{self.mode}_{self.kind}_{self.run_id}"
+
+
+def run_table(run: Run, changes: Sequence[Cause]) -> pa.Table:
+    """`changes` are those since the run before."""
+    record = run.model_dump()
+    trials = by_case(run.trials)
+    parts = {
+        "summary": {
+            **{key: value for key, value in record.items() if key not in ("cases", "trials", "observed")},
+            **asdict(measure(run.trials)),
+            "started_at": run.started_at.astimezone(UTC),
+            "case_count": len(run.cases),
+            "trial_count": sum(map(len, trials.values())),
+            "changes": [{"kind": change.kind, "summary": change.summary} for change in changes],
+        },
+        "cases": [{**case, **asdict(measure(trials.get(case["case_id"], [])))} for case in record["cases"]],
+        "trials": [
+            {key: value for key, value in trial.items() if key != "scores"} for trial in record["trials"]
+        ],
+        "scores": [
+            {"case_id": trial["case_id"], "trial": trial["trial"], **score}
+            for trial in record["trials"]
+            for score in trial["scores"]
+        ],
+        "record": record,
+    }
+    row = {"format": FORMAT, **{name: _json(part) for name, part in parts.items()}}
+    return pa.Table.from_pylist([row], RUNS.schema)
+
+
+def _json(value: Any) -> str:
+    try:
+        return to_json(value, inf_nan_mode="null").decode()
+    except ValueError:
+        # Half a surrogate pair, as from a model's cut-off emoji, has no form in UTF-8.
+        return _SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False, default=str))
+
+
+def read_part(table: pa.Table, part: str, file: RunFile) -> Any:
+    place = f"{RUNS.name}/{file.name}.parquet in the store"
+    try:
+        if table["format"][0].as_py() > FORMAT:
+            raise TracekitError(f"{place} {NEWER_FORMAT}")
+        return json.loads(table[part][0].as_py())
+    except (LookupError, TypeError, ValueError):
+        raise TracekitError(
+            f"{place} does not hold a run. Restore it, or move it out of that folder."
+        ) from None

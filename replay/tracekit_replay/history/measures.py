@@ -1,0 +1,59 @@
+"""What a set of trials took and did, on average."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from tracekit_replay.records import Trial
+
+
+@dataclass(frozen=True)
+class Measures:
+    """Means for one trial. None where no trial could tell."""
+
+    response_model: str | None
+    """The commonest."""
+    mean_score: float | None
+    path_drift_rate: float | None
+    mean_tokens: float | None
+    mean_cost_usd: float | None
+    mean_seconds: float | None
+
+
+def by_case(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
+    """The trials that could be evaluated."""
+    cases = defaultdict(list)
+    for trial in trials:
+        if trial.passed is not None:
+            cases[trial.case_id].append(trial)
+    return dict(cases)
+
+
+def measure(trials: Sequence[Trial]) -> Measures:
+    """Each case weighs the same, since the gate gives failing cases more trials."""
+    cases = by_case(trials).values()
+
+    def mean(value: Callable[[Trial], float | None]) -> float | None:
+        return _mean(_mean(map(value, case)) for case in cases)
+
+    models = Counter(trial.response_model for trial in trials if trial.response_model)
+    return Measures(
+        response_model=max(sorted(models), key=models.__getitem__, default=None),
+        mean_score=mean(lambda trial: trial.score),
+        path_drift_rate=mean(lambda trial: trial.path_drift),
+        mean_tokens=mean(_tokens),
+        mean_cost_usd=mean(lambda trial: trial.cost_usd),
+        mean_seconds=mean(lambda trial: trial.seconds),
+    )
+
+
+def _tokens(trial: Trial) -> int | None:
+    if trial.input_tokens is None and trial.output_tokens is None:
+        return None
+    return (trial.input_tokens or 0) + (trial.output_tokens or 0)
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None

@@ -1,0 +1,20 @@
+SELECT
+    run.run_id, run.started_at, run.verdict, run.pass_rate,
+    run.interval[1] AS interval_low, run.interval[2] AS interval_high,
+    run.* EXCLUDE (run_id, started_at, verdict, pass_rate, "interval")
+FROM (
+    SELECT from_json(summary, '{
+        "run_id": "VARCHAR", "started_at": "TIMESTAMP", "verdict": "VARCHAR", "pass_rate": "DOUBLE",
+        "interval": ["DOUBLE"], "baseline_rate": "DOUBLE", "detectable_drop": "DOUBLE",
+        "agent_calls": "INTEGER", "case_count": "INTEGER", "trial_count": "INTEGER",
+        "suite": "VARCHAR", "mode": "VARCHAR", "kind": "VARCHAR", "complete": "BOOLEAN",
+        "agent": "VARCHAR", "tools": "VARCHAR", "match": "VARCHAR", "baseline_id": "VARCHAR",
+        "git_commit": "VARCHAR", "git_branch": "VARCHAR", "on_default_branch": "BOOLEAN",
+        "seconds": "DOUBLE", "cost_usd": "DOUBLE", "judge_cost_usd": "DOUBLE",
+        "response_model": "VARCHAR", "mean_score": "DOUBLE", "path_drift_rate": "DOUBLE",
+        "mean_tokens": "DOUBLE", "mean_cost_usd": "DOUBLE", "mean_seconds": "DOUBLE",
+        "reasons": ["VARCHAR"], "causes": [{"kind": "VARCHAR", "summary": "VARCHAR"}],
+        "changes": [{"kind": "VARCHAR", "summary": "VARCHAR"}]
+    }') AS run
+    FROM readable
+)
