@@ -1,0 +1,84 @@
+"""One tool call on its way to the tool: played back in a trial, and left alone outside one."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from tracekit.recorder import playback
+from tracekit.recorder.restoring import rebuild_error, restore, return_type
+from tracekit.recorder.values import to_data
+
+RUN: Any = object()
+"""In place of a recorded result: the real tool is to run."""
+
+declared_read_only: dict[str, bool | None] = {}
+"""By the name of each `@tool` function."""
+
+running: ContextVar["Call | None"] = ContextVar("tracekit_running_call", default=None)
+"""The framework's call whose real tool is running, so that a hook below it does not ask again."""
+
+
+class MissingRecording(Exception):
+    """The golden holds no result for this call. The text is meant for the model."""
+
+
+@dataclass(slots=True)
+class Call:
+    name: str
+    args: Any
+    function: Any = None
+    """The tool's own function, which declares the result's type."""
+    read_only: bool | None = None
+    returns: Any = None
+    """The result's type, where it is not the function's."""
+
+    def recorded(self) -> Any:
+        """The recorded result or `RUN`. Raises the recorded error, or `MissingRecording`."""
+        if not playback.playback_url():
+            return RUN
+        reply = playback.ask(self.name, to_data(self.args), self._read_only())
+        match reply["action"]:
+            case "run":
+                return RUN
+            case "return":
+                return restore(reply.get("result"), self.returns or return_type(self.function))
+            case "raise":
+                raise rebuild_error(reply["error"], self.function)
+        raise MissingRecording(reply["error"])
+
+    def play(self, run: Callable[[], Any]) -> Any:
+        if (result := self.recorded()) is not RUN:
+            return result
+        with self.running():
+            return run()
+
+    async def play_async(self, run: Callable[[], Awaitable[Any]]) -> Any:
+        if (result := self.recorded()) is not RUN:
+            return result
+        with self.running():
+            return await run()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        # Not a token: frameworks that stream a tool's events may leave in another context than they entered.
+        previous = running.get()
+        running.set(self)
+        try:
+            yield
+        finally:
+            running.set(previous)
+
+    def is_of(self, name: str, function: Any) -> bool:
+        return name == self.name or _innermost(function) is _innermost(self.function)
+
+    def _read_only(self) -> bool | None:
+        if self.read_only is not None:
+            return self.read_only
+        return declared_read_only.get(getattr(self.function, "tracekit_tool_name", self.name))
+
+
+def _innermost(function: Any) -> Any:
+    return inspect.unwrap(getattr(function, "__func__", function))

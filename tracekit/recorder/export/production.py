@@ -1,0 +1,138 @@
+"""Batches spans in a thread of its own, and delivers what is left however the process ends."""
+
+import atexit
+import os
+import signal
+import threading
+from collections import deque
+from pathlib import Path
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
+
+from tracekit.recorder.export.encoding import encode
+from tracekit.recorder.faults import describe, warn_once
+from tracekit.recorder.patching import Hook, around
+
+if TYPE_CHECKING:
+    from tracekit.recorder.export.destinations import Destination
+
+BATCH_SPANS = 512
+BATCH_SECONDS = 1.0
+MAX_QUEUED_SPANS = 8192
+_CLOSING_SECONDS = 10.0
+
+
+class Production(SpanProcessor):
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._destination: Destination | None = None
+        self._opened = False
+        self._begin()
+        os.register_at_fork(after_in_child=self._begin)
+
+    def _begin(self) -> None:
+        self._queue: deque[ReadableSpan] = deque()
+        self._writing = threading.RLock()
+        self._due = threading.Event()
+        self._thread: threading.Thread | None = None
+        self._closed = False
+        self._dropped = 0
+
+    def join(self, processors: Any) -> None:
+        """Adds itself to a provider's processors, unless one of them already sends to the same endpoint."""
+        with self._writing:
+            if not self._opened:  # as late as this, so that a program may first load its .env
+                self._opened = True
+                self._open()
+        if self._destination and not self._destination.is_served_by(processors):
+            processors.add_span_processor(self)
+
+    def _open(self) -> None:
+        try:
+            from tracekit.recorder.export.destinations import open_destination
+
+            self._destination = open_destination(self._root)
+        except Exception as error:
+            warn_once(f"nothing is recorded: {error}")
+
+    def on_end(self, span: ReadableSpan) -> None:
+        self._queue.append(span)
+        if self._thread is None:
+            self._start_thread()
+        if self._closed or len(self._queue) > MAX_QUEUED_SPANS:
+            self.force_flush()  # waits for the local disk, never for a collector
+        elif len(self._queue) == BATCH_SPANS:
+            self._due.set()
+
+    def _start_thread(self) -> None:
+        self._thread = threading.Thread(target=self._work, name="tracekit-batches", daemon=True)
+        try:
+            self._thread.start()
+        except RuntimeError:  # the interpreter is shutting down
+            self._closed = True
+
+    def _work(self) -> None:
+        while True:
+            self._due.wait(BATCH_SECONDS)
+            self._due.clear()
+            self._write_queue()
+
+    def _write_queue(self) -> None:
+        with self._writing:
+            spans = [self._queue.popleft() for _ in range(len(self._queue))]
+            unwritten = len(spans)
+            try:
+                for batch in encode(spans):
+                    assert self._destination
+                    self._destination.put(batch)
+                    unwritten -= batch.spans
+            except Exception as error:
+                self._dropped += unwritten
+                warn_once(f"spans are being dropped: {describe(error)}")
+
+    def force_flush(self, timeout_millis: int = 0) -> bool:
+        self._write_queue()
+        return not self._dropped
+
+    def shutdown(self) -> None:
+        self._write_queue()
+
+    def close(self) -> None:
+        self._closed = True
+        self._write_queue()
+        if self._destination and self._thread:
+            self._dropped += self._destination.close()
+        if self._dropped:
+            warn_once(f"{self._dropped} spans were dropped in this process")
+
+    def close_at_exit(self) -> None:
+        atexit.register(self.close)
+
+        @around(os, "_exit")  # how forked children end, those of multiprocessing too
+        def exit_at_once(original: Hook, *args: Any, **kwargs: Any) -> None:
+            try:
+                self.close()
+            finally:
+                original(*args, **kwargs)
+
+        in_main_thread = threading.current_thread() is threading.main_thread()
+        if in_main_thread and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+            signal.signal(signal.SIGTERM, self._terminate)
+
+    def _terminate(self, number: int, _: FrameType | None) -> None:
+        """Closes in another thread, because the signal may have interrupted this one inside a write."""
+
+        def close_and_die() -> None:
+            try:
+                self.close()
+            finally:
+                os.kill(os.getpid(), number)
+
+        signal.signal(number, signal.SIG_DFL)
+        closer = threading.Thread(target=close_and_die)
+        closer.start()
+        if not self._writing._is_owned():  # type: ignore[attr-defined]
+            closer.join(_CLOSING_SECONDS)
+            signal.raise_signal(number)

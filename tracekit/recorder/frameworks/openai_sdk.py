@@ -1,0 +1,20 @@
+"""The openai SDK. It runs no tools, so in a trial it only checks those that a request offers."""
+
+from importlib import import_module
+
+import openai
+
+from tracekit.recorder import model_spans
+from tracekit.recorder.frameworks import Framework, preloads, start_instrumentor
+from tracekit.recorder.frameworks.sdk_requests import check_requests
+
+
+def intercept() -> None:
+    check_requests(openai._base_client.BaseClient)
+    preloads.append(lambda: import_module("openai.resources.chat"))
+    preloads.append(lambda: import_module("openai.resources.responses"))
+
+
+def record(framework: Framework) -> None:
+    if start_instrumentor(framework):
+        model_spans.sdk_scopes.add("openinference.instrumentation.openai")

@@ -1,0 +1,16 @@
+"""What the openai and anthropic SDKs share: both build every request in `BaseClient._build_request`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tracekit.recorder import intercept, offers
+from tracekit.recorder.patching import Hook, around
+
+
+def check_requests(base_client: type) -> None:
+    @around(base_client, "_build_request")
+    def build_request(original: Hook, self: Any, options: Any, *args: Any, **kwargs: Any) -> Any:
+        intercept.apply_loaded()
+        if isinstance(options.json_data, Mapping):
+            offers.check_request({**options.json_data, **(options.extra_json or {})})
+        return original(self, options, *args, **kwargs)

@@ -1,0 +1,15 @@
+"""Has the recorder start inside another Python program, and inside its children."""
+
+import os
+from pathlib import Path
+
+ROOT_VARIABLE = "TRACEKIT_PROJECT_ROOT"
+
+
+def bootstrap_environment(root: Path) -> dict[str, str]:
+    """The variables to add to a program's environment. `root` is the project's folder."""
+    bootstrap = str(Path(__file__).with_name("bootstrap"))
+    others = [
+        path for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path not in ("", bootstrap)
+    ]
+    return {"PYTHONPATH": os.pathsep.join([bootstrap, *others]), ROOT_VARIABLE: str(root)}

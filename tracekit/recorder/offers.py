@@ -1,0 +1,91 @@
+"""The tools that a model is offered, held against those that playback will be asked about."""
+
+import gc
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from tracekit.recorder import playback
+
+intercepted: set[str] = set()
+
+tool_classes: dict[type, Callable[[Any], Iterable[str]]] = {}
+"""A framework's class whose calls are intercepted, and how to read tool names from an instance."""
+
+# The provider defines these, but the program runs them, so the program can have them intercepted.
+_RUN_BY_PROGRAM = re.compile(
+    r"function|custom|(bash|text_editor|computer|memory)(_\w+)?|local_shell|shell|apply_patch"
+)
+
+
+def known_tools() -> list[str]:
+    """Looks through the heap, which also finds the tools that were made before the hooks."""
+    if classes := tuple(tool_classes):
+        for candidate in gc.get_objects():
+            if issubclass(type(candidate), classes):
+                intercepted.update(_names(candidate))
+    return sorted(intercepted)
+
+
+def _names(tool: Any) -> list[str]:
+    try:
+        return [name for kind, read in tool_classes.items() if isinstance(tool, kind) for name in read(tool)]
+    except AttributeError:  # still under construction
+        return []
+
+
+def check(offered: Iterable[str], hosted: Iterable[str] = ()) -> None:
+    """Before a model request is sent. Raises `ReplayRefused` if a tool could run unasked."""
+    if not playback.playback_url():
+        return
+    offered, hosted = list(offered), list(hosted)
+    if not intercepted.issuperset(offered):
+        known_tools()
+    if offered or hosted:
+        playback.check_tools(offered, [name for name in offered if name in intercepted], hosted)
+
+
+def check_request(body: Mapping[str, Any]) -> None:
+    """`check`, for a request in the form of OpenAI, Anthropic, Gemini or Bedrock."""
+    if not playback.playback_url():
+        return
+    hosted = [f"mcp:{server.get('name')}" for server in _listed(body, "mcp_servers")]
+    if isinstance(body.get("web_search_options"), Mapping):
+        hosted.append("web_search")
+    offered: list[str] = []
+    for tool in _flatten([*_listed(body, "tools"), *_listed(body, "functions")]):
+        name, is_hosted = _identify(tool)
+        (hosted if is_hosted else offered).append(name)
+    check(offered, hosted)
+
+
+def _listed(body: Mapping[str, Any], key: str) -> list[Mapping[str, Any]]:
+    entries = body.get(key)
+    return [_mapping(entry) for entry in entries] if isinstance(entries, list | tuple) else []
+
+
+def _mapping(entry: Any) -> Mapping[str, Any]:
+    if isinstance(entry, Mapping):
+        return entry
+    if hasattr(entry, "model_dump") and not isinstance(entry, type) and not hasattr(entry, "name"):
+        return dict(entry.model_dump(exclude_none=True))
+    return {"name": getattr(entry, "name", None) or getattr(entry, "__name__", type(entry).__name__)}
+
+
+def _flatten(tools: Iterable[Mapping[str, Any]]) -> Iterable[Mapping[str, Any]]:
+    for tool in tools:
+        groups = ("tools", "function_declarations", "functionDeclarations")
+        yield from [member for key in groups for member in _listed(tool, key)] or [tool]
+
+
+def _identify(tool: Mapping[str, Any]) -> tuple[str, bool]:
+    """The tool's name, and whether the provider runs it."""
+    kind = tool.get("type")
+    details = tool.get(kind or "toolSpec")
+    name = tool.get("name") or (details.get("name") if isinstance(details, Mapping) else None)
+    if kind is None:
+        return (name, False) if name else (next(iter(tool), "unnamed"), True)
+    if kind == "mcp":
+        return f"mcp:{tool.get('server_label')}", True
+    in_container = str((tool.get("environment") or {}).get("type")).startswith("container")
+    return name or kind, in_container or not _RUN_BY_PROGRAM.fullmatch(kind)

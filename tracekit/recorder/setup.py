@@ -1,0 +1,75 @@
+"""Switches recording on, for production or for a replay worker."""
+
+import functools
+import os
+import threading
+from pathlib import Path
+
+from tracekit.recorder import frameworks, intercept, offers, parents
+from tracekit.recorder.export.production import Production
+from tracekit.recorder.export.trials import HeldSpans, Send, Trials
+from tracekit.recorder.faults import describe
+from tracekit.recorder.launch import ROOT_VARIABLE, bootstrap_environment
+from tracekit.recorder.playback import playback_url
+from tracekit.recorder.tracing import Tap
+from tracekit_collectors.location import project_root, read_settings_file
+
+_trials = Trials()
+_once = threading.Lock()
+
+
+def instrument() -> None:
+    """Records every supported framework that the program imports, before or after this call."""
+    if not _once.acquire(blocking=False):
+        return
+    if _trials.held or playback_url():
+        os.environ.pop("OTEL_SDK_DISABLED", None)
+    try:
+        production = Production(_root())
+        if not _trials.held:
+            production.close_at_exit()
+        Tap(production, _trials).install()
+        parents.follow_threads()
+        frameworks.watch_imports()
+        intercept.watch(read_settings_file(_root()).get("intercept", []))
+    except Exception as error:
+        frameworks.report_misfit(f"recording could not be set up: {describe(error)}")
+
+
+@functools.cache
+def _root() -> Path:
+    return Path(os.environ.get(ROOT_VARIABLE) or project_root())
+
+
+class Recording:
+    """A replay worker's hold on the recorder."""
+
+    def __init__(self, spans: HeldSpans) -> None:
+        self._spans = spans
+
+    def finish_setup(self) -> None:
+        """After the agent's import. Raises `ReplayRefused` if a hook does not fit."""
+        intercept.apply_all()
+        frameworks.preload()
+        frameworks.refuse_misfits()
+        offers.known_tools()
+
+    def intercepted_tools(self) -> list[str]:
+        """As known so far: an agent may make more tools while it runs."""
+        return offers.known_tools()
+
+    def tool_frameworks(self) -> list[str]:
+        """The loaded frameworks that run tools themselves."""
+        return [framework.title for framework in frameworks.active if framework.runs_tools]
+
+    def flush(self) -> None:
+        """Raises unless every span was handed to `send`."""
+        self._spans.flush()
+
+
+def instrument_for_replay(send: Send) -> Recording:
+    """Before the agent is imported. Spans go to `send` alone, on flush, and no thread is started."""
+    _trials.held = HeldSpans(send)
+    os.environ.update(bootstrap_environment(_root()))
+    instrument()
+    return Recording(_trials.held)

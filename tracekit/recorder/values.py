@@ -1,0 +1,115 @@
+"""Any Python value as JSON, without consuming or changing it."""
+
+import dataclasses
+import json
+import math
+from collections import deque
+from collections.abc import Mapping
+from datetime import date, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from pathlib import PurePath
+from typing import Any
+from uuid import UUID
+
+import orjson
+
+MAX_DEPTH = 200
+_SCALARS = (str, int, float, bytes, date, time, timedelta, Decimal, UUID, PurePath, Enum, type(None))
+_COLLECTIONS = (Mapping, list, tuple, set, frozenset, deque)
+_OPTIONS = orjson.OPT_NON_STR_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS
+
+
+def to_json(value: Any) -> str:
+    """Never raises. What JSON cannot hold is described in a string."""
+    try:
+        return orjson.dumps(value, default=_simpler, option=_OPTIONS).decode()
+    except orjson.JSONEncodeError:
+        # Cycles, huge integers, tuples as keys, half an emoji: rare enough for a slow path.
+        try:
+            return json.dumps(_walk(value, set()), separators=(",", ":"))
+        except (RuntimeError, ValueError):
+            return json.dumps(_label(value))
+
+
+def to_data(value: Any) -> Any:
+    """The value as it will read in a golden."""
+    return json.loads(to_json(value))
+
+
+def is_data(value: Any) -> bool:
+    """Whether a model could have sent it, unlike a connection or a callback."""
+    return (
+        isinstance(value, (*_SCALARS, *_COLLECTIONS))
+        or dataclasses.is_dataclass(value)
+        or hasattr(type(value), "model_dump")
+        or hasattr(type(value), "tolist")
+    )
+
+
+def _simpler(value: Any) -> Any:
+    try:
+        return _convert(value)
+    except Exception:
+        return _label(value)
+
+
+def _convert(value: Any) -> Any:
+    kind = type(value)
+    if hasattr(kind, "model_dump"):
+        return value.model_dump(mode="json", warnings=False, fallback=_simpler)
+    if dataclasses.is_dataclass(kind):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(kind)}
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=to_json)
+    if isinstance(value, _COLLECTIONS):
+        return list(value)
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, bytes | bytearray):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if hasattr(kind, "tolist"):
+        return value.tolist()
+    return float(value) if isinstance(value, float) else _describe(value)
+
+
+def _describe(value: Any) -> Any:
+    """Text where the class has its own, else the public fields. Never an address, which differs each run."""
+    if type(value).__str__ is not object.__str__:
+        return str(value)
+    fields = {} if callable(value) else getattr(value, "__dict__", {})
+    if public := {name: item for name, item in fields.items() if name[:1] != "_" and is_data(item)}:
+        return public
+    text = repr(value)
+    return _label(value) if " at 0x" in text else text
+
+
+def _label(value: Any) -> str:
+    return f"<{type(value).__name__}>"
+
+
+def _walk(value: Any, enclosing: set[int]) -> Any:
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if id(value) in enclosing or len(enclosing) > MAX_DEPTH:
+        return _label(value)
+    enclosing.add(id(value))
+    try:
+        if isinstance(value, dict):
+            return {_key(key): _walk(item, enclosing) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [_walk(item, enclosing) for item in value]
+        return _walk(_simpler(value), enclosing)
+    finally:
+        enclosing.remove(id(value))
+
+
+def _key(key: Any) -> str:
+    plain = to_data(key)
+    return plain if isinstance(plain, str) else to_json(key)
