@@ -5,9 +5,8 @@ import json as json_text
 import math
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import Any, cast
 
-from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
@@ -15,12 +14,8 @@ from opentelemetry.proto.logs.v1 import logs_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.signals import Request, Signal, read_request
 from tracekit_collectors.spans import Event, LogRecord, Span, Status
-
-if TYPE_CHECKING:
-    from tracekit_collectors.inbox import Signal
-
-Request = ExportTraceServiceRequest | ExportLogsServiceRequest
 
 _STATUSES: dict[int, Status] = {1: "ok", 2: "error"}
 _ID_KEYS = {"traceId", "spanId", "parentSpanId", "trace_id", "span_id", "parent_span_id"}
@@ -30,39 +25,32 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _LATEST_NS = 2**63 - 1
 
 
-@overload
-def parse_request(
-    payload: bytes, signal: Literal["traces"] = "traces", *, json: bool = False
-) -> ExportTraceServiceRequest: ...
-@overload
-def parse_request(
-    payload: bytes, signal: Literal["logs"], *, json: bool = False
-) -> ExportLogsServiceRequest: ...
-def parse_request(payload: bytes, signal: "Signal" = "traces", *, json: bool = False) -> Request:
+def parse_request(payload: bytes, signal: Signal = "traces", *, json: bool = False) -> Request:
+    if not json:
+        return read_request(payload, signal)
     try:
-        if json:
-            return request_from_json(json_text.loads(payload), signal)
-        return _request_type(signal).FromString(payload)
-    except (DecodeError, ValueError, RecursionError) as error:
-        raise _undecodable(signal, "JSON" if json else "protobuf", error) from None
+        document = json_text.loads(payload)
+    except (ValueError, RecursionError) as error:
+        raise _undecodable(signal, error) from None
+    return request_from_json(document, signal)
 
 
-def request_from_json(document: dict[str, Any], signal: "Signal" = "traces") -> Request:
+def request_from_json(document: dict[str, Any], signal: Signal = "traces") -> Request:
     """Takes hex or base64 ids. A lone surrogate, which protobuf cannot hold, becomes U+FFFD."""
     from google.protobuf.json_format import ParseDict, ParseError
 
     if not isinstance(document, dict):
-        raise _undecodable(signal, "JSON", "it is not an object")
+        raise _undecodable(signal, "it is not an object")
     try:
-        return ParseDict(_as_protobuf_json(document), _request_type(signal)(), ignore_unknown_fields=True)
+        return ParseDict(_as_protobuf_json(document), read_request(b"", signal), ignore_unknown_fields=True)
     except (ParseError, ValueError, TypeError, OverflowError, RecursionError) as error:
-        raise _undecodable(signal, "JSON", error) from None
+        raise _undecodable(signal, error) from None
 
 
 def decode_spans(payload: bytes) -> list[Span]:
     """Every value is one that JSON can hold, so a span reads the same before and after it is stored."""
     spans: list[Span] = []
-    for resource_spans in parse_request(payload).resource_spans:
+    for resource_spans in cast(ExportTraceServiceRequest, read_request(payload, "traces")).resource_spans:
         resource = _attributes(resource_spans.resource.attributes)
         for scope_spans in resource_spans.scope_spans:
             scope = scope_spans.scope.name
@@ -73,19 +61,15 @@ def decode_spans(payload: bytes) -> list[Span]:
 def decode_logs(payload: bytes) -> list[LogRecord]:
     return [
         _log_record(record)
-        for resource_logs in parse_request(payload, "logs").resource_logs
+        for resource_logs in cast(ExportLogsServiceRequest, read_request(payload, "logs")).resource_logs
         for scope_logs in resource_logs.scope_logs
         for record in scope_logs.log_records
     ]
 
 
-def _request_type(signal: "Signal") -> type[Request]:
-    return ExportTraceServiceRequest if signal == "traces" else ExportLogsServiceRequest
-
-
-def _undecodable(signal: "Signal", encoding: str, cause: object) -> TracekitError:
+def _undecodable(signal: Signal, cause: object) -> TracekitError:
     return TracekitError(
-        f"This is not an OTLP {signal} request in {encoding}: {str(cause)[:300].rstrip('.')}. "
+        f"This is not an OTLP {signal} request in JSON: {str(cause)[:300].rstrip('.')}. "
         "Check the sender's protocol and encoding."
     )
 

@@ -1,0 +1,23 @@
+"""Where spans and trajectories are kept, and how they are queried."""
+
+from typing import TYPE_CHECKING, TypeAlias
+
+from tracekit_collectors.masking import Masker
+from tracekit_collectors.store.store import Store
+
+if TYPE_CHECKING:
+    from tracekit_collectors.remote import RemoteStore
+    from tracekit_collectors.settings import MaskingSettings
+
+__all__ = ["AnyStore", "Store", "open_store"]
+
+AnyStore: TypeAlias = "Store | RemoteStore"
+
+
+def open_store(location: str, masking: "MaskingSettings | None" = None) -> AnyStore:
+    """A folder, an s3:// URL or a collector's URL."""
+    if location.startswith(("http://", "https://")):
+        from tracekit_collectors.remote import RemoteStore
+
+        return RemoteStore(location)
+    return Store(location, masking and Masker(masking.patterns, masking.keys))

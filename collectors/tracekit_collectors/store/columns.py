@@ -1,0 +1,102 @@
+"""Dataclasses as Arrow columns and back. A field of no fixed type is kept as JSON text."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, is_dataclass
+from functools import cache
+from itertools import accumulate, chain
+from operator import attrgetter
+from types import UnionType
+from typing import Any, Generic, Literal, TypeVar, get_args, get_origin, get_type_hints
+
+import orjson
+import pyarrow as pa
+
+T = TypeVar("T")
+
+_PLAIN: dict[Any, pa.DataType] = {
+    str: pa.string(),
+    int: pa.int64(),
+    float: pa.float64(),
+    bool: pa.bool_(),
+    list[str]: pa.list_(pa.string()),
+}
+
+
+@dataclass(frozen=True)
+class _Column:
+    type: pa.DataType
+    write: Callable[[list[Any]], "pa.Array[Any]"]
+    read: Callable[["pa.Array[Any]"], list[Any]]
+
+
+class Columns(Generic[T]):
+    def __init__(self, kind: type[T]) -> None:
+        self._kind = kind
+        self._columns = {name: _column(hint) for name, hint in get_type_hints(kind).items()}
+        self.fields = [pa.field(name, column.type) for name, column in self._columns.items()]
+
+    def write(self, records: Sequence[T]) -> "dict[str, pa.Array[Any]]":
+        return {
+            name: column.write(list(map(attrgetter(name), records))) for name, column in self._columns.items()
+        }
+
+    def read(self, table: pa.Table) -> list[T]:
+        return self.read_arrays({name: table[name].combine_chunks() for name in self._columns})
+
+    def read_arrays(self, arrays: "Mapping[str, pa.Array[Any]]") -> list[T]:
+        return list(map(self._kind, *(column.read(arrays[name]) for name, column in self._columns.items())))
+
+
+def texts(column: Any) -> set[str]:
+    """The different values in a column of text."""
+    return set(column.drop_null().to_pylist())
+
+
+@cache
+def _column(hint: Any) -> _Column:
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin is Literal:
+        return _column(str)
+    if origin is UnionType:
+        return _column(arguments[0])
+    if kind := _PLAIN.get(hint):
+        return _Column(kind, lambda values: pa.array(values, kind), lambda array: array.to_pylist())
+    if origin is list and is_dataclass(arguments[0]):
+        return _list_column(Columns(arguments[0]))  # type: ignore[arg-type]
+    # A dict holds OTLP attributes, whose integers have 64 bits. Others may have more, which orjson rounds.
+    loads: Callable[[str], Any] = orjson.loads if origin is dict else json.loads
+    return _Column(
+        pa.string(),
+        _write_json,
+        lambda array: [None if text is None else loads(text) for text in array.to_pylist()],
+    )
+
+
+def _list_column(items: Columns[Any]) -> _Column:
+    def write(lists: list[Any]) -> "pa.Array[Any]":
+        offsets = pa.array(list(accumulate(map(len, lists), initial=0)), pa.int32())
+        arrays = items.write(list(chain.from_iterable(lists)))
+        return pa.ListArray.from_arrays(offsets, pa.StructArray.from_arrays(arrays.values(), list(arrays)))
+
+    def read(array: Any) -> list[Any]:
+        structs = array.flatten()
+        flat = items.read_arrays({field.name: structs.field(field.name) for field in items.fields})
+        lengths = array.value_lengths().to_pylist()
+        return [flat[end - length : end] for end, length in zip(accumulate(lengths), lengths, strict=True)]
+
+    return _Column(pa.list_(pa.struct(items.fields)), write, read)
+
+
+def _write_json(values: list[Any]) -> "pa.Array[Any]":
+    # The encoder's output is UTF-8 already, so it is not checked again.
+    return pa.array(map(_dumps, values), pa.binary(), size=len(values)).view(pa.string())
+
+
+def _dumps(value: Any) -> bytes | None:
+    if value is None:
+        return None
+    try:
+        return orjson.dumps(value)
+    except TypeError:  # an integer beyond 64 bits, a lone surrogate or very deep nesting
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")

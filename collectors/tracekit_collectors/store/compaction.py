@@ -1,0 +1,130 @@
+"""Replacing files by better ones, while others read and write."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from deltalake.exceptions import CommitFailedError
+
+from tracekit_collectors.store.place import Place
+from tracekit_collectors.store.span_table import SPANS
+from tracekit_collectors.store.table import GRACE_HOURS, DataFile, Layout, Table
+from tracekit_collectors.store.trace_table import TRAJECTORIES
+
+LAYOUTS = (SPANS, TRAJECTORIES)
+
+_SMALL_BYTES = 16 * 2**20
+_MERGED_BYTES = 128 * 2**20
+_ATTEMPTS = 10
+
+
+def compact(table: Table, at_least: int | None) -> int:
+    """Merges small files once there are `at_least` of them, or with None all. Gives how many it merged."""
+    groups = _all_groups(table.files) if at_least is None else _due_groups(table.files, at_least)
+    merged = 0
+    for group in groups:
+        parts = table.scan(group)
+        if table.layout is TRAJECTORIES:
+            parts = map(partial(_drop_superseded, _latest_batches(table), group[0].least["batch"]), parts)
+        if swap(table.place, table.layout, group, table.write(parts), data_change=False):
+            merged += len(group)
+    return merged
+
+
+def swap(
+    place: Place, layout: Layout, old: Sequence[DataFile], new: DataFile | None, *, data_change: bool = True
+) -> bool:
+    """False if a rival has replaced one of the old files first."""
+    for _ in range(_ATTEMPTS):
+        table = Table(place, layout)
+        if not {file.name for file in old} <= {file.name for file in table.files}:
+            break
+        with suppress(CommitFailedError):
+            table.replace(old, new, data_change=data_change)
+            return True
+    if new:
+        place.filesystem.delete_file(table.path(new))
+    return False
+
+
+def rewrite_every_file(
+    place: Place, layout: Layout, rewrite: Callable[[list[DataFile]], Iterable[DataFile | None]]
+) -> None:
+    """`rewrite` gives each file's successor: itself, a new one or none. What a rival merges is done again."""
+    last_batch = Table(place, layout).last_batch
+    done: set[str] = set()
+    while files := [
+        file
+        for file in Table(place, layout).files
+        if file.name not in done and file.least["batch"] <= last_batch
+    ]:
+        for old, new in zip(files, rewrite(files), strict=True):
+            if (new == old or swap(place, layout, [old], new)) and new:
+                done.add(new.name)
+
+
+def sweep(place: Place) -> None:
+    """Frees the space of replaced files, unless a reader may still need them. Call it without a lease."""
+    if not place.is_local:
+        for layout in LAYOUTS:
+            Table(place, layout).vacuum(GRACE_HOURS, orphans=True)
+        return
+    with suppress(BlockingIOError), place.without("reader", wait=False):
+        remove_unlisted(place)
+
+
+def remove_unlisted(place: Place) -> None:
+    """Of a local store that nobody is writing to."""
+    for layout in LAYOUTS:
+        listed = {file.name for file in Table(place, layout).files}
+        for path in (place.home / layout.name).glob("*"):
+            if path.suffix in (".parquet", ".partial") and path.name not in listed:
+                path.unlink(missing_ok=True)
+
+
+def _due_groups(files: Sequence[DataFile], at_least: int) -> Iterator[list[DataFile]]:
+    """A file is merged only with as much newer data, so each row is rewritten a few times at most."""
+    for is_small, neighbours in groupby(files, lambda file: file.size < _SMALL_BYTES):
+        run = list(neighbours)
+        if not is_small:
+            continue
+        if run[-1] is not files[-1]:  # nothing will ever join these
+            yield from _all_groups(run)
+            continue
+        while len(run) >= at_least and run[0].size > sum(file.size for file in run[1:]):
+            del run[0]
+        if len(run) >= at_least:
+            yield from _all_groups(run)
+
+
+def _all_groups(files: Sequence[DataFile]) -> list[list[DataFile]]:
+    """Only neighbours are merged, which keeps the rows in the order of their batches."""
+    groups: list[list[DataFile]] = [[]]
+    size = 0
+    for file in files:
+        size += file.size
+        if size > _MERGED_BYTES:
+            groups.append([])
+            size = file.size
+        groups[-1].append(file)
+    return [group for group in groups if len(group) > 1]
+
+
+def _latest_batches(table: Table) -> pa.Table:
+    """Of the traces that have been read more than once; newest first, as a search stops at the first."""
+    columns = ["key", "batch", "supersedes"]
+    scanned = table.scan([file for file in table.files if file.greatest["supersedes"]], columns)
+    later = table.joined((rows.filter(pc.greater(rows["supersedes"], 0)) for rows in scanned), columns)
+    return later.sort_by([("batch", "descending")])
+
+
+def _drop_superseded(latest: pa.Table, first_batch: int, rows: pa.Table) -> pa.Table:
+    newest: Any = latest["batch"].take(pc.index_in(rows["key"], latest["key"].combine_chunks()))
+    rows = rows.filter(pc.greater_equal(rows["batch"], newest.fill_null(0)))
+    # A row whose forerunners were all in these files has none left, and the views need not look for them.
+    supersedes = pc.if_else(pc.less(rows["supersedes"], first_batch), rows["supersedes"], 0)
+    return rows.set_column(rows.schema.get_field_index("supersedes"), "supersedes", supersedes)

@@ -1,0 +1,123 @@
+"""The folder or S3 prefix that holds a store."""
+
+import fcntl
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Literal
+from urllib.parse import quote
+
+import pyarrow as pa
+from pyarrow import fs
+
+from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.inbox import create_store_folder
+from tracekit_collectors.location import DEFAULT_STORE, project_root
+
+FORMAT_VERSION = 1
+_FORMAT_FILE = "format.json"
+
+Role = Literal["reader", "writer"]
+
+
+class Place:
+    def __init__(self, location: str) -> None:
+        self.is_local = "://" not in location
+        self.filesystem: fs.FileSystem
+        if self.is_local:
+            self.home = Path(location).resolve()
+            self.location = self.root = str(self.home)
+            self.uri = self.home.as_uri()
+            self.filesystem = fs.LocalFileSystem()
+        elif location.startswith("s3://"):
+            self.location = self.uri = location.rstrip("/")
+            self.root = self.uri.removeprefix("s3://")
+            inboxes = Path(os.environ.get("TRACEKIT_INBOX") or project_root() / DEFAULT_STORE / "s3")
+            self.home = inboxes / quote(self.root, safe="")
+            self.filesystem = fs.S3FileSystem(
+                endpoint_override=os.environ.get("AWS_ENDPOINT_URL"), region=os.environ.get("AWS_REGION")
+            )
+        else:
+            raise TracekitError(f"{location} is no store. Give a folder, an s3:// URL or a collector's URL.")
+
+    def path(self, *parts: str) -> str:
+        return "/".join((self.root, *parts))
+
+    def names(self, folder: str) -> list[str]:
+        """Of the Parquet files in a folder."""
+        found = self.filesystem.get_file_info(fs.FileSelector(self.path(folder), allow_not_found=True))
+        return sorted(file.base_name for file in found if file.extension == "parquet")
+
+    @contextmanager
+    def writing(self, path: str) -> Iterator[pa.NativeFile]:
+        """The file appears under its name once it is whole and durable."""
+        if not self.is_local:
+            with self.filesystem.open_output_stream(path) as stream:
+                yield stream
+            return
+        target = Path(path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+        try:
+            with pa.OSFile(str(partial), "wb") as stream:
+                yield stream
+            _sync(partial)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+        _sync(target.parent)
+
+    def check_format(self) -> bool:
+        """Whether there is a store here. Refuses one that this version might misread or damage."""
+        path = self.path(_FORMAT_FILE)
+        try:
+            with self.filesystem.open_input_stream(path) as stream:
+                version = int(json.loads(stream.read())["version"])
+        except FileNotFoundError:
+            return False
+        except (ValueError, LookupError, TypeError):
+            raise TracekitError(f"{path} is damaged. Restore it, or choose another store.") from None
+        if version > FORMAT_VERSION:
+            raise TracekitError(
+                f"The store {self.location} has format {version}, and this tracekit knows format "
+                f"{FORMAT_VERSION}. Upgrade tracekit."
+            )
+        return True
+
+    def create(self) -> None:
+        if self.check_format():
+            return
+        create_store_folder(self.home)
+        with self.writing(self.path(_FORMAT_FILE)) as stream:
+            stream.write(json.dumps({"version": FORMAT_VERSION}).encode())
+        if self.is_local:
+            _sync(self.home)
+
+    def lease(self, role: Role) -> ExitStack:
+        """Until it is closed, no file that this reader or writer may need is removed from a local store."""
+        return self._lock(role, fcntl.LOCK_SH)
+
+    def without(self, role: Role, *, wait: bool) -> ExitStack:
+        """Keeps everyone in this role out. Raises BlockingIOError if one is in and `wait` is false."""
+        return self._lock(role, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+    def _lock(self, role: Role, operation: int) -> ExitStack:
+        # Locks are on what is there already, so that they work on a full or read-only disk.
+        with ExitStack() as held, suppress(FileNotFoundError):
+            if self.is_local:
+                descriptor = os.open(self.root if role == "reader" else self.path(_FORMAT_FILE), os.O_RDONLY)
+                held.callback(os.close, descriptor)
+                fcntl.flock(descriptor, operation)
+                return held.pop_all()
+        return ExitStack()
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

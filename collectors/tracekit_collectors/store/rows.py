@@ -1,0 +1,55 @@
+"""A query's result as values that JSON can hold."""
+
+import json
+import math
+from collections import Counter
+from datetime import date, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+
+
+def json_rows(table: pa.Table) -> list[dict[str, Any]]:
+    """JSON columns are parsed, times are ISO 8601, and a repeated column name gets a number."""
+    seen: Counter[str] = Counter()
+    columns = {}
+    for field, column in zip(table.schema, table.columns, strict=True):
+        seen[field.name] += 1
+        name = field.name if seen[field.name] == 1 else f"{field.name}_{seen[field.name] - 1}"
+        values = column.to_pylist()
+        is_plain = field.type in (pa.string(), pa.int64(), pa.bool_())
+        columns[name] = values if is_plain else [_json_value(value, field.type) for value in values]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _json_value(value: Any, kind: Any) -> Any:
+    if value is None:
+        return None
+    if isinstance(kind, pa.JsonType):
+        return json.loads(value, parse_constant=lambda _: None)
+    if pa.types.is_struct(kind):
+        return {field.name: _json_value(value[field.name], field.type) for field in kind}
+    if pa.types.is_map(kind):
+        return {str(key): _json_value(item, kind.item_type) for key, item in value}
+    if isinstance(value, list):
+        return [_json_value(item, kind.value_type) for item in value]
+    return _json_scalar(value)
+
+
+def _json_scalar(value: Any) -> Any:
+    match value:
+        case float():
+            return value if math.isfinite(value) else None
+        case str() | int():
+            return value
+        case Decimal():
+            return int(value) if value == int(value) else float(value)
+        case date() | time():
+            return value.isoformat()
+        case pa.MonthDayNano():
+            days = 30 * value.months + value.days
+            return str(timedelta(days, microseconds=value.nanoseconds // 1000))
+        case bytes():
+            return value.hex()
+    return str(value)

@@ -1,0 +1,215 @@
+"""A Delta table whose rows arrive in numbered batches, and stay in that order.
+
+The files are written here, not by deltalake, so that they carry Bloom filters, and so that the log's
+statistics hold numbers alone and never a user's text.
+"""
+
+import json
+import time
+import uuid
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from deltalake import CommitProperties, DeltaTable, Transaction
+from deltalake.exceptions import DeltaError, TableNotFoundError
+from deltalake.transaction import AddAction, RemoveAction
+
+from tracekit_collectors.store.place import Place
+
+GRACE_HOURS = 1
+"""How long the log remembers a replaced file, and S3 keeps it for its readers."""
+
+_ROW_GROUP_BYTES = 16 * 2**20
+_SETTINGS = {
+    "delta.checkpointInterval": "20",
+    "delta.logRetentionDuration": f"interval {GRACE_HOURS} hours",
+    "delta.deletedFileRetentionDuration": f"interval {GRACE_HOURS} hours",
+}
+
+Counter = Literal["batch", "rewrite"]
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    schema: pa.Schema
+    ranged: Sequence[str]
+    """The integer columns whose least and greatest values the log holds for each file."""
+    repetitive: Sequence[str]
+    """The columns with few different values, which get a dictionary."""
+
+
+@dataclass(frozen=True)
+class DataFile:
+    name: str
+    size: int
+    rows: int
+    least: dict[str, int]
+    greatest: dict[str, int]
+
+
+class Table:
+    """As it was when this object was made. A commit raises CommitFailedError if a rival's came first."""
+
+    def __init__(self, place: Place, layout: Layout) -> None:
+        self.place, self.layout = place, layout
+        self._uri = f"{place.uri}/{layout.name}"
+        self._delta: DeltaTable | None = None
+        if not place.is_local or (place.home / layout.name / "_delta_log").is_dir():
+            with suppress(TableNotFoundError):
+                self._delta = DeltaTable(self._uri)
+
+    @classmethod
+    def for_writing(cls, place: Place, layout: Layout) -> "Table":
+        table = cls(place, layout)
+        if table._delta is None:
+            place.create()
+            with suppress(DeltaError):  # another writer made it meanwhile; any other fault shows below
+                DeltaTable.create(table._uri, layout.schema, configuration=_SETTINGS)
+            table._delta = DeltaTable(table._uri)
+        return table
+
+    @cached_property
+    def files(self) -> list[DataFile]:
+        """Oldest first. No two share a batch."""
+        actions = pa.table(self._delta.get_add_actions(flatten=True)).to_pylist() if self._delta else []
+        files = [
+            DataFile(
+                action["path"],
+                action["size_bytes"],
+                action["num_records"],
+                {name: action[f"min.{name}"] for name in self.layout.ranged},
+                {name: action[f"max.{name}"] for name in self.layout.ranged},
+            )
+            for action in actions
+        ]
+        return sorted(files, key=lambda file: file.least["batch"])
+
+    @cached_property
+    def last_batch(self) -> int:
+        return self._count("batch")
+
+    def path(self, file: DataFile) -> str:
+        return self.place.path(self.layout.name, file.name)
+
+    def scan(
+        self,
+        files: Iterable[DataFile],
+        columns: Sequence[str] | None = None,
+        batches: Collection[int] | None = None,
+    ) -> Iterator[pa.Table]:
+        """One row group at a time; with `batches`, only the groups that may hold one of them."""
+        position = self.layout.schema.get_field_index("batch")
+        for file in files:
+            if not _holds(file.least["batch"], file.greatest["batch"], batches):
+                continue
+            with pq.ParquetFile(self.path(file), filesystem=self.place.filesystem) as parquet:
+                for group in range(parquet.num_row_groups):
+                    bounds: Any = parquet.metadata.row_group(group).column(position).statistics
+                    if _holds(bounds.min, bounds.max, batches):
+                        yield parquet.read_row_group(group, columns and list(columns), use_threads=False)
+
+    def select(
+        self, trace_ids: Collection[str], batches: Collection[int], columns: Sequence[str] | None = None
+    ) -> pa.Table:
+        """The rows of these traces, which are known to lie in these batches."""
+        wanted = pa.array(list(trace_ids), pa.string())
+        groups = self.scan(self.files, columns, batches) if batches else ()
+        return self.joined((rows.filter(pc.is_in(rows["trace_id"], wanted)) for rows in groups), columns)
+
+    def joined(self, parts: Iterable[pa.Table], columns: Sequence[str] | None = None) -> pa.Table:
+        empty = self.layout.schema.empty_table()
+        return pa.concat_tables([empty.select(list(columns)) if columns else empty, *parts])
+
+    def write(self, parts: Iterable[pa.Table]) -> DataFile | None:
+        """A new file, which is no part of the table until it is committed. None if there are no rows."""
+        layout, name = self.layout, f"{uuid.uuid4().hex}.parquet"
+        path = self.place.path(layout.name, name)
+        rows, extremes = 0, []
+        with self.place.writing(path) as stream:
+            with _writer(stream, layout) as writer:
+                for group in _row_groups(parts):
+                    writer.write_table(group, len(group))
+                    rows += len(group)
+                    extremes.append({name: pc.min_max(group[name]).as_py() for name in layout.ranged})
+            size = stream.tell()
+        if not rows:
+            self.place.filesystem.delete_file(path)
+            return None
+        least = {name: min(group[name]["min"] for group in extremes) for name in layout.ranged}
+        greatest = {name: max(group[name]["max"] for group in extremes) for name in layout.ranged}
+        return DataFile(name, size, rows, least, greatest)
+
+    def append(self, rows: pa.Table, batch: int) -> None:
+        self._commit("batch", batch, self.write([rows]), [], data_change=True)
+
+    def replace(self, old: Sequence[DataFile], new: DataFile | None, *, data_change: bool) -> None:
+        self._commit("rewrite", self._count("rewrite") + 1, new, old, data_change)
+
+    def vacuum(self, hours: int, *, orphans: bool) -> None:
+        """Deletes the files that were replaced this long ago; with `orphans`, those never committed too."""
+        if self._delta:
+            self._delta.vacuum(hours, dry_run=False, enforce_retention_duration=False, full=orphans)
+
+    def _count(self, counter: Counter) -> int:
+        return (self._delta and self._delta.transaction_version(f"tracekit-{counter}")) or 0
+
+    def _commit(
+        self,
+        counter: Counter,
+        number: int,
+        new: DataFile | None,
+        removed: Sequence[DataFile],
+        data_change: bool,
+    ) -> None:
+        """Two commits that step the same counter conflict, while an append and a rewrite do not."""
+        assert self._delta, "a table with files, or one opened for writing"
+        now = time.time_ns() // 10**6
+        actions: list[AddAction | RemoveAction] = [
+            RemoveAction(old.name, data_change, now, old.size, {}) for old in removed
+        ]
+        if new:
+            actions.append(AddAction(new.name, new.size, {}, now, data_change, _statistics(new)))
+        properties = CommitProperties(app_transactions=[Transaction(f"tracekit-{counter}", number)])
+        self._delta.create_write_transaction(
+            actions, "append", self._delta.schema(), commit_properties=properties
+        )
+
+
+def _holds(least: int, greatest: int, batches: Collection[int] | None) -> bool:
+    return batches is None or any(least <= batch <= greatest for batch in batches)
+
+
+def _statistics(file: DataFile) -> str:
+    return json.dumps({"numRecords": file.rows, "minValues": file.least, "maxValues": file.greatest})
+
+
+def _writer(stream: pa.NativeFile, layout: Layout) -> pq.ParquetWriter:
+    return pq.ParquetWriter(
+        stream,
+        layout.schema,
+        compression="zstd",
+        use_dictionary=list(layout.repetitive),
+        write_statistics=[*layout.ranged, "start_time"],
+        bloom_filter_options={"trace_id": {"ndv": 8192, "fpp": 0.001}},
+        store_schema=False,
+    )
+
+
+def _row_groups(parts: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    waiting: list[pa.Table] = []
+    size = 0
+    for part in filter(len, parts):
+        waiting.append(part)
+        size += part.nbytes
+        if size >= _ROW_GROUP_BYTES:
+            yield pa.concat_tables(waiting)
+            waiting, size = [], 0
+    if waiting:
+        yield pa.concat_tables(waiting)

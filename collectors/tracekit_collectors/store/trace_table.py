@@ -1,0 +1,132 @@
+"""The `trajectories` table: a row for each trace, each time that it is read.
+
+A trace's row with the highest batch is the current one. It holds a trajectory if the trace is the first of
+an agent run. Every row also says which batches hold the trace's spans, so this table is their index.
+"""
+
+import time
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tracekit_collectors.store.columns import Columns, texts
+from tracekit_collectors.store.span_table import TIMESTAMP, timestamps
+from tracekit_collectors.store.table import Layout, Table
+from tracekit_collectors.trajectory import Trajectory
+
+TRAJECTORY = Columns(Trajectory)
+
+TRAJECTORIES = Layout(
+    "trajectories",
+    pa.schema(
+        [
+            pa.field("batch", pa.int64()),
+            # A hash of trace_id: a search reads 8 bytes a trace.
+            pa.field("key", pa.int64()),
+            # The first batch that may hold an older row of this trace, or 0.
+            pa.field("supersedes", pa.int64()),
+            pa.field("span_batches", pa.list_(pa.int64())),
+            pa.field("received_ns", pa.int64()),
+            # The trace that holds this one's trajectory: itself, another, or null if it has no agent.
+            pa.field("run_trace_id", pa.string()),
+            pa.field("is_run", pa.bool_()),
+            # 1 for a fragment or a trace that shares its run, so that the log tells which files have any.
+            pa.field("linked", pa.int64()),
+            pa.field("start_time", TIMESTAMP),
+            pa.field("path", pa.list_(pa.string())),
+            *TRAJECTORY.fields,
+        ]
+    ),
+    ranged=["batch", "supersedes", "received_ns", "linked", "start_ns"],
+    repetitive=[
+        *("batch", "supersedes", "received_ns", "linked", "service", "response_model"),
+        "path.list.element",
+        "tool_calls.list.element.name",
+        *(
+            f"model_calls.list.element.{name}"
+            for name in ("provider", "request_model", "response_model", "system_prompt", "tool_definitions")
+        ),
+    ],
+)
+
+
+class Reading(NamedTuple):
+    """What came of one trace. Unless it is the first of a run, `trajectory` has only its id and tags."""
+
+    trajectory: Trajectory
+    run_trace_id: str | None
+
+    @property
+    def is_linked(self) -> bool:
+        run = self.trajectory
+        return run.fragment or bool(run.other_trace_ids) or self.run_trace_id not in (None, run.trace_id)
+
+
+def keys(trace_ids: Iterable[str]) -> "np.ndarray[Any, np.dtype[np.int64]]":
+    digests = b"".join([blake2b(trace_id.encode(), digest_size=8).digest() for trace_id in trace_ids])
+    return np.frombuffer(digests, "<i8")
+
+
+def reading_columns(readings: Sequence[Reading]) -> pa.Table:
+    """The columns that depend on the spans alone."""
+    trajectories = [reading.trajectory for reading in readings]
+    columns: dict[str, Any] = TRAJECTORY.write(trajectories)
+    run_trace_ids = pa.array([reading.run_trace_id for reading in readings], pa.string())
+    calls = columns["tool_calls"]
+    columns |= {
+        "key": keys(trajectory.trace_id for trajectory in trajectories),
+        "run_trace_id": run_trace_ids,
+        "is_run": pc.equal(run_trace_ids, columns["trace_id"]).fill_null(False),
+        "linked": pa.array([int(reading.is_linked) for reading in readings], pa.int64()),
+        "start_time": timestamps(columns["start_ns"]),
+        "path": pa.ListArray.from_arrays(calls.offsets, calls.values.field("name")),
+    }
+    return pa.table(columns)
+
+
+def new_rows(readings: pa.Table, batch: int, span_batches: Mapping[str, Sequence[int]]) -> pa.Table:
+    batches = [span_batches[str(trace_id)] for trace_id in readings["trace_id"].to_pylist()]
+    bookkeeping = {
+        "batch": pa.repeat(batch, len(readings)),
+        "supersedes": [first if first < batch else 0 for first in map(min, batches)],
+        "span_batches": batches,
+        "received_ns": pa.repeat(time.time_ns(), len(readings)),
+    }
+    read = {name: readings[name] for name in readings.column_names}
+    return pa.table(read | bookkeeping, TRAJECTORIES.schema)
+
+
+def current_rows(table: Table, trace_ids: Collection[str], columns: Sequence[str] | None = None) -> pa.Table:
+    """Of those traces that the table has."""
+    wanted = pa.array(keys(trace_ids))
+    batches: set[Any] = set()
+    for rows in table.scan(table.files, ["batch", "key"]) if trace_ids else ():
+        batches.update(rows["batch"].filter(pc.is_in(rows["key"], wanted)).unique().to_pylist())
+    rows = table.select(trace_ids, batches, columns and ["trace_id", *columns])
+    last = {trace_id: row for row, trace_id in enumerate(rows["trace_id"].to_pylist())}
+    return rows.take(pa.array(last.values(), pa.int64()))
+
+
+def find_spans(
+    spans: Table,
+    trajectories: Table,
+    trace_ids: Collection[str],
+    columns: Sequence[str] | None = None,
+    until: int | None = None,
+) -> pa.Table:
+    """The rows of `spans` for these traces, also from batches that `trajectories` has not read yet."""
+    known = current_rows(trajectories, trace_ids, ["span_batches"])["span_batches"]
+    batches: set[Any] = set(pc.list_flatten(known).unique().to_pylist())
+    batches.update(range(trajectories.last_batch + 1, (until or spans.last_batch) + 1))
+    return spans.select(trace_ids, batches, columns)
+
+
+def whole_runs(table: Table, trace_ids: Collection[str]) -> set[str]:
+    """These traces, and all that share a run with one of them."""
+    firsts = texts(current_rows(table, trace_ids, ["run_trace_id"])["run_trace_id"])
+    others = current_rows(table, firsts, ["other_trace_ids"])["other_trace_ids"]
+    return {*trace_ids, *firsts, *texts(pc.list_flatten(others))}
