@@ -34,6 +34,8 @@ class Span:
     resource: dict[str, Any] = field(default_factory=dict)
     dropped_attributes: int = 0
     dropped_events: int = 0
+    has_remote_parent: bool = False
+    """The parent is in another process, so it may never arrive."""
 
 
 @dataclass(slots=True)

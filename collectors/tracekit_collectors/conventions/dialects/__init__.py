@@ -1,0 +1,1 @@
+"""One file for each convention, with a function `read(span, reading)` that ignores foreign spans."""

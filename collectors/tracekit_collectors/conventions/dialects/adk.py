@@ -1,0 +1,46 @@
+"""Google's Agent Development Kit: GenAI names, and Gemini's bodies in `gcp.vertex.agent.*`."""
+
+from tracekit_collectors.conventions.bodies import read_response
+from tracekit_collectors.conventions.parts import unwrap_gemini
+from tracekit_collectors.conventions.reading import MISSING, Reading
+from tracekit_collectors.conventions.tool_values import set_result
+from tracekit_collectors.conventions.values import as_dict, decode
+from tracekit_collectors.spans import Span
+
+_PREFIX = "gcp.vertex.agent"
+_WITHHELD = "{}"
+
+
+def read(span: Span, reading: Reading) -> None:
+    attributes = span.attributes
+    if span.scope != _PREFIX and "gcp.vertex.agent.event_id" not in attributes:
+        return
+    reading.conversation_id = reading.conversation_id or attributes.get(f"{_PREFIX}.session_id")
+    if span.name.startswith("execute_tool") or reading.kind == "tool":
+        _read_tool(span, reading)
+    elif span.name.startswith("agent_run ["):
+        reading.kind, reading.name = "agent", span.name.removeprefix("agent_run [").removesuffix("]")
+    elif f"{_PREFIX}.llm_request" in attributes:
+        reading.kind, reading.provider = "model", None
+        if (request := attributes[f"{_PREFIX}.llm_request"]) != _WITHHELD:
+            reading.inputs = [request]
+        if response := as_dict(attributes.get(f"{_PREFIX}.llm_response")):
+            reading.outputs = [response]
+            read_response(reading, response)
+
+
+def _read_tool(span: Span, reading: Reading) -> None:
+    arguments, response = (
+        span.attributes.get(f"{_PREFIX}.{key}") for key in ("tool_call_args", "tool_response")
+    )
+    if response not in (None, _WITHHELD):
+        reading.arguments = decode(arguments)
+        set_result(reading, decode(response))
+    if reading.result is not MISSING:
+        set_result(reading, unwrap_gemini(reading.result))
+    if str(reading.name).startswith("(merged"):
+        reading.kind = "other"
+    elif reading.name == "transfer_to_agent":
+        reading.kind, reading.name = "handoff", as_dict(reading.arguments).get("agent_name")
+    elif reading.name == "set_model_response":
+        reading.kind = "control"

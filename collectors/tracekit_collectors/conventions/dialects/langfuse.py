@@ -1,0 +1,75 @@
+"""The `langfuse.*` attributes of Langfuse's SDK, which its exports are turned back into."""
+
+from typing import Any
+
+from tracekit_collectors.conventions.bodies import read_usage
+from tracekit_collectors.conventions.reading import Kind, Reading, first, present
+from tracekit_collectors.conventions.tool_values import read_arguments, set_result, tool_message
+from tracekit_collectors.conventions.values import as_count, as_dict, as_list, guess, resolve
+from tracekit_collectors.spans import Span
+
+_KINDS: dict[str, Kind] = {
+    "agent": "agent",
+    "generation": "model",
+    "tool": "tool",
+    "retriever": "retrieval",
+    "chain": "step",
+    "span": "step",
+}
+_INPUT, _OUTPUT = "langfuse.observation.input", "langfuse.observation.output"
+
+
+def read(span: Span, reading: Reading) -> None:
+    attributes = span.attributes
+    if "langfuse.observation.type" not in attributes:
+        return
+    if reading.kind == "other":
+        reading.kind = _KINDS.get(str(attributes["langfuse.observation.type"]).lower(), "other")
+    reading.name = reading.name or span.name
+    reading.tags = as_list(attributes.get("langfuse.trace.tags"))
+    inputs, outputs = present(attributes, _INPUT), present(attributes, _OUTPUT)
+    if attributes.get("langfuse.observation.level") == "ERROR":
+        reading.error = str(attributes.get("langfuse.observation.status_message") or "error")
+    if reading.kind == "step" and '"tool_call_id"' in str(outputs) and tool_message(resolve(outputs[0])):
+        # Before Langfuse had a type for tools, LangChain's were plain spans.
+        reading.kind = "tool" if tool_message(resolve(outputs[0])).get("name") == span.name else "step"
+    if reading.kind == "tool":
+        for arguments in inputs:
+            reading.arguments = read_arguments(arguments)
+        for result in outputs:
+            set_result(reading, guess(result))
+    elif reading.kind == "model":
+        _read_model(attributes, reading)
+    else:
+        reading.inputs, reading.outputs = [*reading.inputs, *inputs], [*reading.outputs, *outputs]
+
+
+def _read_model(attributes: dict[str, Any], reading: Reading) -> None:
+    model = first(attributes, "langfuse.observation.model.name", "langfuse.observation.model")
+    reading.request_model = reading.request_model or model
+    reading.response_model = reading.response_model or model
+    if reading.input_tokens is None:
+        usage = as_dict(attributes.get("langfuse.observation.usage_details"))
+        read_usage(reading, usage)
+        # Langfuse splits a count into kinds, such as "input_cache_read", and "input" holds the rest.
+        if (total := as_count(usage.get("total"))) and "output" in usage:
+            reading.output_tokens = sum(
+                as_count(n) or 0 for key, n in usage.items() if key.startswith("output")
+            )
+            reading.input_tokens = total - reading.output_tokens
+    for request in map(resolve, present(attributes, _INPUT)):
+        # The LangChain handler lists the tools on offer as messages.
+        offered = [content for item in as_list(request) if (content := _tool_definition(item))]
+        reading.tools = reading.tools or offered
+        reading.inputs = [
+            *reading.inputs,
+            [item for item in request if not _tool_definition(item)] if offered else request,
+        ]
+    for response in present(attributes, _OUTPUT):
+        reading.outputs = [*reading.outputs, response]
+
+
+def _tool_definition(message: Any) -> Any:
+    fields = as_dict(message)
+    is_definition = fields.keys() == {"role", "content"} and fields["role"] == "tool"
+    return fields["content"] if is_definition and isinstance(fields["content"], dict) else None

@@ -1,0 +1,153 @@
+"""OpenInference, the convention of Arize's instrumentors and of Phoenix."""
+
+import re
+from functools import partial
+from typing import Any
+
+from tracekit_collectors.conventions.bodies import read_response
+from tracekit_collectors.conventions.reading import Kind, Reading, first, present
+from tracekit_collectors.conventions.tool_values import read_arguments, set_result
+from tracekit_collectors.conventions.values import as_dict, as_list, guess, resolve, unflatten
+from tracekit_collectors.spans import Span
+
+_KINDS: dict[str, Kind] = {
+    "AGENT": "agent",
+    "LLM": "model",
+    "TOOL": "tool",
+    "RETRIEVER": "retrieval",
+    "CHAIN": "step",
+    "GUARDRAIL": "step",
+}
+_MODEL_IN_REPR = re.compile(r"\bmodel='([^']+)'")
+
+
+def read(span: Span, reading: Reading) -> None:
+    attributes = span.attributes
+    if "openinference.span.kind" in attributes:
+        reading.kind = _KINDS.get(str(attributes["openinference.span.kind"]).upper(), reading.kind)
+    elif span.dropped_attributes and any(key.startswith("llm.input_messages.") for key in attributes):
+        reading.kind = "model"  # The kind is written last, so it is among the first to be dropped.
+    else:
+        return
+    reading.tags = as_list(attributes.get("tag.tags"))
+    if reading.kind == "tool":
+        _read_tool(span, reading)
+    elif reading.kind == "model":
+        _read_usage(attributes, reading)
+        _read_model(span, reading)
+    elif reading.kind == "retrieval":
+        reading.outputs = [
+            partial(unflatten, attributes, "retrieval.documents."),
+            *present(attributes, "output.value"),
+        ]
+    else:
+        _read_enclosing(span, reading)
+
+
+def _read_enclosing(span: Span, reading: Reading) -> None:
+    attributes = span.attributes
+    reading.name = first(attributes, "agent.name", "graph.node.id", default=reading.name or span.name)
+    reading.inputs = present(attributes, "input.value") or reading.inputs
+    reading.outputs = present(attributes, "output.value") or reading.outputs
+    if reading.kind == "agent":
+        _read_usage(attributes, reading)
+        if '"langgraph_node"' in str(attributes.get("metadata")):
+            reading.kind = "step"  # Any node with "agent" in its name is marked as one.
+
+
+def _read_tool(span: Span, reading: Reading) -> None:
+    attributes = span.attributes
+    reading.name = attributes.get("tool.name") or reading.name or span.name
+    reading.call_id = first(attributes, "tool.id", "tool_call.id", default=reading.call_id)
+    if "input.value" in attributes:
+        schema = as_dict(attributes.get("tool.parameters"))
+        reading.arguments = read_arguments(
+            attributes["input.value"], list(as_dict(schema.get("properties", schema)))
+        )
+    if "output.value" in attributes:
+        set_result(reading, _tool_output(span))
+    if span.name.startswith("handoff") and "tool.name" not in attributes:
+        reading.kind, reading.name = "handoff", span.name.removeprefix("handoff to ")
+    elif span.name == "FinalAnswerTool":
+        reading.kind = "control"
+    elif span.scope.endswith("llama_index"):
+        _unwrap_llama_index(reading)
+
+
+def _tool_output(span: Span) -> Any:
+    output = span.attributes["output.value"]
+    keeps_types = span.scope.endswith("openai_agents") and "output.mime_type" not in span.attributes
+    return output if keeps_types else guess(output)
+
+
+def _unwrap_llama_index(reading: Reading) -> None:
+    if isinstance(reading.arguments, dict):
+        reading.arguments.pop("ctx", None)
+        if reading.name == "handoff" and "to_agent" in reading.arguments:
+            reading.kind, reading.name = "handoff", reading.arguments["to_agent"]
+    if isinstance(reading.result, dict) and {"raw_output", "tool_name"} <= reading.result.keys():
+        set_result(reading, reading.result["raw_output"])
+
+
+def _read_usage(attributes: dict[str, Any], reading: Reading) -> None:
+    get = attributes.get
+    reading.provider = get("llm.provider") or get("llm.system") or reading.provider
+    reading.response_model = get("llm.response.model_name") or get("llm.model_name") or reading.response_model
+    reading.input_tokens = get("llm.token_count.prompt", reading.input_tokens)
+    reading.output_tokens = get("llm.token_count.completion", reading.output_tokens)
+    reading.cache_read_tokens = get("llm.token_count.prompt_details.cache_read", reading.cache_read_tokens)
+    reading.cache_write_tokens = get("llm.token_count.prompt_details.cache_write", reading.cache_write_tokens)
+
+
+def _read_model(span: Span, reading: Reading) -> None:
+    attributes = span.attributes
+    settings = as_dict(attributes.get("llm.invocation_parameters"))
+    requested = attributes.get("llm.request.model_name") or first(settings, "model", "model_name")
+    reading.request_model = requested or reading.request_model or reading.response_model
+    reading.finish_reason = attributes.get("llm.finish_reason", reading.finish_reason)
+    reading.tools = _tool_schemas(attributes) or settings.get("tools") or reading.tools
+    if (
+        attributes.get("llm.input_messages.0.message.role")
+        == "system"
+        != attributes.get("llm.input_messages.1.message.role")
+    ):
+        reading.instructions = attributes.get("llm.input_messages.0.message.content")
+    bodies = [resolve(body) for body in present(attributes, "output.value")]
+    for body in bodies:
+        read_response(reading, body)
+        if isinstance(body, dict) and (named := _MODEL_IN_REPR.findall(str(body.get("raw", "")))):
+            reading.response_model = named[-1]
+    # The bodies survive the limit on a span's attributes, and only they mark a failed call.
+    reading.inputs = [
+        *present(attributes, "input.value"),
+        partial(_messages, attributes, "llm.input_messages."),
+        *present(attributes, "llm.prompts"),
+        *reading.inputs,
+    ]
+    replies = [] if span.dropped_attributes and bodies else [_messages(attributes, "llm.output_messages.")]
+    reading.outputs = [*replies, *bodies, *reading.outputs]
+
+
+def _tool_schemas(attributes: dict[str, Any]) -> list[Any]:
+    schemas: list[Any] = []
+    while schema := attributes.get(f"llm.tools.{len(schemas)}.tool.json_schema"):
+        schemas.append(schema)
+    return schemas
+
+
+def _messages(attributes: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
+    messages = []
+    for item in unflatten(attributes, prefix):
+        message = as_dict(as_dict(item).get("message"))
+        parts = [as_dict(part).get("message_content") for part in as_list(message.get("contents"))]
+        calls = [as_dict(call).get("tool_call") for call in as_list(message.get("tool_calls"))]
+        if "function_call_name" in message:
+            calls.append(
+                {
+                    "name": message["function_call_name"],
+                    "arguments": message.get("function_call_arguments_json"),
+                }
+            )
+        content = message.get("content") or parts or message.get("content")
+        messages.append({"role": "assistant", **message, "content": content, "tool_calls": calls})
+    return messages

@@ -1,0 +1,56 @@
+"""The `ai.*` attributes of the Vercel AI SDK up to version 6. Later versions use GenAI."""
+
+from typing import Any
+
+from tracekit_collectors.conventions.reading import Reading, first, present
+from tracekit_collectors.conventions.tool_values import set_result
+from tracekit_collectors.conventions.values import as_list, decode
+from tracekit_collectors.spans import Span
+
+_CALLS = ("ai.generateText", "ai.streamText", "ai.generateObject", "ai.streamObject")
+
+
+def read(span: Span, reading: Reading) -> None:
+    attributes = span.attributes
+    if "ai.operationId" not in attributes:
+        return
+    operation = str(attributes["ai.operationId"])
+    reading.conversation_id = attributes.get("ai.telemetry.metadata.sessionId", reading.conversation_id)
+    if operation == "ai.toolCall":
+        _read_tool(attributes, reading)
+    elif operation in _CALLS:
+        reading.kind, reading.name = "agent", attributes.get("ai.telemetry.functionId")
+        reading.inputs = present(attributes, "ai.prompt")
+        reading.outputs = present(attributes, "ai.response.text", "ai.response.object")
+    elif operation.startswith(_CALLS):
+        _read_model(attributes, reading)
+
+
+def _read_tool(attributes: dict[str, Any], reading: Reading) -> None:
+    reading.kind, reading.name = "tool", attributes.get("ai.toolCall.name")
+    reading.call_id = attributes.get("ai.toolCall.id")
+    for arguments in present(attributes, "ai.toolCall.args", "ai.toolCall.input"):
+        reading.arguments = decode(arguments)
+    for result in present(attributes, "ai.toolCall.result", "ai.toolCall.output"):
+        set_result(reading, decode(result))
+
+
+def _read_model(attributes: dict[str, Any], reading: Reading) -> None:
+    reading.kind = "model"
+    reading.provider = str(attributes.get("ai.model.provider", "")).partition(".")[0]
+    reading.request_model = attributes.get("ai.model.id")
+    reading.response_model = attributes.get("ai.response.model")
+    reading.response_id = attributes.get("ai.response.id")
+    reading.finish_reason = attributes.get("ai.response.finishReason")
+    reading.input_tokens = first(attributes, "ai.usage.inputTokens", "ai.usage.promptTokens")
+    reading.output_tokens = first(attributes, "ai.usage.outputTokens", "ai.usage.completionTokens")
+    reading.cache_read_tokens = attributes.get("ai.usage.cachedInputTokens")
+    reading.cache_write_tokens = attributes.get("ai.usage.inputTokenDetails.cacheWriteTokens")
+    reading.tools = attributes.get("ai.prompt.tools")
+    reading.inputs = present(attributes, "ai.prompt.messages")
+    text, calls = (
+        first(attributes, "ai.response.text", "ai.response.object"),
+        attributes.get("ai.response.toolCalls"),
+    )
+    if text is not None or calls:
+        reading.outputs = [{"role": "assistant", "content": text, "tool_calls": as_list(calls)}]

@@ -1,0 +1,152 @@
+"""Counting once a call that several instrumentations recorded."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+
+from tracekit_collectors.conventions.reading import MISSING
+from tracekit_collectors.conventions.replies import read_reply
+from tracekit_collectors.conventions.tree import Node
+from tracekit_collectors.conventions.values import leaves
+
+_MODEL_FACTS = (
+    *("provider", "request_model", "response_id", "fingerprint", "finish_reason", "instructions", "tools"),
+    *("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"),
+)
+
+
+def distinct_models(models: list[Node]) -> list[Node]:
+    """One node for each model call, holding what all its records tell."""
+    if any(node.holder and node.holder.kind == "model" for node in models):
+        models = _merge_nested(models)
+    if len({node.span.scope for node in models}) > 1:
+        models = _merge_beside(models)
+    return models
+
+
+def distinct_tools(tools: list[Node]) -> list[Node]:
+    """One node for each tool call. Its two records may be nested either way, or lie side by side."""
+    kept: list[Node] = []
+    merged_into: dict[Node, Node] = {}
+    running: dict[str | None, dict[str, list[Node]]] = defaultdict(lambda: defaultdict(list))
+    several_scopes = len({node.span.scope for node in tools}) > 1
+    for node in tools:
+        twin = node.holder if node.holder and _wraps(node.holder, node) else None
+        if twin is None and several_scopes:
+            twin = _take_twin(node, running[node.name])
+        if twin:
+            merged_into[node] = merged_into.get(twin, twin)
+            _absorb_tool(merged_into[node], node)
+        else:
+            kept.append(node)
+            if several_scopes:
+                running[node.name][node.span.scope].append(node)
+    return kept
+
+
+def arguments_agree(given: object, seen: object) -> bool:
+    """Allows for what happens on the way to a function: defaults, coercion, and lost parameter names."""
+    return given == seen or _spellings(given) <= _spellings(seen)
+
+
+def _spellings(value: object) -> set[str]:
+    return {str(leaf).lower().removesuffix(".0") for leaf in leaves(value) if leaf is not None}
+
+
+def _merge_nested(models: list[Node]) -> list[Node]:
+    inner: dict[Node, list[Node]] = defaultdict(list)
+    for node in models:
+        if node.holder and node.holder.kind == "model":
+            inner[node.holder].append(node)
+    outermost = [node for node in models if not node.holder or node.holder.kind != "model"]
+    top_down = list(outermost)
+    for node in top_down:
+        top_down += inner.get(node, ())
+    calls: dict[Node, list[Node]] = {}
+    for node in reversed(top_down):
+        within = sorted((call for child in inner.get(node, ()) for call in calls.pop(child)), key=_start)
+        answered = _merge_beside([call for call in within if call.span.status != "error"])
+        if len(answered) == 1:
+            _absorb_model(node, answered[0])
+        # A span around several answered requests is a loop, and no request itself.
+        calls[node] = answered if len(answered) > 1 else [node]
+    return sorted((call for node in outermost for call in calls[node]), key=_start)
+
+
+def _merge_beside(models: list[Node]) -> list[Node]:
+    kept: dict[Node, None] = {}
+    latest: dict[Hashable, Node] = {}
+    for node in models:
+        keys = _identities(node)
+        twin = next((latest[key] for key in keys if key in latest and _same_request(latest[key], node)), None)
+        if twin is not None and twin in kept and twin.parent is None and node.parent is not None:
+            del kept[twin]  # The record with a place in the tree stands for both.
+            _absorb_model(node, twin)
+        elif twin is not None:
+            _absorb_model(twin, node)
+            continue
+        kept[node] = None
+        latest.update(dict.fromkeys(keys, node))
+    return list(kept)
+
+
+def _identities(node: Node) -> list[Hashable]:
+    reply = read_reply(node)
+    said = reply and (reply.calls[0].call_id if reply.calls else reply.text)
+    usage = (node.input_tokens, node.output_tokens) if node.input_tokens else None
+    return [str(key) for key in (node.response_id, said, usage) if key]
+
+
+def _same_request(one: Node, other: Node) -> bool:
+    """Stand-in servers repeat ids, and a prompt may be sent twice at once: neither is a duplicate."""
+    return one.span.scope != other.span.scope and one.overlaps(other)
+
+
+def _absorb_model(node: Node, other: Node) -> None:
+    for fact in _MODEL_FACTS:
+        if not getattr(node, fact) and (value := getattr(other, fact)) is not None:
+            setattr(node, fact, value)
+    # The record that is nearer to the wire knows better what the server called the model.
+    node.response_model = other.response_model or node.response_model
+    node.inputs, node.outputs = [*node.inputs, *other.inputs], [*node.outputs, *other.outputs]
+
+
+def _wraps(outer: Node, inner: Node) -> bool:
+    if outer.kind != "tool" or not outer.name or not inner.name:
+        return False
+    if outer.call_id and inner.call_id and outer.span.scope == inner.span.scope:
+        return outer.call_id == inner.call_id
+    if outer.span.scope == inner.span.scope:
+        return outer.name == inner.name and outer.arguments == inner.arguments
+    # Frameworks put the name of a plugin or an MCP server before the tool's own.
+    return outer.name == inner.name or (outer.name.endswith(inner.name) and _same_arguments(outer, inner))
+
+
+def _take_twin(node: Node, running: dict[str, list[Node]]) -> Node | None:
+    for scope, others in running.items():
+        if scope != node.span.scope:
+            others[:] = [other for other in others if other.span.end_ns >= node.span.start_ns]
+            if twin := next((other for other in others if _same_arguments(other, node)), None):
+                others.remove(twin)
+                return twin
+    return None
+
+
+def _same_arguments(one: Node, other: Node) -> bool:
+    ours, theirs = one.arguments, other.arguments
+    return MISSING in (ours, theirs) or arguments_agree(ours, theirs) or arguments_agree(theirs, ours)
+
+
+def _absorb_tool(node: Node, other: Node) -> None:
+    node.error = other.failure() or node.failure()
+    node.call_id = node.call_id or other.call_id
+    node.read_only = other.read_only if other.read_only is not None else node.read_only
+    if node.arguments is MISSING or (other.exact and not isinstance(node.arguments, dict)):
+        node.arguments = other.arguments
+    if other.result is not MISSING and (node.result is MISSING or (other.exact and not node.exact)):
+        node.result = other.result
+    # The framework's record is of the model's call, so the model's arguments hold for both.
+    node.exact = node.exact and other.exact
+
+
+def _start(node: Node) -> int:
+    return node.span.start_ns

@@ -1,0 +1,127 @@
+"""Joining the traces of one run.
+
+With no span around a loop, each of its model and tool calls is a trace by itself, a fragment. So is the
+second record of a model call that two instrumentations saw."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+
+from tracekit_collectors.conventions.reading import MISSING
+from tracekit_collectors.conventions.replies import Prompt, read_prompt, read_reply
+from tracekit_collectors.conventions.tree import Node
+
+_TOOL_PERIOD_NS = 60 * 10**9
+_UNIQUE_ID_LENGTH = 20
+
+
+def is_fragment(nodes: list[Node]) -> bool:
+    root = nodes[0].top
+    return root.parent_span_id is None and any(n.span is root and n.kind in ("model", "tool") for n in nodes)
+
+
+def links(nodes: list[Node]) -> list[str]:
+    """Of a fragment: all that its neighbours would share with it."""
+    return [key for node in nodes for key in (*_identity(node), *_offers(node), *_needs(node))]
+
+
+@dataclass(slots=True, eq=False)
+class _Trace:
+    nodes: list[Node]
+    is_whole: bool
+    """It has a root of its own, so it never joins another that has."""
+    leader: "_Trace | None" = None
+
+    def run(self) -> "_Trace":
+        trace = self
+        while trace.leader:
+            trace.leader = trace.leader.leader or trace.leader
+            trace = trace.leader
+        return trace
+
+    def join(self, earlier: "_Trace") -> None:
+        ours, theirs = self.run(), earlier.run()
+        if ours is not theirs and not (ours.is_whole and theirs.is_whole):
+            follower, leader = (theirs, ours) if ours.is_whole else (ours, theirs)
+            follower.leader = leader
+
+
+def join_traces(traces: list[list[Node]]) -> list[list[list[Node]]]:
+    """The traces of each run, the one that names it first."""
+    wrapped = [_Trace(nodes, not is_fragment(nodes)) for nodes in traces]
+    if all(trace.is_whole for trace in wrapped):
+        return [[nodes] for nodes in traces]
+    wrapped.sort(key=lambda trace: (trace.nodes[0].span.start_ns, trace.nodes[0].span.trace_id))
+    work = [(node, trace) for trace in wrapped for node in trace.nodes if node.kind in ("model", "tool")]
+    work.sort(key=lambda pair: pair[0].span.start_ns)
+    _join_doubles(work)
+    _join_loops([(node, trace) for node, trace in work if not trace.is_whole])
+    runs: dict[_Trace, list[list[Node]]] = defaultdict(list)
+    for trace in sorted(wrapped, key=lambda trace: not trace.is_whole):
+        runs[trace.run()].append(trace.nodes)
+    return list(runs.values())
+
+
+def _join_doubles(work: list[tuple[Node, _Trace]]) -> None:
+    latest: dict[str, tuple[Node, _Trace]] = {}
+    for node, trace in work:
+        for key in _identity(node):
+            other, other_trace = latest.get(key, (node, trace))
+            if other.span.scope != node.span.scope and other.overlaps(node):
+                trace.join(other_trace)
+            latest[key] = node, trace
+
+
+def _join_loops(work: list[tuple[Node, _Trace]]) -> None:
+    offered: dict[str, list[_Trace]] = defaultdict(list)
+    for node, trace in work:
+        for key in _needs(node):
+            # Taking the offer keeps apart two runs that have the same question and the same call ids.
+            if offered.get(key):
+                trace.join(offered[key].pop())
+        for key in _offers(node):
+            offered[key].append(trace)
+
+
+def _identity(node: Node) -> Iterator[str]:
+    """What another record of the same model call would hold too."""
+    if node.kind == "model":
+        reply = read_reply(node)
+        call_id = reply.calls[0].call_id if reply and reply.calls else None
+        yield from (str(key) for key in (node.response_id, call_id) if key)
+
+
+def _offers(node: Node) -> Iterator[str]:
+    """What the next steps of a loop would refer to."""
+    if node.kind == "model" and (reply := read_reply(node)):
+        for call in reply.calls:
+            yield _result_key(call.call_id or call.name, read_prompt(node))
+            yield _tool_key(node, call.name, call.args, node.span.end_ns)
+            yield _tool_key(node, call.name, call.args, node.span.end_ns + _TOOL_PERIOD_NS)
+
+
+def _needs(node: Node) -> Iterator[str]:
+    if node.kind == "tool" and node.parent is None and node.arguments is not MISSING:
+        yield _tool_key(node, node.name, node.arguments, node.span.start_ns)
+    elif node.kind == "model" and (prompt := read_prompt(node)):
+        for message in takewhile(lambda message: not message.calls, reversed(prompt.since)):
+            yield from (_result_key(result.call_id or result.name, prompt) for result in message.results)
+
+
+def _result_key(call: str | None, prompt: Prompt | None) -> str:
+    """Ids that are unique need no more. Others, such as "call_0", hold only beside the question."""
+    is_unique = call and len(call) >= _UNIQUE_ID_LENGTH and any(map(str.isdigit, call))
+    return _digest(call, None if is_unique or not prompt else prompt.question.text)
+
+
+def _tool_key(node: Node, name: str | None, arguments: object, time_ns: int) -> str:
+    """A function does not know its call's id, so it is known by what it was given, where and when."""
+    return _digest(node.span.resource.get("service.name"), name, arguments, time_ns // _TOOL_PERIOD_NS)
+
+
+def _digest(*values: object) -> str:
+    text = json.dumps(values, sort_keys=True, default=str)
+    return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()

@@ -1,0 +1,130 @@
+"""Chat messages in one form, whichever provider or framework wrote them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from tracekit_collectors.conventions.parts import Media, Part, Result, read_call, read_part, read_result
+from tracekit_collectors.conventions.reading import MISSING, first
+from tracekit_collectors.conventions.tool_values import langchain_fields
+from tracekit_collectors.conventions.values import as_dict, as_list, guess
+from tracekit_collectors.trajectory import ToolCall
+
+_ROLES = {
+    name: role
+    for role, names in {
+        "system": "system developer systemmessage",
+        "user": "user human humanmessage",
+        "assistant": "assistant ai model chatbot aimessage aimessagechunk",
+        "tool": "tool function toolmessage tool-response",
+    }.items()
+    for name in names.split()
+}
+_BODY_KEYS = ("messages", "contents", "chat_history", "input", "prompt", "output", "message", "content")
+_DEEPEST_BODY = 4
+
+
+@dataclass(slots=True)
+class Message:
+    role: str | None
+    text: str | None
+    calls: list[ToolCall]
+    results: list[Result]
+    has_media: bool = False
+
+    @property
+    def is_question(self) -> bool:
+        """Some providers send tool results as the user's, at times with a remark beside them."""
+        return self.role == "user" and not self.results and (bool(self.text) or self.has_media)
+
+
+def find_messages(value: Any, depth: int = 0) -> list[Any]:
+    """The unread messages in a list of them, in a request or response body, or in a graph's state."""
+    if isinstance(value, list):
+        if len(value) == 1 and isinstance(value[0], list) and depth < _DEEPEST_BODY:
+            return find_messages(value[0], depth + 1) or (value if _is_message(value[0]) else [])
+        return value if any(map(_is_message, value)) else []
+    if not isinstance(value, dict) or depth > _DEEPEST_BODY:
+        return []
+    if _is_message(value):
+        return [value]
+    if choices := as_list(first(value, "choices", "candidates", "generations")):
+        choice = choices[0][0] if isinstance(choices[0], list) and choices[0] else choices[0]
+        return find_messages(choice, depth + 1)
+    for key in _BODY_KEYS:
+        if messages := find_messages(value.get(key), depth + 1):
+            return messages
+    return []
+
+
+def read_messages(unread: Iterable[Any]) -> Iterator[Message]:
+    """Lazy, since most readers need only the head or the tail of a long history."""
+    return map(read_message, unread)
+
+
+def read_message(fields: Any) -> Message:
+    if not isinstance(fields, dict):
+        fields = {"role": fields[0], "content": fields[1]} if _is_message(fields) else {}
+    elif "role" not in fields:
+        fields = langchain_fields(fields)
+    role = _role(fields)
+    content = fields.get("parts") or fields.get("content") or fields.get("blocks")
+    if role is None and "role" not in fields:  # An item of OpenAI's Responses API
+        return _message("assistant", [read_part(fields)])
+    parts = [read_part(part) for part in content] if isinstance(content, list) else [read_part(content)]
+    if role == "tool" and not any(isinstance(part, Result | ToolCall) for part in parts):
+        return Message(role, None, [], [_tool_result(fields, content)])
+    if role == "assistant" and "parts" not in fields and (calls := _listed_calls(fields)):
+        parts = [*(part for part in parts if not isinstance(part, ToolCall)), *calls]
+    return _message(role, parts)
+
+
+def text_of(content: Any) -> str | None:
+    """Of a string, a list of parts, or a message."""
+    fields = content if isinstance(content, dict) else {"content": content}
+    return read_message({**fields, "role": "system"}).text
+
+
+def _message(role: str | None, parts: list[Part]) -> Message:
+    message = Message(role, None, [], [])
+    texts = []
+    for part in parts:
+        if isinstance(part, str):
+            texts.append(part)
+        elif isinstance(part, ToolCall):
+            message.calls.append(part)
+        elif isinstance(part, Result):
+            message.results.append(part)
+            texts.clear()  # Of a turn that is folded into one message, the last text is the answer.
+        elif isinstance(part, Media):
+            message.has_media = True
+    message.text = ("" if role == "assistant" else "\n").join(texts) or None
+    return message
+
+
+def _role(fields: dict[str, Any]) -> str | None:
+    return _ROLES.get(str(fields.get("role") or fields.get("type")).lower().removeprefix("messagerole."))
+
+
+def _is_message(value: Any) -> bool:
+    if isinstance(value, list):
+        return len(value) == 2 and isinstance(value[0], str) and value[0] in _ROLES
+    if not isinstance(value, dict):
+        return False
+    fields = value if "role" in value else langchain_fields(value)
+    if _role(fields):
+        return not fields.keys().isdisjoint(("parts", "content", "blocks", "tool_calls", "function_call"))
+    return "role" not in fields and isinstance(read_part(fields), ToolCall | Result)
+
+
+def _listed_calls(fields: dict[str, Any]) -> list[ToolCall]:
+    for holder in (fields, as_dict(fields.get("additional_kwargs"))):
+        if listed := as_list(holder.get("tool_calls")) or as_list([holder.get("function_call")]):
+            if calls := [call for item in listed if item and (call := read_call(as_dict(item)))]:
+                return calls
+    return []
+
+
+def _tool_result(fields: dict[str, Any], content: Any) -> Result:
+    value = guess(fields.get("content", MISSING) if content is None else content)
+    return read_result({**as_dict(fields.get("additional_kwargs")), **fields}, value)

@@ -1,0 +1,103 @@
+"""The parts of a message, in the forms of the GenAI convention and of the providers' own APIs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from tracekit_collectors.conventions.reading import MISSING, first
+from tracekit_collectors.conventions.tool_values import blocks_value, unwrap_result
+from tracekit_collectors.conventions.values import as_dict, as_list, as_name, decode, guess
+from tracekit_collectors.trajectory import ToolCall
+
+CALL_TYPES = {"tool_call", "tool_use", "tool-call", "function_call", "function", "custom_tool_call"}
+RESULT_TYPES = {
+    "tool_call_response",
+    "tool_result",
+    "tool-result",
+    "function_call_output",
+    "function_result",
+    "custom_tool_call_output",
+}
+_TEXT_TYPES = {"text", "input_text", "output_text", "refusal"}
+_MEDIA_TYPES = {"blob", "uri", "file", "image", "audio", "video", "document", "binary", "image-url"}
+_MEDIA_TYPES |= {"image_url", "input_image", "input_audio", "input_file", "inline_data", "file_data"}
+
+
+@dataclass(slots=True)
+class Result:
+    call_id: str | None
+    name: str | None
+    value: Any
+    failed: bool = False
+
+
+class Media:
+    """An image, a sound or a file."""
+
+
+Part = str | ToolCall | Result | Media | None
+
+
+def read_part(part: Any) -> Part:
+    """None for a part that says nothing of the trajectory, such as reasoning or a hosted tool's call."""
+    if not isinstance(part, dict):
+        return part if isinstance(part, str) else None
+    kind = part.get("type") or part.get("block_type")
+    if not isinstance(kind, str):
+        return _untyped_part(part)
+    if kind in _TEXT_TYPES:
+        text = part.get("content") or part.get("text") or part.get("refusal")
+        return text if isinstance(text, str) else None
+    if kind in CALL_TYPES:
+        return read_call(part)
+    if kind in RESULT_TYPES:
+        return _typed_result(part)
+    return Media() if kind in _MEDIA_TYPES else None
+
+
+def read_call(call: dict[str, Any]) -> ToolCall | None:
+    function = call.get("function")
+    fields = function if isinstance(function, dict) else call
+    name = fields.get("name") or first(fields, "toolName", "tool_name", "tool.name")
+    if not name or call.get("builtin") or call.get("providerExecuted"):
+        return None
+    arguments = first(fields, "arguments", "args", "input", "tool_kwargs", "tool.args")
+    call_id = first(call, "call_id", "id", "toolCallId", "toolUseId", "tool_call_id")
+    return ToolCall(str(name), decode(arguments or {}), call_id=as_name(call_id))
+
+
+def read_result(fields: dict[str, Any], value: Any) -> Result:
+    """`fields` tells which call gave the decoded `value`, and how it went."""
+    call_id = first(fields, "tool_call_id", "call_id", "tool_use_id", "toolUseId", "toolCallId", "id")
+    failed = bool(fields.get("is_error") or fields.get("isError") or fields.get("status") == "error")
+    name = as_name(first(fields, "name", "toolName", "tool_name"))
+    return Result(as_name(call_id), name, *unwrap_result(value, failed))
+
+
+def unwrap_gemini(response: Any) -> Any:
+    """A function response must be an object, so any other value is put under "result"."""
+    is_wrapped = isinstance(response, dict) and response.keys() == {"result"}
+    return response["result"] if is_wrapped and not isinstance(response["result"], dict) else response
+
+
+def _typed_result(part: dict[str, Any]) -> Result:
+    if "result" in part:
+        return read_result(part, part["result"])
+    value = next((part[key] for key in ("response", "content", "output") if key in part), MISSING)
+    if isinstance(value, dict) and value.keys() == {"type", "value"}:  # The Vercel AI SDK's
+        return read_result({**part, "is_error": str(value["type"]).startswith("error")}, value["value"])
+    return read_result(part, guess(value))
+
+
+def _untyped_part(part: dict[str, Any]) -> Part:
+    """Gemini and Bedrock tell a part's type by its key."""
+    if isinstance(text := part.get("text"), str):
+        return None if part.get("thought") else text
+    if call := first(part, "function_call", "functionCall", "toolUse"):
+        return read_call(as_dict(call))
+    if response := as_dict(first(part, "function_response", "functionResponse")):
+        return read_result(response, unwrap_gemini(response.get("response")))
+    if result := as_dict(part.get("toolResult")):
+        return read_result(result, blocks_value(as_list(result.get("content"))))
+    if "toolName" in part or "tool.name" in part:
+        return read_call(part)
+    return Media() if first(part, "inlineData", "fileData", *_MEDIA_TYPES) else None

@@ -1,0 +1,71 @@
+"""What a convention makes of one span."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Final, Literal
+
+from tracekit_collectors.spans import Span
+
+Kind = Literal["agent", "model", "tool", "retrieval", "step", "handoff", "control", "other"]
+"""A `step` is a graph node or a link of a chain. A `control` span is a framework's pseudo-tool."""
+
+MISSING: Final[Any] = object()
+"""Not recorded, which differs from a recorded None."""
+
+
+class Reading:
+    """Each convention in turn sets the fields that it knows. Defaults live on the class, for speed."""
+
+    kind: Kind = "other"
+    name: str | None = None
+    """Of the agent, tool or step. For a hand-off, the agent that is given control."""
+    conversation_id: str | None = None
+    tags: Sequence[str] = ()
+    unreadable: str | None = None
+    """Why the span could not be read, which keeps its trace from becoming a golden."""
+    exact: bool = False
+    """The values are the function's own, so nothing about them is guessed or unwrapped."""
+
+    inputs: Sequence[Any] = ()
+    outputs: Sequence[Any] = ()
+    """What a model, agent, step or retriever took and gave: alternative records of it, the best first.
+
+    Each is a value, JSON text, or a function that gives one, and is decoded only if it is needed.
+    Messages may be in the form of any major provider or framework."""
+
+    call_id: str | None = None
+    arguments: Any = MISSING
+    result: Any = MISSING
+    error: str | None = None
+    """For an error that the span's status does not tell."""
+    read_only: bool | None = None
+
+    provider: str | None = None
+    request_model: str | None = None
+    response_model: str | None = None
+    response_id: str | None = None
+    fingerprint: str | None = None
+    finish_reason: Any = None
+    input_tokens: int | None = None
+    """The cached ones included."""
+    output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    instructions: Any = None
+    """The system prompt, where `inputs` do not begin with it."""
+    tools: Any = None
+    """The definitions of the tools offered: a list, or JSON text."""
+
+    def __init__(self, span: Span) -> None:
+        self.span = span
+
+
+def present(attributes: Mapping[str, Any], *keys: str) -> list[Any]:
+    """The values of those keys that are set."""
+    return [attributes[key] for key in keys if key in attributes]
+
+
+def first(attributes: Mapping[str, Any], *keys: str, default: Any = None) -> Any:
+    for key in keys:
+        if (value := attributes.get(key)) is not None:
+            return value
+    return default

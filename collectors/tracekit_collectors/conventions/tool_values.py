@@ -1,0 +1,114 @@
+"""A tool's arguments and result, freed of the wrappers that frameworks put around them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tracekit_collectors.conventions.reading import Reading
+from tracekit_collectors.conventions.values import as_dict, as_list, as_name, as_text, guess
+
+_BLOCK_KEYS = {"type", "text", "content", "annotations", "meta", "_meta", "id", "cache_control"}
+_MCP_KEYS = {"content", "structuredContent", "structured_content", "isError", "is_error", "meta", "_meta"}
+
+
+def read_arguments(value: Any, parameters: Sequence[str] = ()) -> Any:
+    """`parameters` names the values that were passed by position."""
+    if value is None or value == "":
+        return {}
+    value = guess(value)
+    if not isinstance(value, dict):
+        return {parameters[0]: value} if len(parameters) == 1 else value
+    if not is_python_call(value):
+        return value
+    positional, named = value.get("args", []), value["kwargs"]
+    if len(positional) <= len(parameters):
+        return {**dict(zip(parameters, positional, strict=False)), **named}
+    return positional[0] if len(positional) == 1 and not named else {"args": positional, **named}
+
+
+def is_python_call(value: dict[str, Any]) -> bool:
+    """Whether it is {args, kwargs}, as decorators record a call."""
+    if not isinstance(value.get("kwargs"), dict):
+        return False
+    return isinstance(value.get("args"), list) or len(value) == 1
+
+
+def set_result(reading: Reading, value: Any) -> None:
+    """Takes a decoded value. A wrapper may also tell the call's id, and that it failed."""
+    failed = False
+    if message := tool_message(value):
+        reading.call_id = reading.call_id or as_name(message["tool_call_id"])
+        value, failed = guess(message.get("content")), message.get("status") == "error"
+    reading.result, failed = unwrap_result(value, failed)
+    if failed:
+        reading.error = error_text(reading.result)
+
+
+def unwrap_result(value: Any, failed: bool = False) -> tuple[Any, bool]:
+    """The value in an MCP result or in content blocks, and whether the call failed."""
+    if isinstance(value, dict) and "content" in value and _is_mcp_result(value):
+        return _mcp_value(value), failed or bool(value.get("isError") or value.get("is_error"))
+    blocks = value if isinstance(value, list) else [value]
+    if blocks and all(map(_is_text_block, blocks)):
+        return blocks_value(blocks), failed
+    return value, failed
+
+
+def blocks_value(blocks: list[Any]) -> Any:
+    """What a list of content blocks says. Servers send a list's items as one block each."""
+    if not all(isinstance(block, dict) and block.keys() & {"text", "content", "json"} for block in blocks):
+        return blocks
+    contents = [block.get("text", block.get("content", block.get("json"))) for block in blocks]
+    values = [guess(content) for content in contents]
+    if len(values) == 1:
+        return values[0]
+    is_prose = any(isinstance(value, str) for value in values)
+    return "\n".join(map(as_text, contents)) if is_prose else values
+
+
+def error_text(result: Any) -> str:
+    if isinstance(result, dict) and isinstance(result.get("error"), str):
+        result = result["error"]
+    return as_text(result or "error")
+
+
+def langchain_fields(message: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a LangChain object, in either of the wrappers that it is serialised in."""
+    if "lc" in message and isinstance(fields := message.get("kwargs"), dict):
+        return {"type": str(as_list(message.get("id"))[-1:]).strip("[']"), **fields}
+    if "type" in message and isinstance(fields := message.get("data"), dict):
+        return {"type": message["type"], **fields}
+    return message
+
+
+def tool_message(value: Any) -> dict[str, Any] | None:
+    """The fields of a LangChain ToolMessage, also of one that a LangGraph Command carries."""
+    if not isinstance(value, dict):
+        return None
+    if "goto" in value and (messages := as_list(as_dict(value.get("update")).get("messages"))):
+        value = as_dict(messages[-1])
+    fields = langchain_fields(value)
+    is_tool = "tool_call_id" in fields and "tool" in (fields.get("type"), fields.get("role"))
+    return fields if is_tool else None
+
+
+def _is_text_block(block: Any) -> bool:
+    return isinstance(block, dict) and block.get("type") == "text" and block.keys() <= _BLOCK_KEYS
+
+
+def _is_mcp_result(value: dict[str, Any]) -> bool:
+    blocks = value["content"]
+    if not isinstance(blocks, list) or not all(isinstance(item, dict) and "type" in item for item in blocks):
+        return False
+    if "isError" in value or "is_error" in value:
+        return True
+    return value.keys() <= _MCP_KEYS and (len(value) > 1 or any(map(_is_text_block, blocks)))
+
+
+def _mcp_value(result: dict[str, Any]) -> Any:
+    shown = blocks_value(result["content"]) if result["content"] else None
+    structured = result.get("structuredContent", result.get("structured_content"))
+    if structured is None:
+        return shown
+    # Structured content must be an object, so servers put any other value under "result".
+    is_wrapped = isinstance(structured, dict) and structured.keys() == {"result"} and structured != shown
+    return structured["result"] if is_wrapped else structured

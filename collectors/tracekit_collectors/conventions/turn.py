@@ -1,0 +1,178 @@
+"""What the user asked, and what the agent answered."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from tracekit_collectors.conventions.messages import find_messages, read_message, read_messages
+from tracekit_collectors.conventions.model_calls import Exchange
+from tracekit_collectors.conventions.reading import MISSING
+from tracekit_collectors.conventions.replies import Prompt, read_prompt, split_conversation
+from tracekit_collectors.conventions.tool_calls import Calls
+from tracekit_collectors.conventions.tool_values import is_python_call, read_arguments
+from tracekit_collectors.conventions.tree import Node
+from tracekit_collectors.conventions.values import as_text, decode, leaves, resolve
+
+_QUESTION_KEYS = ("task", "input", "question", "query", "prompt", "user_input", "user_msg", "message")
+_ANSWER_KEYS = (
+    "output_text",
+    "final_output",
+    "final_answer",
+    "answer",
+    "output",
+    "response",
+    "result",
+    "raw",
+)
+_OBJECT_REPR = re.compile(r"[A-Z]\w*\((\w+=.*)?\)|<[\w.]+ object.*>", re.DOTALL)
+
+
+@dataclass(slots=True)
+class Turn:
+    input: Any = None
+    has_media: bool = False
+    history: list[dict[str, Any]] = field(default_factory=list)
+    answer: str | None = None
+    error: str | None = None
+    returned: Any = MISSING
+    """The value of the agent's own function, where that was recorded."""
+
+
+def read_turn(nodes: list[Node], exchanges: list[Exchange], calls: Calls) -> Turn:
+    """The outermost span that tells wins. After a transfer, the answer is that of the last agent."""
+    own = [exchange for exchange in exchanges if not exchange.node.in_tool] or exchanges
+    work = [exchange.node for exchange in own] or [node for node in nodes if node.kind == "tool"]
+    work = work or [node for node in nodes if node.kind == "agent"]
+    last = max(reversed(work), key=lambda node: node.span.end_ns)
+    opening, closing = _envelopes(work[0], last)
+    turn = Turn()
+    _read_input(turn, opening, read_prompt(own[0].node) if own else None)
+    _read_answer(turn, closing, _last_word(next((item for item in own if item.node is last), None), calls))
+    if turn.answer is None and turn.returned is MISSING and turn.error is None:
+        turn.error = next(filter(None, (node.failure() for node in [last, *last.ancestors()])), None)
+    return turn
+
+
+def _envelopes(first: Node, last: Node) -> tuple[list[Node], list[Node]]:
+    """The spans around the first and around the last piece of work that may tell, the best first."""
+    paths = [[node, *node.ancestors()][::-1] for node in (first, last)]
+    shared = set(paths[0]).intersection(paths[1])
+
+    def tells(node: Node) -> bool:
+        return node.kind == "agent" or (node.kind == "step" and (node in shared or node.parent is None))
+
+    opening, closing = (
+        sorted(filter(tells, path), key=lambda node: not (node.exact and node in shared)) for path in paths
+    )
+    return opening, closing
+
+
+def _read_input(turn: Turn, envelopes: list[Node], prompt: Prompt | None) -> None:
+    for node in envelopes:
+        if node.exact and node.inputs:
+            turn.input = decode(node.inputs[0])
+            if prompt and isinstance(turn.input, str):
+                turn.history = _history(prompt)
+            return
+        for value in map(resolve, node.inputs):
+            if told := split_conversation(find_messages(value)):
+                turn.input, turn.has_media = told.question.text, told.question.has_media
+                turn.history = _history(told) or (_history(prompt) if prompt else [])
+                return
+            if (asked := _question(value, prompt.question.text if prompt else None)) is not None:
+                turn.input, turn.history = asked, _history(prompt) if prompt else []
+                return
+    if prompt:
+        turn.input, turn.has_media, turn.history = (
+            prompt.question.text,
+            prompt.question.has_media,
+            _history(prompt),
+        )
+
+
+def _question(value: Any, prompted: str | None) -> Any:
+    """A framework's own settings are no input, so an object counts only if the model was told of it."""
+    is_call = isinstance(value, dict) and is_python_call(value)
+    if is_call:
+        value = read_arguments(value)
+    if isinstance(value, str):
+        return value if value and not _OBJECT_REPR.fullmatch(value) else None
+    if isinstance(value, dict):
+        for key in _QUESTION_KEYS:
+            if isinstance(value.get(key), str) and value[key]:
+                return value[key]
+    texts = [leaf for leaf in leaves(value) if isinstance(leaf, str) and leaf]
+    if prompted in texts:
+        return prompted
+    is_input = is_call or prompted is None or any(len(text) > 2 and text in prompted for text in texts)
+    return value if is_input and value not in ({}, []) else None
+
+
+def _history(prompt: Prompt) -> list[dict[str, Any]]:
+    said = [
+        {"role": message.role, "content": message.text}
+        for message in read_messages(prompt.earlier)
+        if message.text and (message.is_question or message.role == "assistant")
+    ]
+    return said if any(message["role"] == "assistant" for message in said) else []
+
+
+def _last_word(exchange: Exchange | None, calls: Calls) -> str | None:
+    """The model's answer: its last reply, or what that reply passed to a pseudo-tool."""
+    if (item := calls.answer) and item.exchange in (exchange, None):
+        value = item.request.args if item.request else item.node and item.node.arguments
+        if isinstance(value, dict) and value.keys() == {"answer"}:
+            value = value["answer"]
+        return None if value is MISSING else as_text(value)
+    return exchange.call.output_text if exchange and not exchange.call.requested_calls else None
+
+
+def _read_answer(turn: Turn, envelopes: list[Node], last_word: str | None) -> None:
+    for node in envelopes:
+        if turn.returned is MISSING and (error := node.failure()):
+            turn.error = error
+            return
+        for source in node.outputs:
+            if not node.exact:
+                turn.answer = _answer(resolve(source), last_word)
+            elif turn.returned is MISSING:
+                turn.returned = decode(source)
+                turn.answer = _returned_answer(turn.returned)
+            if turn.answer is not None:
+                return
+    turn.answer = last_word
+
+
+def _returned_answer(value: Any) -> str | None:
+    if isinstance(value, dict) and "output_text" in value:
+        value = value["output_text"]
+    elif unread := find_messages(value):
+        value = _closing_text(unread) or value
+    return None if value is None else as_text(value)
+
+
+def _answer(value: Any, last_word: str | None) -> str | None:
+    if isinstance(value, dict):
+        if (structured := value.get("structured_response")) is not None:
+            return as_text(structured)
+        if last_word and value == decode(last_word):
+            return last_word
+        for key in _ANSWER_KEYS:
+            if isinstance(value.get(key), str) and value[key]:
+                return str(value[key])
+    if unread := find_messages(value):
+        return _closing_text(unread)
+    if isinstance(value, str):
+        return value if value and not _OBJECT_REPR.fullmatch(value) else None
+    if value in (None, {}, []) or (last_word and last_word in leaves(value)):
+        return None
+    return as_text(value)
+
+
+def _closing_text(unread: list[Any]) -> str | None:
+    """A tool that ends the run, as LangChain's `return_direct` ones do, gives the answer."""
+    message = read_message(unread[-1])
+    if message.role == "assistant" and (message.results or not message.calls):
+        return message.text
+    is_direct = message.role == "tool" and message.results and message.results[-1].value is not MISSING
+    return as_text(message.results[-1].value) if is_direct else None

@@ -1,0 +1,125 @@
+"""Getting values back from the text that spans hold."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+# Unlike orjson, this parser keeps integers of any size exact.
+from pydantic_core import from_json, to_json
+
+_LONE_SURROGATE = re.compile(r"(\\ud[89ab]..\\ud[c-f]..|\\\\)|\\ud[89a-f]..|[\ud800-\udfff]", re.IGNORECASE)
+_JSON_WORD = re.compile(r"true|false|null|-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
+_PYTHON_LITERAL = re.compile(r"[\[(]*\{['\d]|[\[(]+'")
+_LONGEST_LITERAL = 1_000_000
+_DEEPEST_KEY = 16
+
+
+def decode(value: Any) -> Any:
+    """The value of JSON text. Anything else comes back as it is."""
+    if not isinstance(value, str):
+        return value
+    try:
+        return from_json(value, cache_strings="keys")
+    except (ValueError, TypeError):
+        mended = _LONE_SURROGATE.sub(lambda match: match[1] or "\ufffd", value)
+        return value if mended == value else decode(mended)
+
+
+def guess(text: Any) -> Any:
+    """The value of text that may be JSON, a Python repr or prose. "007" and "1.50" are prose."""
+    if not isinstance(text, str):
+        return text
+    if _JSON_WORD.fullmatch(text):
+        value = from_json(text)
+        return value if as_text(value) == text else text
+    if text.lstrip()[:1] not in ("{", "[", "(", '"'):
+        return text
+    value = decode(text)
+    return _python_literal(text) if value is text else value
+
+
+def resolve(source: Any) -> Any:
+    """One of a reading's `inputs` or `outputs`. Only objects and lists are taken for JSON."""
+    value = source() if callable(source) else source
+    return decode(value) if isinstance(value, str) and value[:1] in ("{", "[") else value
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else to_json(value).decode()
+
+
+def as_dict(value: Any) -> dict[str, Any]:
+    value = decode(value)
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: Any) -> list[Any]:
+    value = decode(value)
+    return value if isinstance(value, list) else []
+
+
+def as_name(value: Any) -> str | None:
+    return None if value is None or value == "" else str(value)
+
+
+def as_count(value: Any) -> int | None:
+    if isinstance(value, str) and value.isdecimal():
+        value = float(value)
+    return int(value) if isinstance(value, int | float) and 0 <= value < 2**40 else None
+
+
+def is_cut_json(text: Any) -> bool:
+    if not isinstance(text, str) or text[:1] not in ("{", "[", '"'):
+        return False
+    try:
+        from_json(text)
+    except (ValueError, TypeError) as error:
+        return str(error).startswith("EOF")
+    return False
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """Every string, number, boolean and None in a value."""
+    waiting = [value]
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, dict):
+            waiting += item.values()
+        elif isinstance(item, list):
+            waiting += item
+        else:
+            yield item
+
+
+def unflatten(attributes: Mapping[str, Any], prefix: str) -> list[Any]:
+    """The list that was spread over keys such as `<prefix>0.message.role`."""
+    tree: dict[str, Any] = {}
+    for key in [key for key in attributes if key.startswith(prefix)]:
+        *branches, leaf = key[len(prefix) :].split(".", _DEEPEST_KEY)
+        node = tree
+        for branch in branches:
+            if not isinstance(node.get(branch), dict):
+                node[branch] = {}
+            node = node[branch]
+        node.setdefault(leaf, attributes[key])
+    return as_list(_with_lists({key: item for key, item in tree.items() if key.isdecimal()}))
+
+
+def _with_lists(node: Any) -> Any:
+    if not isinstance(node, dict):
+        return node
+    if all(map(str.isdecimal, node)):
+        return [_with_lists(node[key]) for key in sorted(node, key=float)]
+    return {key: _with_lists(item) for key, item in node.items()}
+
+
+def _python_literal(text: str) -> Any:
+    if len(text) > _LONGEST_LITERAL or not _PYTHON_LITERAL.match(text):
+        return text
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return from_json(to_json(ast.literal_eval(text)))
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return text
