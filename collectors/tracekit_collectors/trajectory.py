@@ -16,6 +16,8 @@ class ToolCall:
     """Playback had no recording, so `error` is not the tool's own."""
     call_id: str | None = None
     span_id: str | None = None
+    inside: str | None = None
+    """The name of the nearest tool call around this one, such as a sub-agent that was used as a tool."""
 
 
 @dataclass(slots=True)

@@ -3,7 +3,8 @@
 from functools import lru_cache
 from typing import Any
 
-from tracekit_collectors.conventions.messages import text_of
+from tracekit_collectors.conventions.messages import find_messages, text_of
+from tracekit_collectors.conventions.tool_values import langchain_fields
 from tracekit_collectors.conventions.reading import Reading, first
 from tracekit_collectors.conventions.values import as_dict, as_list, as_text, decode, resolve
 
@@ -16,13 +17,19 @@ def read_response(reading: Reading, response: Any) -> None:
     """Fills in what the span's attributes left out."""
     if not isinstance(response, dict):
         return
-    body = as_dict(first(response, "llm_output", "raw")) or response
+    body = as_dict(first(response, "llm_output", "raw")) or _streamed_metadata(response) or response
     model = first(body, "model", "model_name", "model_version", "modelVersion")
     reading.response_model = model if model and isinstance(model, str) else reading.response_model
     reading.response_id = reading.response_id or first(body, "id", "response_id", "responseId")
     reading.fingerprint = reading.fingerprint or body.get("system_fingerprint")
     if reading.input_tokens is None:
         read_usage(reading, first(body, "usage", "token_usage", "usage_metadata", "usageMetadata"))
+
+
+def _streamed_metadata(response: dict[str, Any]) -> dict[str, Any]:
+    """For a streamed reply, LangChain keeps the server's words on the message."""
+    messages = find_messages(response) if "generations" in response else []
+    return as_dict(langchain_fields(as_dict(messages[0])).get("response_metadata")) if messages else {}
 
 
 def read_usage(reading: Reading, usage: Any) -> None:

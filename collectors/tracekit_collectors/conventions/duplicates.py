@@ -8,9 +8,14 @@ from tracekit_collectors.conventions.replies import read_reply
 from tracekit_collectors.conventions.tree import Node
 from tracekit_collectors.conventions.values import leaves
 
-_MODEL_FACTS = (
-    *("provider", "request_model", "response_id", "fingerprint", "finish_reason", "instructions", "tools"),
-    *("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"),
+_REQUEST_FACTS = ("provider", "request_model", "response_id", "finish_reason", "instructions", "tools")
+_SERVER_FACTS = (
+    "response_model",
+    "fingerprint",
+    "input_tokens",
+    "output_tokens",
+    "cache_read_tokens",
+    "cache_write_tokens",
 )
 
 
@@ -102,11 +107,12 @@ def _same_request(one: Node, other: Node) -> bool:
 
 
 def _absorb_model(node: Node, other: Node) -> None:
-    for fact in _MODEL_FACTS:
-        if not getattr(node, fact) and (value := getattr(other, fact)) is not None:
-            setattr(node, fact, value)
-    # The record that is nearer to the wire knows better what the server called the model.
-    node.response_model = other.response_model or node.response_model
+    """The record that began later is nearer to the wire, and knows better what the server said."""
+    outer, inner = sorted((node, other), key=_start)
+    for facts, best, second in ((_REQUEST_FACTS, outer, inner), (_SERVER_FACTS, inner, outer)):
+        for fact in facts:
+            value = getattr(best, fact)
+            setattr(node, fact, value or (value if (spare := getattr(second, fact)) is None else spare))
     node.inputs, node.outputs = [*node.inputs, *other.inputs], [*node.outputs, *other.outputs]
 
 

@@ -38,7 +38,7 @@ def read_exchanges(models: list[Node]) -> list[Exchange]:
             node.span.end_ns,
             as_name(node.provider),
             as_name(node.request_model),
-            as_name(node.response_model),
+            _response_model(node),
             as_name(node.fingerprint),
             as_count(node.input_tokens),
             as_count(node.output_tokens),
@@ -54,6 +54,13 @@ def read_exchanges(models: list[Node]) -> list[Exchange]:
         )
         exchanges.append(Exchange(node, call, reply))
     return exchanges
+
+
+def _response_model(node: Node) -> str | None:
+    named, step = as_name(node.response_model), node.parent
+    if named and named == node.request_model and step and step.kind == "step":
+        return step.response_model if str(step.response_model).startswith(named) else named
+    return named
 
 
 def _continues(node: Node, previous: Node) -> bool:

@@ -76,6 +76,8 @@ def _in_order(evidence: list[Evidence]) -> list[tuple[int, Evidence]]:
 def _tool_call(item: Evidence) -> ToolCall:
     node, message = item.node, item.result
     call = ToolCall(item.name, _arguments(item), call_id=as_name(item.call_id))
+    if (origin := node or (item.exchange and item.exchange.node)) and origin.in_tool:
+        call.inside = as_name(origin.in_tool.name)
     if node:
         call.span_id, call.read_only, call.error = node.span.span_id, node.read_only, node.failure()
         call.result = None if node.result is MISSING else node.result

@@ -16,7 +16,8 @@ class Node(Reading):
     parent: "Node | None" = None
     holder: "Node | None" = None
     """The nearest agent, model call or tool call around this span."""
-    in_tool: bool = False
+    in_tool: "Node | None" = None
+    """The nearest tool call around this span."""
     top: Span
     """The outermost span around this one that has arrived."""
 
@@ -85,5 +86,5 @@ def _link(top: Node, children: dict[str | None, list[Node]], unplaced: dict[str,
             if unplaced.pop(child.span.span_id, None):
                 child.parent = node
                 child.holder = node if node.kind in _HOLDERS else node.holder
-                child.in_tool = node.in_tool or node.kind == "tool"
+                child.in_tool = node if node.kind == "tool" else node.in_tool
                 waiting.append(child)
