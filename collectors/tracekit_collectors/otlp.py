@@ -77,7 +77,7 @@ def _undecodable(signal: Signal, cause: object) -> TracekitError:
 def _as_protobuf_json(value: Any, key: str = "") -> Any:
     """Protobuf's own JSON has ids in base64, and would read hex ones as that without complaint."""
     if isinstance(value, dict):
-        return {name: _as_protobuf_json(item, name) for name, item in value.items()}
+        return {name: _as_protobuf_json(item, name) for name, item in value.items() if name.isascii()}
     if isinstance(value, list):
         return [_as_protobuf_json(item) for item in value]
     if not isinstance(value, str):

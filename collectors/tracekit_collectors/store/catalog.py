@@ -97,7 +97,9 @@ class Catalog:
         return f"read_parquet([{listed}], union_by_name = {mixed}, hive_partitioning = false)"
 
     def _register(self, arrow: object) -> str:
+        """In a schema of its own, so that SHOW TABLES lists the views alone."""
         self._registered += 1
-        name = f"_source_{self._registered}"
-        self._connection.register(name, arrow)
-        return name
+        self._connection.execute("CREATE SCHEMA IF NOT EXISTS sources; USE sources")
+        self._connection.from_arrow(arrow).create_view(f"source_{self._registered}")
+        self._connection.execute("USE main")
+        return f"sources.source_{self._registered}"

@@ -27,6 +27,7 @@ class Place:
     def __init__(self, location: str) -> None:
         self.is_local = "://" not in location
         self.filesystem: fs.FileSystem
+        self.delta_options: dict[str, str] = {}
         if self.is_local:
             self.home = Path(location).resolve()
             self.location = self.root = str(self.home)
@@ -37,9 +38,10 @@ class Place:
             self.root = self.uri.removeprefix("s3://")
             inboxes = Path(os.environ.get("TRACEKIT_INBOX") or project_root() / DEFAULT_STORE / "s3")
             self.home = inboxes / quote(self.root, safe="")
-            self.filesystem = fs.S3FileSystem(
-                endpoint_override=os.environ.get("AWS_ENDPOINT_URL"), region=os.environ.get("AWS_REGION")
-            )
+            endpoint = os.environ.get("AWS_ENDPOINT_URL")
+            self.filesystem = fs.S3FileSystem(endpoint_override=endpoint, region=os.environ.get("AWS_REGION"))
+            if endpoint and endpoint.startswith("http://"):
+                self.delta_options["allow_http"] = "true"
         else:
             raise TracekitError(f"{location} is no store. Give a folder, an s3:// URL or a collector's URL.")
 

@@ -132,8 +132,10 @@ class Store:
         self.drain()
 
     def write_file(self, folder: str, name: str, table: pa.Table) -> None:
+        content = pa.BufferOutputStream()  # first, because S3 would keep what a failed encoder had written
+        pq.write_table(table, content, compression="zstd")
         with self.writing(), self.place.writing(self._file(folder, name)) as stream:
-            pq.write_table(table, stream, compression="zstd")
+            stream.write(content.getvalue())
 
     def read_file(self, folder: str, name: str) -> pa.Table:
         with (

@@ -63,7 +63,7 @@ class Table:
         self._delta: DeltaTable | None = None
         if not place.is_local or (place.home / layout.name / "_delta_log").is_dir():
             with suppress(TableNotFoundError):
-                self._delta = DeltaTable(self._uri)
+                self._delta = self._load()
 
     @classmethod
     def for_writing(cls, place: Place, layout: Layout) -> "Table":
@@ -71,8 +71,10 @@ class Table:
         if table._delta is None:
             place.create()
             with suppress(DeltaError):  # another writer made it meanwhile; any other fault shows below
-                DeltaTable.create(table._uri, layout.schema, configuration=_SETTINGS)
-            table._delta = DeltaTable(table._uri)
+                DeltaTable.create(
+                    table._uri, layout.schema, configuration=_SETTINGS, storage_options=place.delta_options
+                )
+            table._delta = table._load()
         return table
 
     @cached_property
@@ -156,6 +158,9 @@ class Table:
         """Deletes the files that were replaced this long ago; with `orphans`, those never committed too."""
         if self._delta:
             self._delta.vacuum(hours, dry_run=False, enforce_retention_duration=False, full=orphans)
+
+    def _load(self) -> DeltaTable:
+        return DeltaTable(self._uri, storage_options=self.place.delta_options)
 
     def _count(self, counter: Counter) -> int:
         return (self._delta and self._delta.transaction_version(f"tracekit-{counter}")) or 0

@@ -1,3 +1,5 @@
+import json
+import sys
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -23,7 +25,7 @@ def command(project: "Project", as_json: bool, query: str) -> None:
     from tracekit_collectors.store.rows import json_rows
 
     if query == "-":
-        query = click.get_text_stream("stdin", encoding="utf-8-sig", errors="replace").read()
+        query = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
     table = project.query(query)
     rows = json_rows(table)
     if as_json:
@@ -36,8 +38,6 @@ def command(project: "Project", as_json: bool, query: str) -> None:
 
 
 def _cell(value: Any) -> Any:
-    import json
-
     if isinstance(value, float):
         return f"{value:.10g}"
     return json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list | bool) else value

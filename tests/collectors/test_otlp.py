@@ -1,0 +1,111 @@
+import base64
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.otlp import decode_logs, decode_spans, parse_request, request_from_json
+
+TRACE, SPAN = "5b8efff798038103d269b633813fc60c", "eee19b7ec3c1b174"
+
+
+def document(**span):
+    return {"resourceSpans": [{"scopeSpans": [{"spans": [{"traceId": TRACE, "spanId": SPAN, **span}]}]}]}
+
+
+def decoded(**span):
+    payload = json.dumps(document(**span)).encode()
+    [result] = decode_spans(parse_request(payload, json=True).SerializeToString())
+    return result
+
+
+@pytest.mark.parametrize(
+    "spell", [str.lower, str.upper, lambda text: base64.b64encode(bytes.fromhex(text)).decode()]
+)
+def test_ids_are_read_in_hex_and_in_base64(spell):
+    span = decoded(traceId=spell(TRACE), spanId=spell(SPAN), parentSpanId=spell("0" * 16))
+    assert (span.trace_id, span.span_id, span.parent_span_id) == (TRACE, SPAN, None)
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ({"stringValue": ""}, ""),
+        ({"stringValue": "a\ud800b"}, "a\ufffdb"),
+        ({"intValue": "0"}, 0),
+        ({"intValue": -7}, -7),
+        ({"boolValue": False}, False),
+        ({"doubleValue": 0.5}, 0.5),
+        ({"doubleValue": "NaN"}, "nan"),
+        ({"bytesValue": "AAE="}, "AAE="),
+        ({}, None),
+        ({"arrayValue": {"values": [{"stringValue": ""}, {"intValue": 1}]}}, ["", 1]),
+        ({"kvlistValue": {"values": [{"key": "a", "value": {"boolValue": True}}]}}, {"a": True}),
+    ],
+)
+def test_attribute_values(value, expected):
+    found = decoded(attributes=[{"key": "k", "value": value}], fromTheFuture=1).attributes["k"]
+    assert (found, type(found)) == (expected, type(expected))
+
+
+def test_a_time_beyond_int64_is_the_latest_that_can_be_stored():
+    assert decoded(endTimeUnixNano=str(2**64 - 1)).end_ns == 2**63 - 1
+
+
+def test_a_log_record_takes_its_name_and_time_from_where_they_are():
+    record = {
+        "traceId": TRACE,
+        "spanId": SPAN,
+        "observedTimeUnixNano": 5,
+        "attributes": [{"key": "event.name", "value": {"stringValue": "gen_ai.choice"}}],
+        "body": {"stringValue": "hello"},
+    }
+    request = request_from_json({"resourceLogs": [{"scopeLogs": [{"logRecords": [record]}]}]}, "logs")
+    [log] = decode_logs(request.SerializeToString())
+    assert (log.trace_id, log.event.name, log.event.time_ns, log.event.body) == (
+        TRACE,
+        "gen_ai.choice",
+        5,
+        "hello",
+    )
+
+
+@pytest.mark.parametrize("payload", [b"{", b"[]", b"\xff", b'{"resourceSpans": 1}', b"[" * 100_000])
+def test_undecodable_json_is_refused(payload):
+    with pytest.raises(TracekitError, match="not an OTLP traces request"):
+        parse_request(payload, json=True)
+
+
+KEYS = st.sampled_from(
+    [
+        "traceId",
+        "name",
+        "attributes",
+        "key",
+        "value",
+        "intValue",
+        "doubleValue",
+        "bytesValue",
+        "status",
+        "code",
+        "kind",
+        "events",
+        "startTimeUnixNano",
+        "\ud800",
+    ]
+)
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@given(st.dictionaries(KEYS, VALUES, max_size=3))
+def test_any_json_span_is_decoded_or_refused(span):
+    try:
+        assert decoded(**span).span_id == SPAN
+    except TracekitError as error:
+        assert "not an OTLP" in str(error)
