@@ -1,6 +1,5 @@
 """When two calls of a tool have the same arguments. Scoring and playback both ask here."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,29 +12,22 @@ from tracekit_replay.matching import Rule
 from tracekit_replay.scoring.pairing import pair_up
 from tracekit_replay.scoring.text.free_text import changed_fact, is_free_text
 from tracekit_replay.scoring.tools import is_read_only
+from tracekit_replay.scoring.values import (
+    ABSENT,
+    Path,
+    canonical,
+    general_path,
+    last_key,
+    leaves,
+    members,
+    show,
+)
 
-__all__ = ["ABSENT", "Comparer", "Difference", "is_read_only", "leaves", "same_arguments", "show"]
-
-Path = tuple[str | int, ...]
-ABSENT: Any = object()
-LONGEST_SHOWN = 80
+__all__ = ["Comparer", "Difference", "is_read_only", "is_within", "same_arguments"]
 
 
 def same_arguments(tool: str, recorded: Any, given: Any, rules: Sequence[Rule]) -> bool:
     return Comparer(tool, rules).same(recorded, given)
-
-
-def show(value: Any) -> str:
-    text = "absent" if value is ABSENT else json.dumps(value, ensure_ascii=False, default=str)
-    return text if len(text) <= LONGEST_SHOWN else text[: LONGEST_SHOWN - 1] + "…"
-
-
-def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    if isinstance(value, dict | list) and value:
-        for key, item in _items(value).items():
-            yield from leaves(item, (*path, key))
-    else:
-        yield path, value
 
 
 def is_within(path: Path, pattern: str | None) -> bool:
@@ -43,15 +35,6 @@ def is_within(path: Path, pattern: str | None) -> bool:
     steps = _steps(pattern or "")
     parts = [part for step in path for part in str(step).split(".")]
     return len(parts) >= len(steps) and all(map(fnmatchcase, parts, steps))
-
-
-def general_path(path: Path) -> str:
-    """With `*` for each list index, as a rule would name it."""
-    return ".".join("*" if isinstance(step, int) else step for step in path)
-
-
-def last_key(path: Path) -> str:
-    return next((step for step in reversed(path) if isinstance(step, str)), "")
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,12 +67,15 @@ class Comparer:
     def __init__(self, tool: str, rules: Sequence[Rule], *, rewording: bool = True) -> None:
         self._rules = [rule for rule in rules if fnmatchcase(tool, rule.tool)]
         self._rewording = rewording
+        self.tool = tool
+        self.ignores_tool = any(rule.ignore and rule.arg is None for rule in self._rules)
 
     def same(self, golden: Any, given: Any, path: Path = ()) -> bool:
         return next(self.differences(golden, given, path), None) is None
 
-    def ignores(self, path: Path) -> bool:
-        return any(rule.ignore for rule in self._rules_at(path))
+    def relaxes(self, path: Path) -> bool:
+        """Whether a rule lets the value at `path` differ from the golden's."""
+        return any(rule.ignore or rule.pattern or rule.tolerance for rule in self._rules_at(path))
 
     def differences(self, golden: Any, given: Any, path: Path = ()) -> Iterator[Difference]:
         rules = self._rules_at(path)
@@ -100,10 +86,10 @@ class Comparer:
             if len(golden) != len(given) or len(partners) != len(given):
                 yield Difference(path, golden, given)
         elif isinstance(golden, dict | list) and type(golden) is type(given):
-            expected, found = _items(golden), _items(given)
+            expected, found = members(golden), members(given)
             for key in expected | found:
                 yield from self.differences(expected.get(key, ABSENT), found.get(key, ABSENT), (*path, key))
-        elif golden is ABSENT or given is ABSENT or _scalar(golden) != _scalar(given):
+        elif golden is ABSENT or given is ABSENT or canonical(golden) != canonical(given):
             yield from self._unequal(golden, given, path, rules)
 
     def partners(self, golden: Sequence[Any], given: Sequence[Any], path: Path = ()) -> dict[int, int]:
@@ -140,22 +126,6 @@ class Comparer:
     def _rules_at(self, path: Path) -> list[Rule]:
         # `*` stands for all arguments even where a tool takes a bare value.
         return [rule for rule in self._rules if rule.arg == "*" or is_within(path, rule.arg)]
-
-
-def canonical(value: Any) -> Any:
-    """Hashable, and equal for values that differ only in key order or in 1 against 1.0."""
-    if isinstance(value, dict):
-        return frozenset((key, canonical(item)) for key, item in value.items())
-    return tuple(map(canonical, value)) if isinstance(value, list) else _scalar(value)
-
-
-def _scalar(value: Any) -> Any:
-    # Python takes True for 1, and no NaN for another.
-    return (bool, str(value)) if isinstance(value, bool) or value != value else value
-
-
-def _items(value: dict[str, Any] | list[Any]) -> dict[Any, Any]:
-    return value if isinstance(value, dict) else dict(enumerate(value))
 
 
 @lru_cache(maxsize=1024)

@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from tracekit_collectors.errors import TracekitError
+from tracekit_replay.goldens.model import Turn
 from tracekit_replay.matching import Matching, MatchMode
 from tracekit_replay.scoring.engine import score_tables
 from tracekit_replay.scoring.result import Result
@@ -60,7 +61,9 @@ def _add_golden(
     golden: Mapping[str, Any], batches: dict[MatchMode, _Batch], matching: Matching
 ) -> tuple[_Batch, list[int], int]:
     mode, rules, variants = golden.get("match"), golden.get("rules"), golden.get("variants") or []
-    if golden.get("turns"):
+    if isinstance(turns := golden.get("turns"), list) and any(
+        isinstance(turn, Turn | dict) for turn in turns
+    ):
         raise TracekitError('a golden with "turns" is a conversation. Score each turn by itself.')
     if not isinstance(variants, list):
         raise TracekitError('"variants" must be a list.')

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import lru_cache
 from importlib.resources import files
+from itertools import starmap
+from string import Template
 from typing import Any
 
 import duckdb
@@ -23,14 +25,14 @@ RULES = pa.schema(
         **dict.fromkeys(("required", "forbidden"), pa.bool_()),
     }
 )
-_CHECKS: dict[MatchMode, tuple[str, ...]] = {
-    "effects": ("unmatched", "effects", "reads", "answer"),
-    "strict": ("strict",),
-    "in_order": ("in_order",),
-    "unordered": ("unmatched", "unordered"),
-    "subset": ("unmatched", "unordered"),
-    "superset": ("unmatched", "unordered"),
-    "weighted": ("strict", "weighted"),
+_STEPS: dict[MatchMode, tuple[str, ...]] = {
+    "effects": ("unordered", "reads", "objections", "answer"),
+    "strict": ("strict", "objections", "calls_alone"),
+    "in_order": ("in_order", "objections", "calls_alone"),
+    "unordered": ("unordered", "objections", "calls_alone"),
+    "subset": ("unordered", "objections", "calls_alone"),
+    "superset": ("unordered", "objections", "calls_alone"),
+    "weighted": ("strict", "objections", "weighted"),
 }
 
 
@@ -56,26 +58,25 @@ def score_tables(
     tables = {"pairs": pairs, "traces": traces, "tool_calls": tool_calls, "rules": table_of(demands, RULES)}
     with _scorer() as scorer:
         scorer.functions.prepare(matching, rule_sets)
-        scored = scorer.run(_query(matching.match, bool(demands)), tables)
+        scored = scorer.run(_query(matching.match, bool(demands), matching.tolerance), tables)
     if len(scored) != len(pairs.column("pair").unique()):
         raise TracekitError("A pair names a trace that is not among the traces. Nothing was scored.")
-    return list(map(Result, *(column.to_pylist() for column in scored.columns)))
+    return list(starmap(Result, scored))
 
 
-@cache
-def _query(mode: MatchMode, with_rules: bool) -> str:
+@lru_cache(maxsize=64)
+def _query(mode: MatchMode, with_rules: bool, tolerance: float) -> duckdb.Statement:
     """Each file is a list of common table expressions, and its `…_findings` are reasons to fail."""
-    names = ("calls", *_CHECKS[mode], *(["rules"] if with_rules else []))
-    steps = ",\n".join(map(_read, names))
-    findings = " UNION ALL ".join(f"FROM {name}" for name in re.findall(r"^(\w+_findings) AS", steps, re.M))
-    evaluators = ["effects", "reads", "answer"] if mode == "effects" else [mode]
-    query = f"WITH {steps},\nfindings AS ({findings}),\n{_read('verdict')}"
-    settings = {
-        "$mode": f"'{mode}'",
-        "$evaluators": str(evaluators + ["rules"] * with_rules),
-        "$scored": "weighted" if mode == "weighted" else "(SELECT *, NULL::DOUBLE AS score FROM compared)",
-    }
-    return re.sub(r"\$[a-z]+", lambda name: settings[name[0]], query)
+    steps = ",\n".join(map(_read, ("calls", *["rules"] * with_rules, *_STEPS[mode])))
+    findings = re.findall(r"^(\w+_findings) AS", steps, re.MULTILINE)
+    query = Template(f"WITH {steps} {_read('verdict')}").substitute(
+        mode=f"'{mode}'",
+        with_rules=with_rules,
+        tolerance=tolerance,
+        findings=" UNION ALL ".join(f"FROM {name}" for name in findings),
+    )
+    with duckdb.connect() as parser:
+        return parser.extract_statements(query)[0]
 
 
 def _read(name: str) -> str:
@@ -86,12 +87,13 @@ class _Scorer:
     def __init__(self) -> None:
         self.connection = duckdb.connect(config={"threads": 1, "python_enable_replacements": False})
         self.functions = Functions(self.connection)
+        self.connection.execute("CREATE MACRO brief(text) AS if(len(text) > 80, text[:79] || '…', text)")
 
-    def run(self, query: str, tables: dict[str, Any]) -> pa.Table:
+    def run(self, query: duckdb.Statement, tables: dict[str, Any]) -> list[Any]:
         try:
             for name, table in tables.items():
                 self.connection.register(name, table)
-            return self.connection.sql(query).to_arrow_table()
+            return self.connection.execute(query).fetchall()
         except duckdb.Error as error:
             raise self.functions.failure or TracekitError(f"Nothing was scored: {error}") from None
         finally:

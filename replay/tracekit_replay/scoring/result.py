@@ -15,8 +15,7 @@ class Result:
     variant: int
     """The golden's variant that came closest; 0 is the golden itself."""
     _evaluators: str = field(repr=False)
-    _objectors: list[str] | None = field(repr=False)
-    """The evaluator behind each reason."""
+    """Those that were asked, in order. Each is asked only if the one before had no objection."""
 
     def __bool__(self) -> bool:
         """So that `assert score(…)` can fail."""
@@ -24,10 +23,9 @@ class Result:
 
     @property
     def scores(self) -> list[Score]:
-        return [self._score_of(evaluator) for evaluator in self._evaluators.split()]
-
-    def _score_of(self, evaluator: str) -> Score:
-        objections = zip(self._objectors or [], self.reasons, strict=True)
-        reason = "; ".join(reason for objector, reason in objections if objector == evaluator)
-        value = self.score if evaluator == "weighted" else float(not reason)
-        return Score(evaluator=evaluator, passed=not reason, score=value, reason=reason or None)
+        *satisfied, last = self._evaluators.split()
+        value = float(self.passed) if satisfied else self.score
+        return [
+            *(Score(evaluator=name, passed=True, score=1) for name in satisfied),
+            Score(evaluator=last, passed=self.passed, score=value, reason="; ".join(self.reasons) or None),
+        ]

@@ -1,55 +1,70 @@
--- Sets each trial beside its golden, and numbers their calls so that matching calls have the same `kind`.
+-- Sets each trial beside its golden. Every mode starts from `compared` and `calls`.
 
-recorded_calls AS MATERIALIZED (
-    SELECT
-        trace_id, position, name, coalesce(args::VARCHAR, '{}') AS args, result::VARCHAR AS result, read_only,
-        coalesce(missed, false) AS missed,
-        -- Refused by the tool itself, with an exception or with a result that says so.
-        missed IS NOT true AND (error IS NOT NULL OR coalesce(regexp_matches(result::VARCHAR, '^"(?i)error|^\{"error"'), false)) AS refused
-    FROM tool_calls
-),
-
-summaries AS MATERIALIZED (
+fingerprinted AS MATERIALIZED (
     SELECT trace_id, input, output_text, error, path_hash, calls_hash
-    FROM traces LEFT JOIN (
+    FROM traces
+    LEFT JOIN (
         SELECT
             trace_id,
             bit_xor(hash(hash(position, name))) AS path_hash,
-            bit_xor(hash(hash(position, name, args, result, refused, missed))) AS calls_hash
-        FROM recorded_calls GROUP BY trace_id
+            bit_xor(hash(hash(position, name, args, result, error, missed IS true))) AS calls_hash
+        FROM tool_calls
+        GROUP BY trace_id
     ) USING (trace_id)
 ),
 
+-- One row for each trial and variant of its golden.
 compared AS MATERIALIZED (
     SELECT
         row_number() OVER () AS id, pair, variant, rule_set, golden_id, trial_id, golden.input,
-        golden.output_text AS golden_answer, coalesce(trial.output_text, '') AS trial_answer,
+        golden.output_text AS golden_answer,
+        coalesce(trial.output_text, '') AS trial_answer,
         CASE WHEN golden.error IS NULL THEN trial.error END AS crash,
         golden.path_hash IS DISTINCT FROM trial.path_hash AS path_drift,
-        golden.calls_hash IS DISTINCT FROM trial.calls_hash AS calls_differ
+        golden.calls_hash IS DISTINCT FROM trial.calls_hash AS calls_differ,
+        CASE
+            WHEN $mode <> 'effects' OR coalesce(golden_answer, '') = trial_answer THEN false
+            ELSE NOT only_reworded(golden_answer, trial_answer)
+        END AS answers_differ
     FROM pairs
-    JOIN summaries AS golden ON golden.trace_id = golden_id
-    JOIN summaries AS trial ON trial.trace_id = trial_id
+    JOIN fingerprinted AS golden ON golden.trace_id = golden_id
+    JOIN fingerprinted AS trial ON trial.trace_id = trial_id
 ),
 
-tools AS (
-    SELECT
-        id, rule_set, name, tool_role(rule_set, name, bool_and(read_only)) AS role,
-        list_sort(list({in_trial: in_trial, position: position, args: args, result: result, refused: refused, missed: missed})) AS calls
-    FROM (SELECT id, rule_set, unnest([golden_id, trial_id]) AS trace_id, unnest([false, true]) AS in_trial FROM compared WHERE calls_differ)
-    JOIN recorded_calls USING (trace_id)
-    GROUP BY id, rule_set, name
-),
-
+-- The calls of both sides. A trial that did and said just what its golden did needs no closer look.
 calls AS MATERIALIZED (
-    SELECT id, rule_set, name, role, unnest(calls, recursive := true),
-        unnest(argument_kinds(rule_set, name,
-          '[' || array_to_string([c.args FOR c IN calls IF NOT c.in_trial], ',') || ']',
-          '[' || array_to_string([c.args FOR c IN calls IF c.in_trial], ',') || ']')) AS kind
-    FROM tools WHERE role <> 'ignored'
+    SELECT
+        id, rule_set, in_trial, calls_differ, position, name,
+        coalesce(args::VARCHAR, '{}') AS args,
+        result::VARCHAR AS result,
+        missed IS true AS missed,
+        -- A declaration on either side holds for both, since a minimal golden has none.
+        tool_role(rule_set, name, bool_and(read_only) OVER (PARTITION BY id, name)) AS role,
+        -- By the tool itself, with an exception or with a result that says so. A miss is not the tool's doing.
+        CASE
+            WHEN missed THEN false
+            WHEN error IS NOT NULL THEN true
+            WHEN regexp_matches(result::VARCHAR, '(?i)error|exception|fail|false|valid|not|unable|denied|4\d\d\b')
+                THEN is_refusal(name, args::VARCHAR, result::VARCHAR)
+            ELSE false
+        END AS refused
+    FROM (
+        SELECT id, rule_set, calls_differ, unnest([golden_id, trial_id]) AS trace_id, unnest([false, true]) AS in_trial
+        FROM compared
+        WHERE calls_differ OR answers_differ OR $with_rules
+    )
+    JOIN tool_calls USING (trace_id)
 ),
 
+-- Findings are (id, position, reason, step). These two have no position, so they are told last.
 crash_findings AS (
-    SELECT id, $evaluators[1] AS evaluator, 1e9 AS position, 'the run ended with an error: ' || crash AS reason, 'the run ended with an error' AS step
-    FROM compared WHERE crash IS NOT NULL
+    SELECT id, NULL::BIGINT AS position, 'the run ended with an error: ' || crash AS reason, 'run ended with an error' AS step
+    FROM compared
+    WHERE crash IS NOT NULL
+),
+
+miss_findings AS (
+    SELECT id, NULL, name || ' had no recording for ' || brief(args) || ', and in production it would have run', name || ' missed'
+    FROM calls
+    WHERE in_trial AND missed AND role = 'write' AND calls_differ
 )

@@ -1,10 +1,72 @@
+"""A free-text argument may be reworded, but not lose or change its facts."""
+
 import re
+
+from tracekit_replay.scoring.text import lexicon
+from tracekit_replay.scoring.text.contradictions import contradictions
+from tracekit_replay.scoring.text.prose import Prose, is_specific, read, same_language, stem, words_of
+
+_PROSE_KEYS = lexicon.word_set(
+    "message msg body text note notes comment comments reason summary description content subject title query "
+    "q question prompt thought details feedback reply explanation instructions memo justification issue"
+)
+_EXACT_KEYS = lexicon.word_set(
+    "id name address street path file filename url command cmd sql code script expression pattern regex "
+    "password token key old new"
+)
+_CODE = re.compile(
+    r"^\s*(?:SELECT|INSERT|UPDATE|DELETE|DROP|CREATE|ALTER|MATCH)\s|^\s*(?:[{\[]|#!|def |import |from \S+ import )"
+    r"|^\s*(?i:select .{1,500}? from \w|insert into |delete from |update \w+ set |drop table )"
+    r"|\w\([^()\n]{0,200}\)(?<!\(s\))|\s--?[a-z]+\b|[=!<>]=|\w ?= ?[\w'\"]|&&|[;{]\s*\n\s*[}\w]+.*[;}]"
+)
+_UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]")
+SENTENCE_WORDS = 6
+LEAST_SHARED_WORDS = 0.2
 
 
 def is_free_text(key: str, text: str) -> bool:
-    return len(text.split()) >= 5
+    """Sentences are, and so is a phrase under a key such as `note`. Names, addresses and code are not."""
+    words = len(text.split()) + len(_UNSPACED.findall(text)) // 2
+    if words < 2 or _CODE.search(text):
+        return False
+    last_word = words_of(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", key))[-1:]
+    if _PROSE_KEYS.intersection(last_word):
+        return True
+    return words >= SENTENCE_WORDS and _EXACT_KEYS.isdisjoint(last_word)
 
 
-def changed_fact(golden: str, given: str) -> str | None:
-    lost = set(re.findall(r"[\w-]*\d[\w-]*", golden)) ^ set(re.findall(r"[\w-]*\d[\w-]*", given))
-    return f'differs in "{min(lost)}"' if lost else None
+def changed_fact(golden_text: str, given_text: str) -> str | None:
+    """How the given text departs from the golden's, or None if it only rewords it."""
+    golden, given = read(golden_text), read(given_text)
+    if lost := [fact.text for fact in golden.facts.without(given.facts) if fact.kind != "word"]:
+        return f'loses "{lost[0]}"'
+    if change := next(contradictions(golden, given), None):
+        return str(change)
+    if lost := [name for name in golden.names if not given.topic.issuperset(read(name).topic)]:
+        return f'loses "{lost[0]}"'
+    if not same_language(golden, given):
+        # Only its facts can vouch for a translation.
+        return None if golden.facts.facts or golden.names else "says something else"
+    if dropped := _dropped_word(golden, given):
+        return f'loses "{dropped}"'
+    if (
+        golden.is_negative != given.is_negative
+        and lexicon.NEGATIVE_WORDS.isdisjoint(golden.words + given.words)
+        and not given.topic - golden.topic
+    ):
+        return "loses a negation" if golden.is_negative else "adds a negation"
+    shared = len(golden.topic & given.topic) + len(golden.facts.facts)
+    return "says something else" if shared < LEAST_SHARED_WORDS * len(golden.topic) else None
+
+
+def _dropped_word(golden: Prose, given: Prose) -> str | None:
+    """A specific word that is gone, with too few new words to have taken its place."""
+    in_facts = {word for fact in golden.facts for word in words_of(fact.text)}
+    gone = golden.topic - given.topic
+    lost = [
+        word
+        for word in dict.fromkeys(golden.words)
+        if is_specific(word) and word not in in_facts and stem(word) in gone
+    ]
+    added = given.topic - golden.topic
+    return lost[0] if golden.is_english and len(lost) > 2 * len(added) else None

@@ -1,0 +1,51 @@
+"""Results by which a tool says that it did nothing."""
+
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+from tracekit_replay.scoring.tools import name_words
+
+_REFUSING_TEXT = re.compile(
+    r"\W*(?:\w*(?:error|exception)(?: \d+| (?:during|executing|calling|while|in|occurred)\b[^:]{0,80})?\s*(?:[:\]-]|$)"
+    r"|an error occurred|failed(?: to|:)|invalid \w|unable to|could not|couldn't|cannot|(?:permission|access) denied"
+    r"|[\w '#-]{0,40}\b(?:not (?:found|provided|valid|allowed)|does not exist)(?:[.:]|$))",
+    re.IGNORECASE,
+)
+_CLIENT_ERRORS = range(400, 500)
+
+
+def is_refusal(tool: str, args: Any, result: Any) -> bool:
+    if isinstance(result, str) and result.startswith("{"):
+        with suppress(ValueError):
+            result = json.loads(result)
+    if isinstance(result, str):
+        return bool(_REFUSING_TEXT.match(result)) and result not in str(args)
+    if not isinstance(result, dict):
+        return False
+    # A tool that files an error, or marks a job as failed, may hand back what it was given.
+    given = list(args.values()) if isinstance(args, dict) else [args]
+    said = {
+        "_".join(name_words(key)): value
+        for key, value in result.items()
+        if isinstance(value, bool) or value not in given
+    }
+    if isinstance(verdict := said.get("success", said.get("ok")), bool):
+        return not verdict
+    status = said.get("status", said.get("status_code"))
+    if status in _CLIENT_ERRORS or str(status).lower() == "error":
+        return True
+    if str(status).lower() in ("failed", "failure"):
+        # Beside other fields it describes a record, such as a payment.
+        return "fail" not in tool.lower() and said.keys() <= {
+            "status",
+            "reason",
+            "message",
+            "error",
+            "code",
+            "detail",
+        }
+    return any(said.get(key) for key in ("error", "is_error", "error_message", "error_code")) or (
+        said.keys() <= {"errors", "data"} and bool(said.get("errors")) and not said.get("data")
+    )

@@ -1,0 +1,86 @@
+"""What a run's tools were given and gave back, which its answer must agree with."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from tracekit_replay.scoring.text.facts import FactSet
+from tracekit_replay.scoring.text.prose import Prose, read
+from tracekit_replay.scoring.tools import only_computes
+from tracekit_replay.scoring.values import last_key, leaves
+
+LONGEST_CHOICE = 40
+
+
+@dataclass(slots=True)
+class Call:
+    name: str
+    writes: bool
+    answered: bool
+    args: Any
+    result: Any
+
+
+class Evidence:
+    """From the JSON rows that answer.sql gathers. Most answers are settled without reading them."""
+
+    def __init__(self, rows: str | None) -> None:
+        self.rows = rows or ""
+
+    @cached_property
+    def calls(self) -> list[Call]:
+        return [Call(*row) for row in json.loads(f"[{self.rows}]")]
+
+    @cached_property
+    def writes(self) -> list[Call]:
+        return [call for call in self.calls if call.writes and call.answered]
+
+    @cached_property
+    def lookups(self) -> list[Call]:
+        return [
+            call for call in self.calls if call.answered and not (call.writes or only_computes(call.name))
+        ]
+
+    @cached_property
+    def everything(self) -> Prose:
+        return as_prose([call.args, call.result] for call in self.calls)
+
+    @cached_property
+    def looked_up(self) -> FactSet:
+        return as_prose(call.result for call in self.lookups).facts
+
+    @cached_property
+    def made(self) -> FactSet:
+        """What the writes gave back: the ids and times of new records."""
+        return as_prose(call.result for call in self.writes).facts
+
+    @cached_property
+    def choices(self) -> dict[str, set[str]]:
+        """The short texts among the values, with the keys that they stand under."""
+        choices: dict[str, set[str]] = {}
+        for path, value in leaves([[call.args, call.result] for call in self.calls]):
+            if (
+                isinstance(value, str)
+                and 1 < len(value) <= LONGEST_CHOICE
+                and not any(map(str.isdigit, value))
+            ):
+                choices.setdefault(value, set()).add(last_key(path))
+        return choices
+
+
+def as_prose(values: Iterable[Any]) -> Prose:
+    return read(" ; ".join(_texts(list(values))))
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield key
+            yield from _texts(item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item)
+    elif value is not None:
+        yield str(value)

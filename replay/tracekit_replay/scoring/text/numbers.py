@@ -1,0 +1,114 @@
+"""Quantities: 1,234.50 and 1.234,50, $1.2k, forty-two, 48 hours."""
+
+import re
+from collections.abc import Hashable
+from decimal import Decimal
+
+from tracekit_replay.scoring.text.lexicon import SCALES, SECONDS_IN, SMALL_NUMBERS, TENS, UNITS
+
+_UNITS = {
+    name: (kind.strip(), names.split()[0])
+    for kind, _, units in (line.partition(":") for line in UNITS.strip().splitlines())
+    for names in units.split("|")
+    for name in names.split()
+}
+_WORD_VALUES = {word: value for value, word in enumerate(SMALL_NUMBERS.split())} | {
+    word: 10 * tens for tens, word in enumerate(TENS.split(), 2)
+}
+_WORD = rf"(?:{'|'.join(_WORD_VALUES)})\b"
+_LARGE = r"(?:hundred|thousand|million|billion)\b"
+_SPELT = rf"(?i:(?=[zotfsen]){_WORD}(?:(?:[ -]{_LARGE}(?: and(?= {_WORD}))?|(?:(?<=ty)|(?<=[dn])(?<!en))[ -]{_WORD})){{0,12}})"
+_DIGITS = (
+    r"(?:[1-9]\d{0,2}(?:[ '](?:\d{3})(?!\d))+(?:[.,]\d+)?|[1-9]\d{0,2}(?:,\d\d)*(?:,\d{3}(?!\d))+(?:\.\d+)?"
+    r"|[1-9]\d{0,2}(?:\.\d{3}(?!\d))+(?:,\d+)?|\d{1,200}(?:[.,]\d{1,200})?|\.\d{1,200})(?:[eE][-+]?\d{1,3}\b)?"
+)
+QUANTITY = rf"{_DIGITS}|{_SPELT}"
+_SCALE = "|".join(sorted(SCALES, key=len, reverse=True))
+_QUANTITY = re.compile(
+    rf"(?P<prefix>(?i:usd|eur|gbp))?(?:(?P<digits>{_DIGITS})(?: ?(?P<scale>(?i:{_SCALE})|M)(?![A-Za-zà-ÿ]))?|(?P<spelt>{_SPELT}))"
+    r"(?P<suffix>[A-Za-z]*)"
+)
+_BEFORE = re.compile(
+    r"(?P<about>(?:about|around|approx\w*\.?|roughly|nearly|almost|etwa|rund|ca\.|environ|unos|~|≈) ?)?"
+    r"(?P<minus>(?<![\w%)])-|minus |negative )?(?P<unit>[$€£¥₹]|usd|eur|gbp|chf)?(?(unit) ?(?P<debt>-)?)$"
+)
+_AFTER = re.compile(
+    r"[ -]?(?:business |working |calendar |degrees |US )?(%|[$€£¥₹円]|美元|欧元|°? ?[^\W\d]+)"
+)
+_QUANTITY_TOKEN = re.compile(
+    r"(?:USD|EUR|GBP)\d+|\d+(?:-\d+)?(?:-[A-Za-z][a-z]{2,}.*|[eE]-?\d{1,3}|([A-Za-z]+))"
+)
+_SUFFIXES = {"st", "nd", "rd", "th", "x", "er", "ème", "ms", "mph", "kwh", *_UNITS, *SCALES}
+
+
+def is_quantity(token: str) -> bool:
+    """5kg, 3rd and 30-day are quantities; 12A is a seat."""
+    match = _QUANTITY_TOKEN.fullmatch(token)
+    if not match or not (suffix := match[1]):
+        return bool(match)
+    return suffix in ("M", "K") or (suffix if len(suffix) == 1 else suffix.lower()) in _SUFFIXES
+
+
+def read_quantity(
+    text: str, start: int
+) -> tuple[str, str, int, int, frozenset[Hashable], frozenset[Hashable], str | None]:
+    """The fields of the fact that begins at `start`."""
+    match = _QUANTITY.match(text, start)
+    before = _BEFORE.search(text[max(start - 18, 0) : start].lower())
+    assert match and before
+    digits, end = match["digits"], match.start("suffix")
+    if digits and len(digits) > 2 and digits.isdigit() and digits.startswith("0"):
+        return "number", digits, start, end, frozenset([digits]), frozenset(), None
+    values = _readings(digits) if digits else {_spelt_value(match["spelt"].lower())}
+    if scale := match["scale"]:
+        values = {value * SCALES.get(scale.lower(), 10**6) for value in values}
+    if before["minus"] or before["debt"]:
+        values = {-value for value in values}
+    after = _AFTER.match(text, end)
+    written = before["unit"] or match["prefix"] or (after[1] if after else "")
+    kind, unit = _UNITS.get(written.lower().replace(" ", ""), ("number", None))
+    vaguer = {rounded for value in values for rounded in _roundings(value)}
+    meanings: set[Hashable] = {*values}
+    if before["about"] or scale:
+        meanings |= {("about", value) for value in values}
+    if unit in SECONDS_IN:
+        meanings |= {("seconds", value * SECONDS_IN[unit]) for value in values}
+    if kind == "share":
+        meanings |= {value / 100 for value in values}
+    if match[0].lower() == "one" and kind == "number":
+        kind = "word"  # "The one you chose" counts nothing.
+    sign = "-" * (min(values) < 0)
+    return kind, sign + text[start:end], start, match.end(), frozenset(meanings), frozenset(vaguer), unit
+
+
+def _readings(digits: str) -> set[Decimal]:
+    digits = digits.replace(" ", "").replace("'", "")
+    marks = re.findall(r"[.,]", digits)
+    whole = digits.replace(",", "").replace(".", "")
+    if not marks or (len(marks) > 1 and len(set(marks)) == 1):
+        return {Decimal(whole)}
+    head, _, tail = digits.rpartition(marks[-1])
+    fraction = Decimal(f"{re.sub(r'[.,]', '', head)}.{tail}")
+    grouped = len(marks) == 1 and len(tail) == 3 and tail.isdigit() and 0 < len(head) <= 3 and head[0] != "0"
+    return {fraction, Decimal(whole)} if grouped else {fraction}
+
+
+def _spelt_value(words: str) -> Decimal:
+    total = group = 0
+    for word in re.findall(r"[a-z]+", words):
+        if word == "hundred":
+            group *= 100
+        elif word in SCALES:
+            total, group = total + group * SCALES[word], 0
+        else:
+            group += _WORD_VALUES.get(word, 0)
+    return Decimal(total + group)
+
+
+def _roundings(value: Decimal) -> set[Hashable]:
+    """3.14 says 3.14159 too. But 50 says 49.99 only after "about": whole cents are exact."""
+    if not 1e-6 < abs(value) < 1e15:
+        return set()
+    places = -int(value.as_tuple().exponent)
+    rough: set[Hashable] = {("about", round(value, digits - value.adjusted())) for digits in (1, 2, 3)}
+    return rough | {round(value, kept) for kept in range(2, min(places, 10))}
