@@ -1,6 +1,5 @@
 """The pinned baseline: how often each case passed when the agent was known to be good."""
 
-from collections import Counter
 from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
@@ -23,8 +22,8 @@ MISSES_OFTEN_FROM = 0.3
 
 class Entry(Section):
     fingerprint: str
-    passes: int = Field(ge=0, strict=True)
-    trials: int = Field(ge=1, le=MOST_TRIALS, strict=True)
+    passes: int = Field(ge=0)
+    trials: int = Field(ge=1, le=MOST_TRIALS)
 
     @model_validator(mode="after")
     def _passes_are_trials(self) -> Self:
@@ -120,17 +119,17 @@ def _failing_warning(case: CaseResult) -> str | None:
     figures = f"{case.passes} of {case.trials} trials passed"
     example = f" One failure: {case.reason}" if case.reason else ""
     if case.passes:
-        mend = "If the other runs are right too, add them with `tracekit accept`."
-        return f"{case.case_id} is flaky ({figures}). {mend}{example}"
-    return f"{case.case_id} never passes ({figures}), so it guards nothing. Mend the agent or the golden.{example}"
+        fault, mend = "is flaky", "If the other runs are right too, add them with `tracekit accept`."
+    else:
+        fault, mend = "never passes", "It guards nothing until the agent or the golden is mended."
+    return f"{case.case_id} {fault} ({figures}). {mend}{example}"
 
 
 def _missing_warning(case: CaseResult, missed: list[list[str]]) -> str | None:
     if len(missed) / case.trials < MISSES_OFTEN_FROM:
         return None
-    tools = Counter(tool for reads in missed for tool in reads)
+    tools = ", ".join(sorted({tool for reads in missed for tool in reads}))
     return (
         f"{case.case_id} misses often: {len(missed)} of {case.trials} trials made a read with no recording. "
-        f"List {', '.join(tool for tool, _ in tools.most_common())} under `live` for one `tracekit baseline`, "
-        "which adds the results to the golden."
+        f"List {tools} under `live` for one `tracekit baseline`, which adds the results to the golden."
     )

@@ -1,7 +1,9 @@
 """Which trials to run, and what they prove. docs/verdict.md gives the method."""
 
+from tracekit_replay.gate.checks import make_gate
 from tracekit_replay.gate.estimates import Estimate, estimate
 from tracekit_replay.gate.evidence import Tally
-from tracekit_replay.gate.verdict import Decision, Gate, baseline_trials, make_gate
+from tracekit_replay.gate.plan import baseline_trials
+from tracekit_replay.gate.verdict import Decision, Gate
 
 __all__ = ["Decision", "Estimate", "Gate", "Tally", "baseline_trials", "estimate", "make_gate"]

@@ -2,8 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 
-from tracekit_replay.gate.evidence import CaseTrials, Finding, Tally, counted, listed
+from tracekit_replay.gate.evidence import (
+    Cases,
+    Finding,
+    Tally,
+)
 from tracekit_replay.gate.exact import streak_p
+from tracekit_replay.gate.wording import alarms_on_cases, counted, listed
 
 FALSE_ALARMS = 0.001
 STREAK_WITHOUT_BASELINE = 5
@@ -11,7 +16,7 @@ LONGEST_STREAK = 25
 
 
 class DeadCases:
-    def __init__(self, cases: Mapping[str, CaseTrials], baseline: Mapping[str, Tally]) -> None:
+    def __init__(self, cases: Cases, baseline: Mapping[str, Tally]) -> None:
         self._cases = cases
         self._baseline = baseline
 
@@ -28,21 +33,22 @@ class DeadCases:
         return any(not finding.doubtful for finding in self.findings())
 
     def findings(self) -> list[Finding]:
-        by_doubt: dict[bool, list[str]] = {}
+        by_doubt: dict[bool, dict[str, str]] = {}
         for case_id, short in sorted(self._shortfalls().items()):
             if short <= 0:
                 outcomes = self._cases[case_id].outcomes
                 mostly_doubtful = 2 * sum(outcome.doubtful for outcome in outcomes) > len(outcomes)
-                by_doubt.setdefault(mostly_doubtful, []).append(case_id)
-        return [
-            Finding(
-                f"{counted(len(dead), 'case')} failed every trial: {listed(list(map(self._describe, dead)))}.",
-                alarm=True,
-                doubtful=doubtful,
-                cases=dead,
-            )
-            for doubtful, dead in by_doubt.items()
-        ]
+                by_doubt.setdefault(mostly_doubtful, {})[case_id] = self._describe(case_id)
+        return alarms_on_cases("Every trial failed", by_doubt)
+
+    def cleared(self) -> list[Finding]:
+        cleared = sorted(
+            case_id for case_id, case in self._cases.items() if case.confirming and case.ever_passed
+        )
+        if not cleared:
+            return []
+        cases = counted(len(cleared), "case")
+        return [Finding(f"{cases} failed at first but passed when tried again: {listed(cleared)}.")]
 
     def _shortfalls(self) -> dict[str, int]:
         """For each case that has only failed, how many more failures would prove it dead."""
@@ -57,13 +63,14 @@ class DeadCases:
 
     def _telling_streak(self, case_id: str) -> int | None:
         """None where the case failed so often in the baseline that no affordable streak would tell."""
-        if case_id not in self._baseline:
+        before = self._baseline.get(case_id)
+        if before is None:
             return STREAK_WITHOUT_BASELINE
-        level = FALSE_ALARMS / len(self._cases)
-        streaks = range(1, LONGEST_STREAK + 1)
-        return next(
-            (streak for streak in streaks if streak_p(self._baseline[case_id], streak) <= level), None
-        )
+        for streak in range(1, LONGEST_STREAK + 1):
+            if streak_p(before, streak) <= FALSE_ALARMS / len(self._cases):
+                return streak
+        # A baseline of a few trials proves little, but must not guard worse than having none.
+        return LONGEST_STREAK if before.passes >= before.failures else None
 
     def _describe(self, case_id: str) -> str:
         before = self._baseline.get(case_id)

@@ -1,11 +1,9 @@
 """What a night's trials showed, and what a check makes of them."""
 
-from collections.abc import Collection, Generator, Iterable
+from collections.abc import Collection, Generator, Iterable, Mapping
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
-
-LISTED_CASES = 3
 
 
 @dataclass(slots=True)
@@ -20,6 +18,9 @@ class Tally:
     @property
     def rate(self) -> float:
         return self.passes / self.trials
+
+    def below(self, rate: float) -> bool:
+        return self.passes < rate * self.trials
 
 
 class Outcome(NamedTuple):
@@ -55,6 +56,9 @@ class CaseTrials:
         return any(outcome.passed for outcome in self.outcomes)
 
 
+Cases = Mapping[str, CaseTrials]
+
+
 @dataclass(frozen=True)
 class Finding:
     reason: str
@@ -84,17 +88,3 @@ def mean_rate(tallies: Iterable[Tally]) -> float:
 def effective_trials(tallies: Collection[Tally]) -> float:
     """How many trials, spread evenly, would make `mean_rate` as precise as it is."""
     return len(tallies) ** 2 / sum(1 / tally.trials for tally in tallies)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(items: list[str]) -> str:
-    more = f" and {len(items) - LISTED_CASES:,} more" if len(items) > LISTED_CASES else ""
-    return ", ".join(items[:LISTED_CASES]) + more
-
-
-def percent(share: float) -> str:
-    """Rounded, but never to all or nothing."""
-    return f"{share:.0%}" if share in (0, 1) or 0.01 <= share <= 0.99 else f"{min(share, 0.999):.1%}"

@@ -5,7 +5,11 @@ from math import ceil
 
 USUAL_ROUNDS = 5
 USUAL_TRIALS = 150
+BASELINE_ROUNDS = 10
+BASELINE_TRIALS = 200
 LOOKS = 5
+DROP, ODDS = 0.1, 3.5
+CANARY_DROP, CANARY_ODDS = 0.22, 25
 
 
 @dataclass(frozen=True)
@@ -21,19 +25,24 @@ class Plan:
 
 
 def plan_rounds(cases: int, rounds: int) -> Plan:
-    return Plan([cases * look for look in _spread(rounds)], step=cases, drop=0.1, odds=5)
+    return Plan([cases * look for look in _spread(rounds)], step=cases, drop=DROP, odds=ODDS)
 
 
 def plan_all_rounds(cases: int, rounds: int) -> Plan:
-    return Plan([cases * rounds], step=cases * rounds, drop=0.1, odds=5)
+    return Plan([cases * rounds], step=cases * rounds, drop=DROP, odds=ODDS)
 
 
 def plan_canary(cases: int, rounds: int) -> Plan:
-    return Plan(_spread(min(cases * rounds, USUAL_TRIALS)), step=1, drop=0.22, odds=25)
+    return Plan(_spread(min(cases * rounds, USUAL_TRIALS)), step=1, drop=CANARY_DROP, odds=CANARY_ODDS)
 
 
 def usual_rounds(cases: int) -> int:
     return max(USUAL_ROUNDS, ceil(USUAL_TRIALS / cases))
+
+
+def baseline_trials(cases: int) -> int:
+    """How often a baseline tries each case."""
+    return max(BASELINE_ROUNDS, ceil(BASELINE_TRIALS / cases))
 
 
 def _spread(most: int) -> list[int]:

@@ -8,15 +8,14 @@ from dataclasses import dataclass
 from math import exp, lgamma, log
 
 from tracekit_replay.gate.evidence import (
-    CaseTrials,
+    Cases,
     Finding,
     Tally,
-    counted,
     effective_trials,
     mean_rate,
-    percent,
     total,
 )
+from tracekit_replay.gate.wording import counted, passed, percent
 
 FALSE_ALARMS = 0.004
 LONGEST_WINDOW = 14
@@ -76,7 +75,7 @@ class _Watch:
 
 
 def pooled_findings(
-    cases: Mapping[str, CaseTrials], baseline: Mapping[str, Tally], history: Sequence[Mapping[str, Tally]]
+    cases: Cases, baseline: Mapping[str, Tally], history: Sequence[Mapping[str, Tally]]
 ) -> list[Finding]:
     nights = [rounds for night in history if (rounds := _rounds_of(night, baseline)).trials]
     if not nights:
@@ -89,12 +88,11 @@ def pooled_findings(
     period = "In this run" if fall.nights == 1 else f"Over the last {counted(fall.nights, 'run')}"
     return [
         Finding(
-            f"{period}, {fall.recent.passes:,} of {counted(fall.recent.trials, 'trial')} passed "
-            f"({percent(fall.recent.rate)}), against {percent(fall.rate_before)} in the baseline and the runs "
-            "before: more of a fall than chance explains.",
+            f"{period}, {passed(fall.recent)}, against {percent(fall.rate_before)} in the baseline and the "
+            "runs before: more of a fall than chance explains.",
             alarm=True,
             doubtful=not watch.fall_with(total(case.firm for case in cases.values())),
-            cases=[case_id for case_id, case in cases.items() if case.planned.rate < baseline[case_id].rate],
+            cases=[case_id for case_id, case in cases.items() if case.firm.below(baseline[case_id].rate)],
         )
     ]
 

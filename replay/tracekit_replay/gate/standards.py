@@ -5,9 +5,15 @@ from math import asin, inf, sin, sqrt
 from statistics import NormalDist
 from typing import Protocol
 
-from tracekit_replay.gate.evidence import Tally, effective_trials, mean_rate, percent, total
+from tracekit_replay.gate.evidence import (
+    Tally,
+    effective_trials,
+    mean_rate,
+    total,
+)
 from tracekit_replay.gate.exact import binomial_p, stratified_p
 from tracekit_replay.gate.plan import Plan
+from tracekit_replay.gate.wording import percent
 
 POWER = 0.8
 
@@ -57,7 +63,7 @@ class Floor:
 
 
 def detectable_drop(standard: Standard, plan: Plan) -> float:
-    """The smallest fall that the plan catches on four nights of five, by the arcsine approximation."""
+    """The smallest fall that the plan catches on about four nights of five (arcsine approximation)."""
     quantile = NormalDist().inv_cdf
     distance = quantile(1 - standard.false_alarms / len(plan.looks)) + quantile(POWER)
 
