@@ -1,0 +1,147 @@
+"""From a request's body to what the inbox keeps of it."""
+
+import zlib
+from collections import Counter
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from typing import Any
+
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.message import DecodeError, Message
+from google.protobuf.unknown_fields import UnknownFieldSet
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
+
+from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.inbox import Entry
+from tracekit_collectors.masking import Masker
+from tracekit_collectors.otlp import parse_request
+from tracekit_collectors.receivers.refusal import Refusal
+from tracekit_collectors.signals import Request, Signal, read_request, record_lists
+
+MAX_RECORDS = 200_000
+MAX_ATTRIBUTES = 100_000
+
+_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+_RECORD_DEPTH = 2  # a request holds resources, which hold scopes, which hold the spans or log records
+_UNDECODABLE = "cannot be decoded (text that is not UTF-8, or values nested more than 30 deep)"
+
+
+@dataclass(frozen=True)
+class Export:
+    """One request, as it arrived."""
+
+    signal: Signal
+    body: bytes
+    json: bool = False
+    compressed: bool = False
+
+
+@dataclass
+class Receipt:
+    accepted: int = 0
+    rejected: Counter[str] = field(default_factory=Counter)
+    """How many spans or log records were left out, by their fault."""
+
+    def response(self, signal: Signal) -> Message:
+        response = ExportTraceServiceResponse() if signal == "traces" else ExportLogsServiceResponse()
+        if self.rejected:
+            count = "rejected_spans" if signal == "traces" else "rejected_log_records"
+            setattr(response.partial_success, count, self.rejected.total())
+            reasons = (f"{number} left out: each {fault}" for fault, number in self.rejected.items())
+            response.partial_success.error_message = "; ".join(reasons)
+        return response
+
+
+def expand(export: Export, limit: int) -> Export | None:
+    """Without compression, or None if that takes more than `limit` bytes."""
+    if not export.compressed:
+        return export if len(export.body) <= limit else None
+    parts, rest = [], export.body
+    while rest:  # gzip allows several members in a row
+        stream = zlib.decompressobj(_GZIP_OR_ZLIB)
+        try:
+            parts.append(stream.decompress(rest, limit + 1))
+        except zlib.error as error:
+            raise Refusal(HTTPStatus.BAD_REQUEST, f"The body cannot be decompressed: {error}.") from None
+        rest = stream.unused_data
+        limit -= max(len(parts[-1]), len(rest))  # what is left was copied, so tiny members count as well
+        if limit < 0:
+            return None
+        if not stream.eof:
+            raise Refusal(HTTPStatus.BAD_REQUEST, "The compressed body is cut off.")
+    return Export(export.signal, b"".join(parts), export.json)
+
+
+def admit(export: Export, masker: Masker) -> tuple[Entry, Receipt]:
+    """One bad span costs only itself: the sender will not send the others again."""
+    receipt = Receipt()
+    request = _decode(export, receipt)
+    lists = record_lists(request)
+    if sum(map(len, lists)) > MAX_RECORDS:
+        raise Refusal(
+            HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+            f"The request holds more than {MAX_RECORDS:,} spans or log records. Send smaller batches.",
+        )
+    for records in lists:
+        faults = list(map(_fault, records))
+        if any(faults):
+            receipt.rejected.update(filter(None, faults))
+            sound = [record for record, fault in zip(records, faults, strict=True) if not fault]
+            del records[:]
+            records.extend(sound)
+        receipt.accepted += len(records)
+    payload = request.SerializeToString() if export.json or receipt.rejected else export.body
+    spans = receipt.accepted if export.signal == "traces" else 0
+    return Entry(export.signal, masker.payload(payload, export.signal), spans), receipt
+
+
+def _decode(export: Export, receipt: Receipt) -> Request:
+    try:
+        return parse_request(export.body, export.signal, json=export.json)
+    except TracekitError as error:
+        refusal = Refusal(HTTPStatus.BAD_REQUEST, str(error))
+    if export.json:
+        raise refusal
+    request = read_request(b"", export.signal)
+    try:
+        _salvage(request, export.body, receipt)
+        # Parsed one by one, a span had more room for nesting than it has inside its request.
+        request = read_request(request.SerializeToString(), export.signal)
+    except (DecodeError, TracekitError):
+        raise refusal from None
+    if not receipt.rejected or not any(record_lists(request)):
+        raise refusal
+    return request
+
+
+def _salvage(message: Any, payload: bytes, receipt: Receipt, depth: int = 0) -> None:
+    """Fills `message` field by field, leaving out the spans or log records that cannot be decoded."""
+    for part in UnknownFieldSet(Empty.FromString(payload)):
+        known = message.DESCRIPTOR.fields_by_number.get(part.field_number)
+        if not (known and known.message_type and isinstance(part.data, bytes)):
+            continue
+        target = getattr(message, known.name)
+        if known.name in ("resource", "scope"):
+            target.MergeFromString(part.data)
+        elif depth < _RECORD_DEPTH:
+            _salvage(target.add(), part.data, receipt, depth + 1)
+        else:
+            try:
+                target.add().MergeFromString(part.data)
+            except DecodeError:
+                del target[-1]
+                receipt.rejected[_UNDECODABLE] += 1
+
+
+def _fault(record: Any) -> str | None:
+    if len(record.attributes) > MAX_ATTRIBUTES:
+        return f"has more than {MAX_ATTRIBUTES:,} attributes"
+    if isinstance(record, Span) and not (_is_id(record.trace_id, 16) and _is_id(record.span_id, 8)):
+        return "lacks a trace id of 16 bytes or a span id of 8"
+    return None
+
+
+def _is_id(value: bytes, size: int) -> bool:
+    return len(value) == size and any(value)

@@ -1,0 +1,92 @@
+"""The collector's HTTP side: its routes, behind one guard."""
+
+from collections.abc import Sequence
+
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.routing import BaseRoute, Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from tracekit_collectors.receivers.collector import Collector
+from tracekit_collectors.receivers.metrics import metrics_text
+from tracekit_collectors.receivers.otlp_http import otlp_routes, read_body, refuse_export
+from tracekit_collectors.receivers.refusal import Refusal
+from tracekit_collectors.receivers.source import Source
+from tracekit_collectors.tokens import Right
+
+_READING = ("sql", "query", "known", "trajectories", "spans", "read_file", "list_files")
+_WRITING = ("tag", "write_file")
+
+
+def create_app(collector: Collector, routes: Sequence[BaseRoute] = ()) -> Starlette:
+    """`routes` find the collector in `request.app.state`. To GET them takes the read token; all else, write."""
+
+    async def health(_: Request) -> Response:
+        return JSONResponse({"status": "ok"})
+
+    def metrics(_: Request) -> Response:
+        return PlainTextResponse(metrics_text(collector), media_type="text/plain; version=0.0.4")
+
+    app = Starlette(
+        routes=[
+            *otlp_routes(collector.intake),
+            Route("/healthz", health),
+            Route("/metrics", metrics),
+            *(_operation_route(collector, name) for name in (*_READING, *_WRITING)),
+            *routes,
+        ],
+        middleware=[Middleware(_Guard, collector)],
+    )
+    app.router.redirect_slashes = False  # exporters take a redirect for success
+    app.state.collector = collector
+    return app
+
+
+def _operation_route(collector: Collector, name: str) -> Route:
+    async def operate(request: Request) -> Response:
+        with collector.api_memory.request() as claim:
+            body = await read_body(request, claim)
+            answer = await collector.bounded(_perform, name, body)
+        return Response(answer, media_type="application/json")
+
+    return Route(f"/api/{name}", operate, methods=["POST"])
+
+
+def _perform(source: Source, name: str, body: bytes) -> bytes:
+    from tracekit_collectors.receivers.operations import perform  # loads the store, in the worker alone
+
+    return perform(source, name, body)
+
+
+class _Guard:
+    """Checks each request before its body is read, and turns a refusal from any route into its answer."""
+
+    def __init__(self, app: ASGIApp, collector: Collector) -> None:
+        self._app, self._collector = app, collector
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request, path = Request(scope), scope["path"]
+        headers, access = request.headers, self._collector.access
+        try:
+            access.check_site(headers.get("host", ""), headers.get("origin"))
+            if path != "/healthz":
+                access.check_token(headers.get("authorization", ""), *_rights_for(request.method, path))
+            await self._app(scope, receive, send)
+        except Refusal as refusal:
+            if path.startswith("/v1/"):
+                self._collector.intake.refused_requests[refusal.status] += 1
+                response = refuse_export(request, refusal)
+            else:
+                response = JSONResponse({"error": refusal.message}, refusal.status, refusal.headers)
+            await response(scope, receive, send)
+
+
+def _rights_for(method: str, path: str) -> tuple[Right, ...]:
+    if path.startswith("/v1/"):
+        return ("send",)
+    if path == "/metrics":
+        return ("read", "send")
+    reads = method in ("GET", "HEAD") or path.removeprefix("/api/") in _READING
+    return ("read",) if reads else ("write",)

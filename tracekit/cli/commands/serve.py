@@ -1,0 +1,61 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tracekit.cli.options import with_project
+from tracekit.cli.output import emit, say
+
+if TYPE_CHECKING:
+    from tracekit_replay.project import Project
+
+PORT = click.IntRange(0, 65535)
+PEM_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command("serve")
+@click.option("--host", default="127.0.0.1", show_default=True, help="Any but loopback needs a token.")
+@click.option("--port", type=PORT, default=4318, show_default=True, help="For HTTP; 0 picks a free one.")
+@click.option("--grpc-port", type=PORT, help="For gRPC; 0 picks a free one.  [default: 4317, if it is free]")
+@click.option("--allow-host", multiple=True, metavar="NAME", help="A name by which clients reach it.")
+@click.option("--tls-cert", type=PEM_FILE, help="Serve with TLS, with this certificate chain.")
+@click.option("--tls-key", type=PEM_FILE, help="The certificate's private key.")
+@with_project
+def command(project: "Project", as_json: bool, allow_host: tuple[str, ...], **address: Any) -> None:
+    """Collect traces over OTLP, and answer queries.
+
+    Tokens come from TRACEKIT_SEND_TOKEN, TRACEKIT_READ_TOKEN and TRACEKIT_WRITE_TOKEN.
+    """
+    import asyncio
+    import logging
+    from functools import partial
+
+    from tracekit_collectors.receivers.server import Listening, open_collector, serve
+
+    def announce(url: str, grpc_url: str | None) -> None:
+        if as_json:
+            emit({"url": url, "grpc_url": grpc_url, "store": project.store_location})
+            return
+        say(f"Listening on {url}" + (f", and for gRPC on {grpc_url}" if grpc_url else ""))
+        say(f"Storing in {project.store_location}")
+        say(f"Point an agent here with OTEL_EXPORTER_OTLP_ENDPOINT={url}")
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    listening = Listening(**address)
+    settings = project.settings.collector
+    settings = settings.model_copy(update={"allowed_hosts": [*settings.allowed_hosts, *allow_host]})
+    collector = open_collector(
+        project.store_location,
+        project.settings.masking,
+        settings,
+        project.views,
+        partial(golden_sources, project.goldens_folder),
+        listening.host,
+    )
+    asyncio.run(serve(collector, listening, announce))
+
+
+def golden_sources(folder: Path) -> set[str]:
+    from tracekit_replay.goldens.files import load_goldens
+
+    return {golden.source.trace_id for golden in load_goldens(folder).values() if golden.source}
