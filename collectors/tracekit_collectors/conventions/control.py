@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterable
 from itertools import islice
 
+from tracekit_collectors.conventions.pairing import Evidence
 from tracekit_collectors.conventions.tree import Node
-from tracekit_collectors.conventions.values import leaves, resolve
+from tracekit_collectors.conventions.values import guess, leaves, resolve
 from tracekit_collectors.trajectory import ToolCall
 
 HANDOFF_NAME = re.compile(r"(?:Handoff-)?(?:transfer|handoff)(?:_back)?_to_(.+)")
@@ -31,17 +32,22 @@ class Agents:
         return next((self._by_key[key] for key in map(_key, names) if key in self._by_key), None)
 
 
-def is_answer(call: ToolCall, model: Node, was_answered: bool) -> bool:
-    """Whether a request that ran no tool is the model's way to give its answer, or structured output."""
-    if was_answered and not call.name[:1].isupper():
+def is_answer(call: ToolCall, item: Evidence) -> bool:
+    """Whether a call is only the model's way to give its answer, or structured output."""
+    if node := item.node:
+        if node.kind == "control" or node.exact or not _ANSWER_NAME.fullmatch(call.name):
+            return node.kind == "control"
+        return isinstance(call.args, dict) and call.result in (call.args, *map(guess, call.args.values()))
+    if item.result and not call.name[:1].isupper():
         return call.name.startswith("final_result")
-    if _ANSWER_NAME.fullmatch(call.name):
-        return True
-    for node in islice(model.ancestors(), _NEAR_ANCESTORS):
-        for output in map(resolve, node.outputs):
-            if call.args and isinstance(output, dict) and call.args in (output, *output.values()):
-                return True
-    return False
+    return bool(_ANSWER_NAME.fullmatch(call.name)) or _is_passed_on(call, item)
+
+
+def _is_passed_on(call: ToolCall, item: Evidence) -> bool:
+    """Whether a span around the request gives the call's arguments as its own output."""
+    around = islice(item.exchange.node.ancestors(), _NEAR_ANCESTORS) if item.exchange and call.args else ()
+    outputs = (resolve(output) for node in around for output in node.outputs)
+    return any(isinstance(output, dict) and call.args in (output, *output.values()) for output in outputs)
 
 
 def _may_take_over(node: Node) -> bool:

@@ -37,11 +37,7 @@ def read_calls(nodes: list[Node], exchanges: list[Exchange]) -> Calls:
                 handoffs += [] if target in told_by_spans else [(start_ns, target)]
                 calls.control.append(item)
                 continue
-        if (
-            node.kind == "control"
-            if node
-            else item.exchange and is_answer(call, item.exchange.node, bool(item.result))
-        ):
+        if is_answer(call, item):
             calls.control.append(item)
             calls.answer = item
         else:

@@ -1,5 +1,6 @@
 """The spans of a trace, read and linked to their parents."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -10,6 +11,7 @@ from tracekit_collectors.conventions.tool_values import error_text
 from tracekit_collectors.spans import Event, LogRecord, Span
 
 _HOLDERS = ("agent", "model", "tool")
+_CLASS_NAME = re.compile(r"[A-Z]\w*[a-z]\w*")
 
 
 class Node(Reading):
@@ -31,17 +33,20 @@ class Node(Reading):
         return self.span.start_ns <= other.span.end_ns and other.span.start_ns <= self.span.end_ns
 
     def failure(self) -> str | None:
-        """The error's own message where there is one, without a traceback."""
+        """As "Type: message" where an exception was recorded, and without a traceback."""
         span = self.span
         if span.status != "error":
             return self.error
         raised = next((event.attributes for event in reversed(span.events) if event.name == "exception"), {})
-        kind = raised.get("exception.type") or span.attributes.get("error.type")
+        kind = str(raised.get("exception.type") or span.attributes.get("error.type") or "")
         status = span.status_message.partition("Traceback (most recent call last)")[0].strip()
-        message = raised.get("exception.message") or self.error or (status if status != kind else None)
+        message = str(raised.get("exception.message") or self.error or (status if status != kind else ""))
         if not message and self.result not in (MISSING, None, ""):
             return error_text(self.result)
-        return str(message or kind or "error")
+        kind = kind.rpartition(".")[2]
+        if message and _CLASS_NAME.fullmatch(kind) and not message.startswith(f"{kind}:"):
+            return f"{kind}: {message}"
+        return message or kind or "error"
 
 
 def read_traces(spans: Iterable[Span], logs: Iterable[LogRecord]) -> list[list[Node]]:

@@ -10,15 +10,22 @@ def read(span: Span, reading: Reading) -> None:
     attributes = span.attributes
     if TAGS in attributes:
         reading.tags = [*reading.tags, *(as_list(attributes[TAGS]) or filter(None, [attributes[TAGS]]))]
-    if INPUT in attributes or OUTPUT in attributes:
+    if reading.kind == "tool":
+        _read_tool(span, reading)
+    elif reading.kind in ("agent", "step", "other") and (INPUT in attributes or OUTPUT in attributes):
         reading.kind, reading.exact = "agent", True
         reading.inputs, reading.outputs = present(attributes, INPUT), present(attributes, OUTPUT)
-    elif reading.kind == "tool":
-        if isinstance(read_only := attributes.get(READ_ONLY), bool):
-            reading.read_only = read_only
-        if span.scope.startswith("tracekit") and "mcp.method.name" not in attributes:
-            reading.exact, reading.error = True, None
-            for arguments in present(attributes, "gen_ai.tool.call.arguments"):
-                reading.arguments = decode(arguments)
-            for result in present(attributes, "gen_ai.tool.call.result"):
-                reading.result = decode(result)
+
+
+def _read_tool(span: Span, reading: Reading) -> None:
+    attributes = span.attributes
+    if isinstance(read_only := attributes.get(READ_ONLY), bool):
+        reading.read_only = read_only
+    if OUTPUT in attributes:  # The recorder adds it where an instrumentor has only a repr.
+        reading.result = decode(attributes[OUTPUT])
+    elif span.scope.startswith("tracekit") and "mcp.method.name" not in attributes:
+        reading.exact, reading.error = True, None
+        for arguments in present(attributes, "gen_ai.tool.call.arguments"):
+            reading.arguments = decode(arguments)
+        for result in present(attributes, "gen_ai.tool.call.result"):
+            reading.result = decode(result)

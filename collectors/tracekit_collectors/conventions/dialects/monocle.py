@@ -1,0 +1,44 @@
+"""Monocle's spans, which keep their content in events."""
+
+from typing import Any
+
+from tracekit_collectors.conventions.bodies import read_usage
+from tracekit_collectors.conventions.reading import Kind, Reading, present
+from tracekit_collectors.conventions.tool_values import read_arguments, set_result
+from tracekit_collectors.conventions.values import as_dict, as_list, guess
+from tracekit_collectors.spans import Span
+
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(("agentic.request", "agentic.turn", "agentic.invocation"), "agent"),
+    **dict.fromkeys(("inference", "inference.framework"), "model"),
+    "agentic.tool.invocation": "tool",
+    "agentic.delegation": "handoff",
+}
+
+
+def read(span: Span, reading: Reading) -> None:
+    attributes = span.attributes
+    if "monocle_apptrace.version" not in attributes:
+        return
+    reading.kind = _KINDS.get(str(attributes.get("span.type")), reading.kind)
+    reading.name = attributes.get("entity.1.to_agent") or attributes.get("entity.1.name")
+    events = {event.name: event.attributes for event in span.events}
+    inputs = present(events.get("data.input", {}), "input")
+    outputs = present(events.get("data.output", {}), "response")
+    if reading.kind == "tool":
+        for arguments in inputs:
+            reading.arguments = read_arguments(arguments)
+        for result in outputs:
+            set_result(reading, guess(result))
+    elif reading.kind == "model":
+        reading.request_model = attributes.get("entity.2.name")
+        read_usage(reading, events.get("metadata"))
+        reading.inputs, reading.outputs = list(map(_messages, inputs)), list(map(_messages, outputs))
+    else:
+        reading.inputs, reading.outputs = inputs, outputs
+
+
+def _messages(said: Any) -> list[dict[str, Any]]:
+    """Each message is the JSON of {role: text}."""
+    listed = map(as_dict, as_list(said) or [said])
+    return [{"role": role, "content": text} for message in listed for role, text in message.items()]

@@ -1,0 +1,95 @@
+"""Importing trace files. A format is known by a file's content, and every one is turned into OTLP."""
+
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.importers.batches import Batches
+from tracekit_collectors.importers.flat_spans import span_request
+from tracekit_collectors.importers.formats import Format, formats, recognise, span_list
+from tracekit_collectors.importers.json_stream import Skipped
+from tracekit_collectors.importers.report import FileReport
+from tracekit_collectors.importers.sources import STDIN, list_files, read_records
+from tracekit_collectors.signals import Request
+
+if TYPE_CHECKING:
+    from tracekit_collectors.store import AnyStore
+
+__all__ = ["FileReport", "import_files"]
+
+PROTOBUF = "OTLP protobuf"
+
+Claim = Callable[[Any], bool]
+
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+
+
+def import_files(store: "AnyStore", names: Sequence[str], claim: Claim = lambda _: False) -> list[FileReport]:
+    """Takes files, folders and "-". A fault is noted in its file's report, and all else is imported.
+
+    The JSON objects for which `claim` is true are no traces, and are put in the report instead."""
+    batches, reports = Batches(store), []
+    for name in list_files(names):
+        reports.append(report := FileReport("stdin" if name == STDIN else name))
+        for place, request in _read_file(name, report, claim):
+            batches.add(request, report, place)
+    batches.flush()
+    store.drain()
+    return reports
+
+
+def _read_file(name: str, report: FileReport, claim: Claim) -> Iterator[tuple[str, Request]]:
+    foreign = FileReport(report.file)
+    try:
+        for place, record in read_records(name):
+            yield from ((place, request) for request in _read_record(record, place, report, foreign, claim))
+    except UnicodeError:
+        report.note_problem(None, "this is neither OTLP protobuf nor UTF-8 text. Save it as UTF-8")
+    except IsADirectoryError:
+        report.note_problem(None, "this folder has no files")
+    except (OSError, EOFError, zlib.error, ValueError) as error:
+        report.note_problem(None, f"it cannot be read ({getattr(error, 'strerror', None) or error})")
+    if not (report.formats or report.claimed or report.problems):
+        known = ", ".join([PROTOBUF, *(format.NAME for format in formats())])
+        report.note_problem(
+            None, f"it holds no traces in a known format. These are: {known}, and ADK evalsets"
+        )
+    elif report.formats and report.formats != [span_list.NAME]:
+        # Only the console's spans are expected to stand among a program's other output.
+        report.problems += foreign.problems
+
+
+def _read_record(
+    record: Any, place: str, report: FileReport, foreign: FileReport, claim: Claim
+) -> Iterator[Request]:
+    if isinstance(record, Skipped):
+        (foreign if record.is_noise else report).note_problem(place, record.reason)
+    elif not isinstance(record, dict):
+        report.note_format(PROTOBUF)
+        yield record
+    elif claim(record):
+        report.claimed.append(record)
+    else:
+        for format, document in recognise(record):
+            if format:
+                report.note_format(format.NAME)
+                yield from _read_document(format, document, place, report)
+            else:
+                foreign.note_problem(place, "this is no trace or span in a known format")
+
+
+def _read_document(format: Format, document: Any, place: str, report: FileReport) -> Iterator[Request]:
+    try:
+        for item in format.read(document):
+            try:
+                yield span_request(item) if isinstance(item, dict) else item
+            except _MALFORMED as error:
+                report.refused += 1
+                report.note_problem(place, f"a span was refused: {error}")
+    except TracekitError as error:
+        report.note_problem(place, str(error))
+    except _MALFORMED as error:
+        report.note_problem(
+            place, f"this {format.NAME} record is malformed ({error!r:.100}). Export it again"
+        )

@@ -1,0 +1,138 @@
+"""From a span as a plain dict to OTLP. Every format that is not OTLP is first put in this form."""
+
+import base64
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.trace.v1.trace_pb2 import Span, SpanFlags, Status
+
+from tracekit_collectors.conventions.reading import first
+from tracekit_collectors.conventions.values import as_dict, as_list
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_REMOTE_PARENT = SpanFlags.SPAN_FLAGS_CONTEXT_HAS_IS_REMOTE_MASK | SpanFlags.SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK
+
+
+def span_request(flat: Mapping[str, Any]) -> ExportTraceServiceRequest:
+    """Raises ValueError or TypeError for a span that has no ids, or times that cannot be read."""
+    context, parent = as_dict(flat.get("context")) or flat, as_dict(flat.get("parent"))
+    parent_id = first(flat, "parent_span_id", "parent_id", "parentSpanId", "parentId") or parent.get(
+        "span_id"
+    )
+    start_ns = _nanoseconds(first(flat, "start_time", "start_time_unix_nano", "startTime", "start_time_ns"))
+    end = first(flat, "end_time", "end_time_unix_nano", "endTime", "end_time_ns")
+    span = {
+        "trace_id": id_bytes(first(context, "trace_id", "traceId"), 16),
+        "span_id": id_bytes(first(context, "span_id", "spanId"), 8),
+        "parent_span_id": id_bytes(parent_id, 8) if parent_id else b"",
+        "flags": _REMOTE_PARENT if parent.get("is_remote") else 0,
+        "name": _text(flat.get("name") or ""),
+        "kind": _enum(Span.SpanKind, "SPAN_KIND_", flat.get("kind")),
+        "start_time_unix_nano": start_ns,
+        "end_time_unix_nano": _nanoseconds(end) if end else start_ns,
+        "attributes": _attributes(flat.get("attributes")),
+        "dropped_attributes_count": first(flat, "dropped_attributes", "dropped_attributes_count"),
+        "events": [_event(as_dict(event), start_ns) for event in as_list(flat.get("events"))],
+        "status": _status(flat),
+    }
+    scope = as_dict(first(flat, "scope", "instrumentation_scope", "instrumentationScope"))
+    spans = {"scope": {"name": _text(scope.get("name") or "")}, "spans": [span]}
+    return ExportTraceServiceRequest(resource_spans=[{"resource": _resource(flat), "scope_spans": [spans]}])
+
+
+def log_request(flat: Mapping[str, Any]) -> ExportLogsServiceRequest:
+    record = {
+        "trace_id": id_bytes(flat["trace_id"], 16),
+        "span_id": id_bytes(flat["span_id"], 8),
+        "time_unix_nano": _nanoseconds(first(flat, "timestamp", "observed_timestamp")),
+        "event_name": _text(flat.get("event_name") or ""),
+        "body": None if flat["body"] is None else _value(flat["body"]),
+        "attributes": _attributes(flat.get("attributes")),
+    }
+    logs = {"resource": _resource(flat), "scope_logs": [{"log_records": [record]}]}
+    return ExportLogsServiceRequest(resource_logs=[logs])
+
+
+def id_bytes(value: Any, size: int) -> bytes:
+    """From an integer, hex, a UUID or base64. An id that fits no such form is hashed to the size."""
+    if value is None or value == "":
+        raise ValueError(f"it has no {'trace' if size == 16 else 'span'} id")
+    text = f"{value:x}" if isinstance(value, int) else str(value)
+    digits = text.removeprefix("tr-").removeprefix("0x").replace("-", "")
+    if re.fullmatch(f"[0-9a-fA-F]{{1,{2 * size}}}", digits):
+        return bytes.fromhex(digits.zfill(2 * size))
+    if re.fullmatch("[A-Za-z0-9+/]{11}=" if size == 8 else "[A-Za-z0-9+/]{22}==", text):
+        return base64.b64decode(text)
+    return hashlib.blake2b(_text(text).encode(), digest_size=size).digest()
+
+
+def _nanoseconds(time: Any) -> int:
+    """From a date, Node's [seconds, nanoseconds], or a count since 1970 whose size tells its unit."""
+    if isinstance(time, list):
+        return int(time[0]) * 10**9 + int(time[1])
+    if isinstance(time, str):
+        time = int(time) if time.isdecimal() else datetime.fromisoformat(time)
+    if isinstance(time, datetime):
+        return (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) * 1000
+    if not isinstance(time, int | float):
+        raise ValueError("it has no start time")
+    return int(time * next((10**power for power in (9, 6, 3) if time * 10**power < 10**19), 1))
+
+
+def _status(flat: Mapping[str, Any]) -> dict[str, Any]:
+    status = flat.get("status")
+    fields = status if isinstance(status, dict) else {"code": status, **flat}
+    message = first(fields, "description", "message", "status_message")
+    code = _enum(Status.StatusCode, "STATUS_CODE_", first(fields, "status_code", "code"))
+    return {"code": code, "message": _text(message or "")}
+
+
+def _enum(values: Any, prefix: str, given: Any) -> int:
+    name = prefix + str(given).rpartition(".")[2].upper().removeprefix(prefix)
+    return int(dict(values.items()).get(name, given if given in values.values() else 0))
+
+
+def _event(event: dict[str, Any], start_ns: int) -> dict[str, Any]:
+    time = first(event, "timestamp", "time_unix_nano", "time")
+    return {
+        "name": _text(event.get("name") or ""),
+        "time_unix_nano": _nanoseconds(time) if time else start_ns,
+        "attributes": _attributes(event.get("attributes")),
+    }
+
+
+def _resource(flat: Mapping[str, Any]) -> dict[str, Any]:
+    resource = as_dict(flat.get("resource"))
+    return {"attributes": _attributes(resource.get("attributes", resource))}
+
+
+def _attributes(attributes: Any) -> list[dict[str, Any]]:
+    if attributes and not as_dict(attributes):
+        raise ValueError("its attributes are not an object")
+    pairs = as_dict(attributes).items()
+    return [{"key": _text(key), "value": _value(value)} for key, value in pairs if value is not None]
+
+
+def _value(value: Any) -> dict[str, Any]:
+    if isinstance(value, bool):
+        return {"bool_value": value}
+    if isinstance(value, int) and abs(value) < 2**63:
+        return {"int_value": value}
+    if isinstance(value, float):
+        return {"double_value": value}
+    if isinstance(value, list) and all(isinstance(item, str | int | float) for item in value):
+        return {"array_value": {"values": [_value(item) for item in value]}}
+    return {"string_value": _text(value)}
+
+
+def _text(value: Any) -> str:
+    """Protobuf cannot hold half an emoji."""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)

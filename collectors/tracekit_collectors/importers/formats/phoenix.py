@@ -1,0 +1,36 @@
+"""Phoenix's spans: rows of its data frame, or objects of its REST API."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tracekit_collectors.conventions.values import as_dict
+
+NAME = "Phoenix"
+
+_KEPT_WHOLE = ("metadata", "parameters", "json_schema", "arguments", ".value", ".messages")
+
+
+def recognises(document: dict[str, Any]) -> bool:
+    has_id = "context.span_id" in document or "span_id" in (as_dict(document.get("context")) or document)
+    return has_id and ("span_kind" in document or "context.trace_id" in document)
+
+
+def read(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    # A data frame has NaN in the cells that a span lacks, and NaN alone differs from itself.
+    row = {column: value for column, value in document.items() if value == value}
+    columns = {name.removeprefix("attributes."): row[name] for name in row if name.startswith("attributes.")}
+    nested = {"openinference.span.kind": row.get("span_kind"), **as_dict(row.get("attributes")), **columns}
+    ids = {key: row[f"context.{key}"] for key in ("trace_id", "span_id") if f"context.{key}" in row}
+    yield {**row, **ids, "attributes": dict(pair for item in nested.items() for pair in _flatten(*item))}
+
+
+def _flatten(key: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """Phoenix nests the attributes that OpenInference sends flat."""
+    if isinstance(value, dict) and not key.endswith(_KEPT_WHOLE):
+        for name, item in value.items():
+            yield from _flatten(f"{key}.{name}", item)
+    elif isinstance(value, list) and value and isinstance(value[0], dict) and not key.endswith(_KEPT_WHOLE):
+        for index, item in enumerate(value):
+            yield from _flatten(f"{key}.{index}", item)
+    elif value is not None:
+        yield key, value
