@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 
-from tracekit_replay.drift.observation import VARIES, observe
+from tracekit_replay.drift.observation import ENOUGH_CASES, VARIES, observe
 from tracekit_replay.drift.prompts import prompt_change
 from tracekit_replay.drift.text import diff, listed
 from tracekit_replay.records import Cause, FailureGroup, Run, Trial
@@ -70,6 +70,11 @@ def _tried(run: Run) -> set[str]:
     return {trial.case_id for trial in run.trials}
 
 
+def _alike(old_cases: set[str], new_cases: set[str]) -> bool:
+    """Whether something that is uniform within each sample of cases should also be equal between them."""
+    return bool(old_cases & new_cases) or min(len(old_cases), len(new_cases)) >= ENOUGH_CASES
+
+
 def _models_only_in(run: Run, other: Run) -> set[str]:
     """Leaves out a model that may serve only cases which `other` did not try."""
     models = run.observed.response_models.keys() - other.observed.response_models.keys()
@@ -83,7 +88,7 @@ def _response_model(before: Run, now: Run) -> Cause | None:
     old, new = before.observed.response_models, now.observed.response_models
     if not old or not new:
         return None
-    swapped = len(old) == len(new) == 1 and old.keys() != new.keys()
+    swapped = len(old) == len(new) == 1 and old.keys() != new.keys() and _alike(_tried(before), _tried(now))
     if swapped or _models_only_in(now, before) or (now.complete and _models_only_in(before, now)):
         return Cause(kind="response_model", summary=f"the response model changed: {_arrow(old, new)}")
     return None
@@ -91,9 +96,11 @@ def _response_model(before: Run, now: Run) -> Cause | None:
 
 def _provider_fingerprint(before: Run, now: Run) -> Cause | None:
     old, new = set(before.observed.provider_fingerprints), set(now.observed.provider_fingerprints)
+    tried_before, tried_now = _tried(before), _tried(now)
+    replaced = old.isdisjoint(new) and _alike(tried_before, tried_now)
     same_models = before.observed.response_models.keys() == now.observed.response_models.keys()
     # Providers serve a model from several back ends at once, and a sample may meet only some of them.
-    if same_models and old and new - old and (old.isdisjoint(new) or _tried(now) <= _tried(before)):
+    if same_models and old and new - old and (replaced or tried_now <= tried_before):
         summary = f"the provider's fingerprint changed under the same model name: {_arrow(old, new)}"
         return Cause(kind="provider_fingerprint", summary=summary)
     return None
@@ -112,23 +119,23 @@ def _tool_definitions(before: Run, now: Run) -> Cause | None:
             changes += [f"{name} added"] if old_agents.intersection(new[name]["offered_to"]) else []
         elif name not in new:
             changes += [f"{name} removed"] if new_agents.intersection(old[name]["offered_to"]) else []
-        else:
-            gone = [version for version in old[name]["versions"] if version not in new[name]["versions"]]
-            came = [version for version in new[name]["versions"] if version not in old[name]["versions"]]
-            # A definition that is built for each case differs between samples of cases.
-            if (
-                gone
-                and came
-                and (
-                    len(old[name]["versions"]) == len(new[name]["versions"]) == 1 or old_agents == new_agents
-                )
-            ):
-                changes.append(f"{name} edited")
-                diffs.append(diff(gone[0], came[0], name))
+        elif edit := _definition_diff(name, old[name], new[name]):
+            changes.append(f"{name} edited")
+            diffs.append(edit)
     if not changes:
         return None
     summary = f"the tool definitions changed: {listed(changes)}"
     return Cause(kind="tool_definitions", summary=summary, detail="\n".join(diffs) or None)
+
+
+def _definition_diff(name: str, old: dict[str, list[str]], new: dict[str, list[str]]) -> str | None:
+    gone = [version for version in old["versions"] if version not in new["versions"]]
+    came = [version for version in new["versions"] if version not in old["versions"]]
+    old_agents, new_agents = set(old["offered_to"]), set(new["offered_to"])
+    # A definition that is built for each case differs between any two samples of cases.
+    uniform = len(old["versions"]) == len(new["versions"]) == 1 and _alike(old_agents, new_agents)
+    comparable = uniform or old_agents <= new_agents or new_agents <= old_agents
+    return diff(gone[0], came[0], name) if gone and came and comparable else None
 
 
 def _tool_results(before: Run, now: Run) -> Cause | None:

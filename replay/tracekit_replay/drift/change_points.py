@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from math import expm1
+from math import expm1, sqrt
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tracekit_replay.drift.significance import threshold
 
 Series = NDArray[np.float64]
-FALSE_RATE = 0.004
+FALSE_RATE = 0.01
 """For one measure over a whole history, however long."""
 OUTLYING = 4
 """A jump of so many times the typical one is a change or a freak, and does not count as noise."""
@@ -28,8 +28,8 @@ def rate_stretches(rates: Series, trials: Series) -> list[Stretch]:
     values = np.arcsin(np.sqrt((rates * trials + 3 / 8) / (trials + 3 / 4)))
     weights = 4 * trials + 2
     noise, steps = _noise(values, weights)
-    # A few runs cannot show that there is more noise than the binomial's.
-    dispersion = max(1, noise) if steps >= 8 else 1
+    # More noise than the binomial's is believed once it exceeds the error of its own estimate.
+    dispersion = noise if steps >= 8 and noise > 1 + sqrt(3 / steps) else 1
     return _partition(values, weights / dispersion, threshold(FALSE_RATE, len(values) - 1) ** 2)
 
 

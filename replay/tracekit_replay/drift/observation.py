@@ -13,6 +13,8 @@ from tracekit_replay.records import Observed
 
 VARIES = "varies"
 """In place of the hash of a tool result that differs from one trial to the next."""
+ENOUGH_CASES = 5
+"""What so many cases of a run all have is taken to hold for the cases that it did not try, too."""
 SHORTEST_INPUT = 8
 """A shorter input, such as "yes", is as likely to be one of the prompt's own words."""
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from rapidfuzz.distance import Indel, Levenshtein
 
+from tracekit_replay.drift.observation import ENOUGH_CASES
 from tracekit_replay.drift.text import diff
 from tracekit_replay.records import Cause, Observed
 
@@ -57,7 +58,7 @@ def _comparable_cases(before: Observed, now: Observed) -> dict[str, tuple[list[s
     old, new = before.case_prompts, now.case_prompts
     if shared := sorted(old.keys() & new.keys()):
         return {case_id: (old[case_id], new[case_id]) for case_id in shared}
-    if len(old) < 2 or len(new) < 2:
+    if min(len(old), len(new)) < ENOUGH_CASES:
         return {}
     # With no case in common, only a prompt that all cases of a run share says anything.
     old_common, new_common = (sorted(set.intersection(*map(set, run.values()))) for run in (old, new))

@@ -21,6 +21,8 @@ _DATE = "|".join(
         r"\d\d?[-/.]\d\d?[-/.]\d{4}",
         r"\d\d?/\d\d?/\d\d",
         r"\d{4}年\d\d?月\d\d?日",
+        r"\d\d?\.? (?:de )?[^\s\d]{3,10} (?:de )?20\d\d",
+        rf"{_MONTH} {{1,2}}{_DAY} {_CLOCK} \d{{4}}",
         rf"{_MONTH} {{1,2}}{_DAY}(?:,? \d{{4}})?",
         rf"{_DAY} (?:of )?{_MONTH}(?:,? \d{{4}})?",
         rf"{_MONTH} \d{{4}}",
@@ -28,16 +30,22 @@ _DATE = "|".join(
 )
 _MOMENT = re.compile(
     rf"\b(?:(?:{_WEEKDAY},? )?(?:{_DATE})(?:,? \(?{_WEEKDAY}\b\)?)?(?:(?:T|,? |,? at ){_CLOCK})?"
-    # A bare 9:00 is as likely to be an opening hour as the time of day, so it needs its seconds.
     rf"|(?=\d\d?:\d\d:){_CLOCK}|1\d{{9}}(?:\d{{3}}|\.\d{{1,9}})?)(?!\w)",
     re.ASCII,
+)
+# A bare "Monday" or "9:00" is as likely to be an opening hour, unless it is announced as the present.
+_ANNOUNCED = re.compile(
+    r"(\b(?:today|now|it(?: is|'s)|currently|(?:current|local) (?:date|time|day)|(?:date|time|day):)"
+    r"[^\n.]{0,20}?)"
+    rf"\b(?:{_WEEKDAY}(?:,? (?:at )?{_CLOCK})?|{_CLOCK}|20\d{{6}})(?!\w)",
+    re.IGNORECASE,
 )
 _RANDOM_ID = re.compile(r"\b(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,64})\b", re.IGNORECASE)
 
 
 def steady(text: str) -> str:
     """`text` with placeholders for dates, timestamps and random ids."""
-    return _MOMENT.sub("{date}", _RANDOM_ID.sub("{id}", text))
+    return _ANNOUNCED.sub(r"\1{date}", _MOMENT.sub("{date}", _RANDOM_ID.sub("{id}", text)))
 
 
 def canonical(value: Any, indent: int | None = None) -> str:

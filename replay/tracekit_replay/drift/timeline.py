@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -86,8 +86,6 @@ def timeline(store: "AnyStore", suite: str) -> Timeline:
         views=HISTORY_VIEWS,
     )
     series = [Point.model_validate(row) for row in table.to_pylist()]
-    for point in series:
-        point.started_at = point.started_at.replace(tzinfo=UTC)
     trend = _trend(series)
     return Timeline(suite, series, [point.run_id for point in trend], _marks(series), change_points(trend))
 

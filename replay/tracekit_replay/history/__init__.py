@@ -1,13 +1,14 @@
 """Every run, each as one immutable file in the store, so that runners who share history never collide."""
 
 from collections.abc import Collection, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from tracekit_collectors.errors import TracekitError
 from tracekit_replay.drift.causes import changes_between, find_causes
 from tracekit_replay.drift.text import digest, listed
 from tracekit_replay.gate import Tally
-from tracekit_replay.history.files import RUNS, RunFile, read_part, run_table
+from tracekit_replay.history.files import RUNS, RunFile, read_parts, run_table
 from tracekit_replay.records import Cause, Run
 from tracekit_replay.validation import validate
 
@@ -18,14 +19,16 @@ WHOLE_SUITE = ("full", "baseline")
 
 
 def save_run(store: "AnyStore", run: Run) -> None:
-    files = _files(store)
-    if any(file.run_id == run.run_id for file in files):
-        raise TracekitError(f"The store already holds a run {run.run_id}, and runs are never overwritten.")
-    kinds = (*WHOLE_SUITE, run.kind) if run.kind == "quick" else WHOLE_SUITE
-    earlier = (file for file, summary in _earlier(store, files, run, kinds) if summary["complete"])
-    previous = next(earlier, None)
-    changes = changes_between(_load(store, previous), run) if previous else []
-    store.write_file(RUNS.name, RunFile.of(run).name, run_table(run, changes))
+    file = RunFile.of(run)
+    if file.name in store.list_files(RUNS.name):
+        raise TracekitError(f"The store already holds the run {run.run_id}, and runs are never overwritten.")
+    changes = []
+    # An older file that cannot be read must not cost this run too. Reading the history reports it.
+    with suppress(TracekitError):
+        kinds = (*WHOLE_SUITE, "quick") if run.kind == "quick" else WHOLE_SUITE
+        if previous := next(_earlier(store, run, kinds), None):
+            changes = changes_between(_load(store, previous), run)
+    store.write_file(RUNS.name, file.name, run_table(run, changes))
 
 
 def load_run(store: "AnyStore", run_id: str = "latest", suite: str | None = None) -> Run:
@@ -52,11 +55,9 @@ def last_good_run(store: "AnyStore", run: Run) -> Run | None:
 
     A run of the whole suite is preferred: a canary sees too little to vouch for a change.
     """
-    files = _files(store)
     for kinds in (WHOLE_SUITE, ("quick", "partial")):
-        for file, summary in _earlier(store, files, run, kinds):
-            if summary["complete"] and (summary["verdict"] == "pass" or file.kind == "baseline"):
-                return _load(store, file)
+        if file := next(_earlier(store, run, kinds, only_good=True), None):
+            return _load(store, file)
     return None
 
 
@@ -82,13 +83,12 @@ def pooled_history(
             break
         if (file.mode, file.kind) != ("empirical", "full"):
             continue
-        table = store.read_file(RUNS.name, file.name)
-        summary = read_part(table, "summary", file)
+        summary, cases = read_parts(store, file, "summary", "cases")
         if summary["complete"] and summary["on_default_branch"] and summary["baseline_id"] == baseline_id:
             nights.append(
                 {
                     case["case_id"]: Tally(case["passes"], case["trials"])
-                    for case in read_part(table, "cases", file)
+                    for case in cases
                     if case["trials"] and fingerprints.get(case["case_id"]) == case["fingerprint"]
                 }
             )
@@ -103,23 +103,30 @@ def _files(store: "AnyStore", suite: str | None = None) -> list[RunFile]:
 
 
 def _earlier(
-    store: "AnyStore", files: list[RunFile], run: Run, kinds: Collection[str]
-) -> Iterator[tuple[RunFile, dict[str, Any]]]:
-    """The summaries of the runs before `run` in its suite and mode, on its branch or the default one."""
-    own = RunFile.of(run)
-    for file in files:
-        alike = (file.suite_hash, file.mode) == (own.suite_hash, own.mode) and file.kind in kinds
-        if alike and file.started <= own.started and file.run_id != run.run_id:
-            summary = read_part(store.read_file(RUNS.name, file.name), "summary", file)
-            # A baseline is reviewed and merged, whichever branch it was measured on.
-            if (
-                summary["on_default_branch"]
-                or summary["git_branch"] == run.git_branch
-                or file.run_id == run.baseline_id
-            ):
-                yield file, summary
+    store: "AnyStore", run: Run, kinds: Collection[str], only_good: bool = False
+) -> Iterator[RunFile]:
+    """The complete runs before `run` in its suite and mode, on its branch or the default one."""
+    started = RunFile.of(run).started
+    for file in _files(store, run.suite):
+        if (
+            file.mode != run.mode
+            or file.kind not in kinds
+            or file.started > started
+            or file.run_id == run.run_id
+        ):
+            continue
+        [summary] = read_parts(store, file, "summary")
+        # A baseline is reviewed and merged, whichever branch it was measured on.
+        in_line = (
+            summary["on_default_branch"]
+            or summary["git_branch"] == run.git_branch
+            or file.run_id == run.baseline_id
+        )
+        good = summary["verdict"] == "pass" or file.kind == "baseline"
+        if summary["complete"] and in_line and (good or not only_good):
+            yield file
 
 
 def _load(store: "AnyStore", file: RunFile) -> Run:
-    record = read_part(store.read_file(RUNS.name, file.name), "record", file)
-    return validate(Run, record, f"{RUNS.name}/{file.name}.parquet in the store")
+    [record] = read_parts(store, file, "record")
+    return validate(Run, record, file)

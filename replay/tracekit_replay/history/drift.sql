@@ -2,12 +2,12 @@ SELECT run.run_id, run.started_at, item.*, run.* EXCLUDE (run_id, started_at, mo
 FROM (
     SELECT
         from_json(summary, '{
-            "run_id": "VARCHAR", "started_at": "TIMESTAMP", "suite": "VARCHAR", "mode": "VARCHAR", "kind": "VARCHAR",
+            "run_id": "VARCHAR", "started_at": "TIMESTAMPTZ", "suite": "VARCHAR", "mode": "VARCHAR", "kind": "VARCHAR",
             "verdict": "VARCHAR", "complete": "BOOLEAN", "on_default_branch": "BOOLEAN"
         }') AS run,
         unnest(from_json(cases, '[{
             "case_id": "VARCHAR", "pass_rate": "DOUBLE", "baseline_rate": "DOUBLE", "response_model": "VARCHAR",
-            "trials": "INTEGER", "passes": "INTEGER", "regressed": "BOOLEAN", "reason": "VARCHAR",
+            "trial_count": "INTEGER", "passes": "INTEGER", "regressed": "BOOLEAN", "reason": "VARCHAR",
             "mean_score": "DOUBLE", "path_drift_rate": "DOUBLE", "mean_tokens": "DOUBLE",
             "mean_cost_usd": "DOUBLE", "mean_seconds": "DOUBLE", "fingerprint": "VARCHAR"
         }]')) AS item

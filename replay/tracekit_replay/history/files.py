@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 from pydantic_core import to_json
@@ -19,6 +19,9 @@ from tracekit_collectors.views import Folder
 from tracekit_replay.drift.text import digest
 from tracekit_replay.history.measures import by_case, measure
 from tracekit_replay.records import Cause, Run
+
+if TYPE_CHECKING:
+    from tracekit_collectors.store import AnyStore
 
 FORMAT = 1
 NEWER_FORMAT = "was written by a newer tracekit. Upgrade tracekit to read it."
@@ -58,6 +61,9 @@ class RunFile:
     def name(self) -> str:
         return f"{self.started}_{self.suite_hash}_{self.mode}_{self.kind}_{self.run_id}"
 
+    def __str__(self) -> str:
+        return f"{RUNS.name}/{self.name}.parquet in the store"
+
 
 def run_table(run: Run, changes: Sequence[Cause]) -> pa.Table:
     """`changes` are those since the run before."""
@@ -72,7 +78,10 @@ def run_table(run: Run, changes: Sequence[Cause]) -> pa.Table:
             "trial_count": sum(map(len, trials.values())),
             "changes": [{"kind": change.kind, "summary": change.summary} for change in changes],
         },
-        "cases": [{**case, **asdict(measure(trials.get(case["case_id"], [])))} for case in record["cases"]],
+        "cases": [
+            {**case, "trial_count": case["trials"], **asdict(measure(trials.get(case["case_id"], [])))}
+            for case in record["cases"]
+        ],
         "trials": [
             {key: value for key, value in trial.items() if key != "scores"} for trial in record["trials"]
         ],
@@ -95,13 +104,13 @@ def _json(value: Any) -> str:
         return _SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False, default=str))
 
 
-def read_part(table: pa.Table, part: str, file: RunFile) -> Any:
-    place = f"{RUNS.name}/{file.name}.parquet in the store"
+def read_parts(store: "AnyStore", file: RunFile, *parts: str) -> list[Any]:
     try:
-        if table["format"][0].as_py() > FORMAT:
-            raise TracekitError(f"{place} {NEWER_FORMAT}")
-        return json.loads(table[part][0].as_py())
-    except (LookupError, TypeError, ValueError):
+        table = store.read_file(RUNS.name, file.name)
+        if table["format"][0].as_py() <= FORMAT:
+            return [json.loads(table[part][0].as_py()) for part in parts]
+    except (TracekitError, LookupError, TypeError, ValueError) as error:
         raise TracekitError(
-            f"{place} does not hold a run. Restore it, or move it out of that folder."
+            f"{file} cannot be read. Restore it, or move it out of that folder. {error}"
         ) from None
+    raise TracekitError(f"{file} {NEWER_FORMAT}")

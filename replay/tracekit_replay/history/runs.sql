@@ -4,7 +4,7 @@ SELECT
     run.* EXCLUDE (run_id, started_at, verdict, pass_rate, "interval")
 FROM (
     SELECT from_json(summary, '{
-        "run_id": "VARCHAR", "started_at": "TIMESTAMP", "verdict": "VARCHAR", "pass_rate": "DOUBLE",
+        "run_id": "VARCHAR", "started_at": "TIMESTAMPTZ", "verdict": "VARCHAR", "pass_rate": "DOUBLE",
         "interval": ["DOUBLE"], "baseline_rate": "DOUBLE", "detectable_drop": "DOUBLE",
         "agent_calls": "INTEGER", "case_count": "INTEGER", "trial_count": "INTEGER",
         "suite": "VARCHAR", "mode": "VARCHAR", "kind": "VARCHAR", "complete": "BOOLEAN",

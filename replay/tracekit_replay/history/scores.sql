@@ -2,7 +2,7 @@ SELECT run.run_id, item.*, run.started_at, run.suite, run.mode, run.kind
 FROM (
     SELECT
         from_json(summary, '{
-            "run_id": "VARCHAR", "started_at": "TIMESTAMP", "suite": "VARCHAR", "mode": "VARCHAR", "kind": "VARCHAR"
+            "run_id": "VARCHAR", "started_at": "TIMESTAMPTZ", "suite": "VARCHAR", "mode": "VARCHAR", "kind": "VARCHAR"
         }') AS run,
         unnest(from_json(scores, '[{
             "case_id": "VARCHAR", "trial": "INTEGER", "evaluator": "VARCHAR",

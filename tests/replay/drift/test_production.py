@@ -1,0 +1,134 @@
+import shutil
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.support.runs import START, traffic
+from tracekit_collectors.store import Store
+from tracekit_replay.drift.production import find_shifts, production_drift
+from tracekit_replay.drift.production.counts import Counts, Topic
+
+DAY = timedelta(days=1)
+UNTIL = f"{START:%Y-%m-%dT%H:%M}"
+
+
+@pytest.fixture(scope="module")
+def quiet_days(tmp_path_factory):
+    path = tmp_path_factory.mktemp("production") / "store"
+    store = Store(str(path))
+    for days in (1, 2, 3):
+        store.add(traffic(START - days * DAY, 250))
+    store.drain()
+    return path
+
+
+@pytest.fixture
+def store(quiet_days, folder):
+    return Store(str(shutil.copytree(quiet_days, folder / ".tracekit")))
+
+
+def test_billing_tickets_move_to_the_technical_queue(store, cli):
+    store.add(traffic(START, 250, moved=0.7))
+    result = cli("drift", "--production", "--json")
+    [finding] = result.json["findings"]
+    assert (result.code, finding["service"], finding["subject"]) == (1, "support", "route_to_queue.queue")
+    moves = {shift["value"]: shift["now"] > shift["before"] for shift in finding["shifts"]}
+    assert moves == {"billing": False, "technical": True}
+    assert "route_to_queue.queue: billing" in cli("drift", "--production").stdout
+
+
+def test_models_paths_errors_steps_and_tokens_are_all_watched(store):
+    store.add(traffic(START, 250, model="m-2", detour=0.8, failing=0.2, tokens=800))
+    measures = [finding.measure for finding in production_drift(store).findings]
+    assert measures == ["response_model", "path", "tool_error", "steps", "input_tokens"]
+
+
+def test_dates_ids_trials_other_services_and_wrong_clocks_are_no_drift(store, cli):
+    store.add(traffic(START, 250))
+    store.add(traffic(START, 50, run_id="a-replay", model="m-2"))
+    store.add(traffic(START, 50, service="new", model="m-2"))
+    store.add(traffic(datetime.now(UTC) + 99 * DAY, 1))
+    drift = production_drift(store)
+    assert (drift.findings, drift.now.end.date()) == ([], START.date())
+    result = cli("drift", "--production", "--until", UNTIL, "--json")
+    assert result.code == 0
+    assert result.json["services"] == [
+        {"service": "new", "before": 0, "now": 50, "compared": False},
+        {"service": "support", "before": 750, "now": 250, "compared": True},
+    ]
+
+
+def test_old_traces_do_not_pass_as_todays(store, cli):
+    result = cli("drift", "--production")
+    assert result.code == 3
+    assert "says nothing about today" in result.stdout
+    assert "latest   2025-12-30 01:57 to 2025-12-31 01:57 UTC" in result.stdout
+
+
+def test_todays_traces_are_compared_across_a_pause(store, cli):
+    store.add(traffic(datetime.now(UTC), 250))
+    result = cli("drift", "--production", "--json")
+    assert (result.code, result.json["stale"], result.json["services"][0]["before"]) == (0, False, 750)
+
+
+def test_too_few_traces_is_no_pass(store, cli):
+    store.add(traffic(START, 10, moved=1))
+    for options in (["--until", UNTIL], ["--service", "nobody"], ["--store", "empty"]):
+        assert cli("drift", "--production", *options).code == 3
+
+
+def test_a_service_that_went_quiet_is_no_pass(store):
+    for days in (0, 1):
+        store.add(traffic(START - days * DAY, 50, service="other"))
+    drift = production_drift(store, until=START)
+    assert drift.verdict == "inconclusive"
+    assert "support has gone quiet" in drift.reasons[0]
+    assert production_drift(store, until=START, service="other").verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["--window", "1d"], ["--production", "--window", "0d"], ["--production", "--until", "yesterday"]],
+)
+def test_wrong_options(cli, options):
+    assert cli("drift", *options).code == 2
+
+
+def findings(shares, traces=1000, measure="argument"):
+    """`shares` by day, the latest first."""
+    seen = {period: round(share * traces) for period, share in enumerate(shares)}
+    counts = Counts(dict.fromkeys(seen, traces), {"billing": seen})
+    return find_shifts({Topic("support", measure, "route.queue"): counts}, week_ago=7)[0]
+
+
+def test_a_certain_but_small_shift_is_ignored():
+    assert not findings([0.32] + [0.35] * 7, traces=10**6)
+    assert findings([0.29] + [0.35] * 7, traces=10**6)
+
+
+def test_a_weekend_is_no_drift_unless_it_has_another_model():
+    week = [0.15, 0.35, 0.35, 0.35, 0.35, 0.35, 0.15, 0.15]
+    assert not findings(week)
+    assert findings(week, measure="response_model")
+
+
+def test_a_share_that_always_swings_needs_a_larger_swing():
+    earlier = [0.3, 0.42, 0.25, 0.38, 0.45, 0.28, 0.36]
+    assert not findings([0.24, *earlier])
+    assert findings([0.02, *earlier])
+
+
+def test_a_drift_is_still_found_on_its_third_day():
+    assert findings([0.15] * 3 + [0.35] * 5)
+
+
+@pytest.mark.slow
+def test_a_cluster_gives_the_same_result(store):
+    distributed = pytest.importorskip("distributed")
+    store.add(traffic(START, 250, moved=0.7, tokens=800))
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        spread = production_drift(store, scheduler=cluster.scheduler_address)
+    assert spread.findings
+    assert spread == production_drift(store)

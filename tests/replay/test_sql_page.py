@@ -1,0 +1,34 @@
+import re
+
+import pytest
+
+from tests.support import REPOSITORY
+from tests.support.runs import START, make_run, traffic
+from tracekit_collectors.store.catalog import store_views
+from tracekit_replay.history import save_run
+from tracekit_replay.history.examples import example_queries
+from tracekit_replay.project import Project
+
+PAGE = (REPOSITORY / "docs/sql.md").read_text("utf-8")
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    project = Project.load(tmp_path_factory.mktemp("project"))
+    project.store.add(traffic(START, 20))
+    save_run(project.store, make_run(rate=0.5))
+    return project
+
+
+@pytest.mark.parametrize(("title", "sql"), example_queries().items(), ids=range(10))
+def test_each_example_is_on_the_page_and_gives_rows(project, title, sql):
+    assert f"### {title}\n\n```sql\n{sql};\n```" in PAGE
+    assert len(project.store.query(sql, views=project.views(), confined=True))
+
+
+def test_the_page_lists_every_column_of_every_view(project):
+    sections = dict(re.findall(r"^### `(\w+)`\n(.*?)(?=^#)", PAGE, re.MULTILINE | re.DOTALL))
+    for view in (*store_views(), *project.views()):
+        first_cells = "".join(re.findall(r"^\|([^|]*)\|", sections[view.name], re.MULTILINE))
+        columns = project.query(f"FROM {view.name} LIMIT 0").column_names
+        assert sorted(re.findall(r"`(\w+)`", first_cells)) == sorted(columns), view.name
