@@ -4,6 +4,7 @@ import os
 import tomllib
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from tracekit_collectors.errors import TracekitError
 
@@ -43,3 +44,11 @@ def store_location(root: Path, configured: str | None = None, given: str | None 
     if "://" in location:
         return location
     return str((Path.cwd() if chosen else root) / Path(location).expanduser())
+
+
+def inbox_home(location: str) -> Path:
+    """The local folder with a store's inbox: the store itself, unless that is on S3."""
+    if "://" not in location:
+        return Path(location).resolve()
+    inboxes = Path(os.environ.get("TRACEKIT_INBOX") or project_root() / DEFAULT_STORE / "s3")
+    return inboxes / quote(location.partition("://")[2].rstrip("/"), safe="")

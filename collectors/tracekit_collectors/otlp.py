@@ -18,6 +18,7 @@ from tracekit_collectors.signals import Request, Signal, read_request
 from tracekit_collectors.spans import Event, LogRecord, Span, Status
 
 _STATUSES: dict[int, Status] = {1: "ok", 2: "error"}
+_CALLED_FROM_AFAR = {trace_pb2.Span.SPAN_KIND_SERVER, trace_pb2.Span.SPAN_KIND_CONSUMER}
 _ID_KEYS = {"traceId", "spanId", "parentSpanId", "trace_id", "span_id", "parent_span_id"}
 # Ids of 8 or 16 bytes are 12 or 24 characters of base64 and end in "=", so they never pass for hex.
 _HEX = re.compile("(?:[0-9a-fA-F]{2})+")
@@ -104,6 +105,7 @@ def _span(span: trace_pb2.Span, scope: str, resource: dict[str, Any]) -> Span:
         resource,
         span.dropped_attributes_count,
         span.dropped_events_count,
+        bool(span.flags & trace_pb2.SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK) or span.kind in _CALLED_FROM_AFAR,
     )
 
 

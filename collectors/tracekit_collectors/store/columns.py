@@ -9,6 +9,7 @@ from operator import attrgetter
 from types import UnionType
 from typing import Any, Generic, Literal, TypeVar, get_args, get_origin, get_type_hints
 
+import numpy as np
 import orjson
 import pyarrow as pa
 
@@ -89,13 +90,18 @@ def _list_column(items: Columns[Any]) -> _Column:
 
 
 def _write_json(values: list[Any]) -> "pa.Array[Any]":
-    # The encoder's output is UTF-8 already, so it is not checked again.
-    return pa.array(map(_dumps, values), pa.binary(), size=len(values)).view(pa.string())
+    # Straight into one buffer: each of orjson's results holds several times its length in memory.
+    text, ends = bytearray(), [0]
+    for value in values:
+        if value is not None:
+            text += _dumps(value)
+        ends.append(len(text))
+    offsets = np.array(ends, np.int32)
+    present = np.packbits(np.diff(offsets) > 0, bitorder="little")
+    return pa.Array.from_buffers(pa.string(), len(values), list(map(pa.py_buffer, (present, offsets, text))))
 
 
-def _dumps(value: Any) -> bytes | None:
-    if value is None:
-        return None
+def _dumps(value: Any) -> bytes:
     try:
         return orjson.dumps(value)
     except TypeError:  # an integer beyond 64 bits, a lone surrogate or very deep nesting

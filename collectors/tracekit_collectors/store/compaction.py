@@ -17,8 +17,9 @@ from tracekit_collectors.store.trace_table import TRAJECTORIES
 
 LAYOUTS = (SPANS, TRAJECTORIES)
 
-_SMALL_BYTES = 16 * 2**20
+_SMALL_BYTES = 4 * 2**20
 _MERGED_BYTES = 128 * 2**20
+_MEDIUM_FILES = 64
 _ATTEMPTS = 10
 
 
@@ -88,6 +89,11 @@ def remove_unlisted(place: Place) -> None:
 
 def _due_groups(files: Sequence[DataFile], at_least: int) -> Iterator[list[DataFile]]:
     """A file is merged only with as much newer data, so each row is rewritten a few times at most."""
+    if sum(_SMALL_BYTES <= file.size < _MERGED_BYTES // 2 for file in files) >= _MEDIUM_FILES:
+        # One group at a time, as it takes seconds. The oldest, which late spans are least likely to touch.
+        if groups := [group for group in _all_groups(files) if len(group) > 2]:
+            yield groups[0]
+            return
     for is_small, neighbours in groupby(files, lambda file: file.size < _SMALL_BYTES):
         run = list(neighbours)
         if not is_small:

@@ -5,11 +5,13 @@ commits the next number, which only one writer can do; that is what keeps each s
 in the same order, so the gap between the two counts is exactly what is still to be read.
 """
 
+import gc
 import logging
 import random
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -62,6 +64,19 @@ class Traces:
         return derive(self.telemetry)
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """A batch is many objects that all live to its end. Searching them for garbage took a sixth of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collections()
 def ingest(place: Place, requests: Iterable[tuple[Signal, bytes]]) -> int | None:
     """Gives the number of the new batch, or None if all was stored already."""
     arrived = _decode(requests)
@@ -76,7 +91,7 @@ def ingest(place: Place, requests: Iterable[tuple[Signal, bytes]]) -> int | None
             catch_up(place, spans.last_batch)
             return None
         try:
-            spans.append(fresh.rows(batch), batch)
+            spans.append([fresh.rows(batch)], batch)
         except CommitFailedError:
             time.sleep(random.uniform(0, 0.05 * (attempt + 1)))
             continue
@@ -111,7 +126,7 @@ def _commit(trajectories: Table, traces: Traces, readings: pa.Table, batch: int)
         return
     readings = traces.with_related(readings, trajectories, batch)
     try:
-        trajectories.append(new_rows(readings, batch, traces.batches), batch)
+        trajectories.append([new_rows(readings, batch, traces.batches)], batch)
     except CommitFailedError:
         if Table(trajectories.place, TRAJECTORIES).last_batch < batch:  # else another writer did it for us
             raise

@@ -8,14 +8,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Literal
-from urllib.parse import quote
 
 import pyarrow as pa
 from pyarrow import fs
 
 from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.inbox import create_store_folder
-from tracekit_collectors.location import DEFAULT_STORE, project_root
+from tracekit_collectors.location import inbox_home
 
 FORMAT_VERSION = 1
 _FORMAT_FILE = "format.json"
@@ -26,18 +25,16 @@ Role = Literal["reader", "writer"]
 class Place:
     def __init__(self, location: str) -> None:
         self.is_local = "://" not in location
+        self.home = inbox_home(location)
         self.filesystem: fs.FileSystem
         self.delta_options: dict[str, str] = {}
         if self.is_local:
-            self.home = Path(location).resolve()
             self.location = self.root = str(self.home)
             self.uri = self.home.as_uri()
             self.filesystem = fs.LocalFileSystem()
         elif location.startswith("s3://"):
             self.location = self.uri = location.rstrip("/")
             self.root = self.uri.removeprefix("s3://")
-            inboxes = Path(os.environ.get("TRACEKIT_INBOX") or project_root() / DEFAULT_STORE / "s3")
-            self.home = inboxes / quote(self.root, safe="")
             endpoint = os.environ.get("AWS_ENDPOINT_URL")
             self.filesystem = fs.S3FileSystem(endpoint_override=endpoint, region=os.environ.get("AWS_REGION"))
             if endpoint and endpoint.startswith("http://"):

@@ -25,7 +25,7 @@ from tracekit_collectors.store.trace_table import TRAJECTORIES, TRAJECTORY, curr
 from tracekit_collectors.trajectory import Trajectory
 from tracekit_collectors.views import View
 
-_BATCH_BYTES = 12 * 2**20
+_BATCH_BYTES = 6 * 2**20
 _COMPACT_AT = 16
 _ROUND_S = 600
 

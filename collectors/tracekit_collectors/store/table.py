@@ -111,11 +111,15 @@ class Table:
         for file in files:
             if not _holds(file.least["batch"], file.greatest["batch"], batches):
                 continue
-            with pq.ParquetFile(self.path(file), filesystem=self.place.filesystem) as parquet:
+            with self._open(file) as parquet:
                 for group in range(parquet.num_row_groups):
                     bounds: Any = parquet.metadata.row_group(group).column(position).statistics
                     if _holds(bounds.min, bounds.max, batches):
                         yield parquet.read_row_group(group, columns and list(columns), use_threads=False)
+
+    def column(self, file: DataFile, name: str) -> "pa.ChunkedArray[Any]":
+        with self._open(file) as parquet:
+            return parquet.read([name], use_threads=False)[name]
 
     def select(
         self, trace_ids: Collection[str], batches: Collection[int], columns: Sequence[str] | None = None
@@ -148,8 +152,8 @@ class Table:
         greatest = {name: max(group[name]["max"] for group in extremes) for name in layout.ranged}
         return DataFile(name, size, rows, least, greatest)
 
-    def append(self, rows: pa.Table, batch: int) -> None:
-        self._commit("batch", batch, self.write([rows]), [], data_change=True)
+    def append(self, parts: Iterable[pa.Table], batch: int) -> None:
+        self._commit("batch", batch, self.write(parts), [], data_change=True)
 
     def replace(self, old: Sequence[DataFile], new: DataFile | None, *, data_change: bool) -> None:
         self._commit("rewrite", self._count("rewrite") + 1, new, old, data_change)
@@ -158,6 +162,9 @@ class Table:
         """Deletes the files that were replaced this long ago; with `orphans`, those never committed too."""
         if self._delta:
             self._delta.vacuum(hours, dry_run=False, enforce_retention_duration=False, full=orphans)
+
+    def _open(self, file: DataFile) -> pq.ParquetFile:
+        return pq.ParquetFile(self.path(file), filesystem=self.place.filesystem)
 
     def _load(self) -> DeltaTable:
         return DeltaTable(self._uri, storage_options=self.place.delta_options)

@@ -5,17 +5,20 @@ an agent run. Every row also says which batches hold the trace's spans, so this 
 """
 
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from hashlib import blake2b
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from tracekit_collectors.store.columns import Columns, texts
+from tracekit_collectors.store.place import Place
 from tracekit_collectors.store.span_table import TIMESTAMP, timestamps
-from tracekit_collectors.store.table import Layout, Table
+from tracekit_collectors.store.table import DataFile, Layout, Table
 from tracekit_collectors.trajectory import Trajectory
 
 TRAJECTORY = Columns(Trajectory)
@@ -53,6 +56,8 @@ TRAJECTORIES = Layout(
     ],
 )
 
+_HALF_KEYS: WeakKeyDictionary[Place, dict[str, NDArray[np.int32]]] = WeakKeyDictionary()
+
 
 class Reading(NamedTuple):
     """What came of one trace. Unless it is the first of a run, `trajectory` has only its id and tags."""
@@ -66,7 +71,7 @@ class Reading(NamedTuple):
         return run.fragment or bool(run.other_trace_ids) or self.run_trace_id not in (None, run.trace_id)
 
 
-def keys(trace_ids: Iterable[str]) -> "np.ndarray[Any, np.dtype[np.int64]]":
+def keys(trace_ids: Iterable[str]) -> NDArray[np.int64]:
     digests = b"".join([blake2b(trace_id.encode(), digest_size=8).digest() for trace_id in trace_ids])
     return np.frombuffer(digests, "<i8")
 
@@ -102,10 +107,11 @@ def new_rows(readings: pa.Table, batch: int, span_batches: Mapping[str, Sequence
 
 def current_rows(table: Table, trace_ids: Collection[str], columns: Sequence[str] | None = None) -> pa.Table:
     """Of those traces that the table has."""
-    wanted = pa.array(keys(trace_ids))
+    wanted = keys(trace_ids)
     batches: set[Any] = set()
-    for rows in table.scan(table.files, ["batch", "key"]) if trace_ids else ():
-        batches.update(rows["batch"].filter(pc.is_in(rows["key"], wanted)).unique().to_pylist())
+    for rows in table.scan(_candidate_files(table, wanted) if trace_ids else (), ["batch", "key"]):
+        found = pc.is_in(rows["key"], pa.array(wanted))
+        batches.update(rows["batch"].filter(found).unique().to_pylist())
     rows = table.select(trace_ids, batches, columns and ["trace_id", *columns])
     last = {trace_id: row for row, trace_id in enumerate(rows["trace_id"].to_pylist())}
     return rows.take(pa.array(last.values(), pa.int64()))
@@ -130,3 +136,19 @@ def whole_runs(table: Table, trace_ids: Collection[str]) -> set[str]:
     firsts = texts(current_rows(table, trace_ids, ["run_trace_id"])["run_trace_id"])
     others = current_rows(table, firsts, ["other_trace_ids"])["other_trace_ids"]
     return {*trace_ids, *firsts, *texts(pc.list_flatten(others))}
+
+
+def _candidate_files(table: Table, wanted: NDArray[np.int64]) -> Iterator[DataFile]:
+    """Every new trace is looked for, so each file's keys stay in memory: half of each key, sorted."""
+    known = _HALF_KEYS.get(table.place, {})
+    _HALF_KEYS[table.place] = current = {
+        file.name: known[file.name]
+        if file.name in known
+        else np.sort(table.column(file, "key").to_numpy().astype(np.int32))
+        for file in table.files
+    }
+    halves = np.sort(wanted.astype(np.int32))
+    for file in table.files:
+        stored = current[file.name]
+        if (stored.take(stored.searchsorted(halves), mode="clip") == halves).any():
+            yield file

@@ -1,0 +1,154 @@
+"""The store alone: from the inbox to queryable spans and trajectories, size on disk, and queries.
+
+The large store (10 million spans with --full) holds copies of one drained load under new ids and dates,
+because making and draining that many spans would take a quarter of an hour.
+"""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from benchmarks.measure import Figure, best_of, cpu_seconds, main
+from benchmarks.otlp_load import SPANS_PER_TRACE, request_bodies
+from tracekit_collectors.lean import without_pandas
+from tracekit_collectors.store import Store
+from tracekit_collectors.store.maintenance import Plan, maintain
+from tracekit_collectors.store.span_table import SPANS, timestamps
+from tracekit_collectors.store.table import Table
+from tracekit_collectors.store.trace_table import TRAJECTORIES, keys
+
+CORPUS = Path(__file__).parents[1] / "tests/data/corpus"
+LOAD_TRACES = 8000
+LOAD_SPANS = LOAD_TRACES * SPANS_PER_TRACE
+TOOLS_BY_DAY = "SELECT start_time::DATE AS day, name, count(*) FROM tool_calls GROUP BY ALL"
+
+
+def measure(full: bool) -> Iterator[Figure]:
+    with tempfile.TemporaryDirectory() as scratch:
+        small, large = Store(f"{scratch}/small"), Store(f"{scratch}/large")
+        yield from drain_figures(small, "an empty store", seed=0)
+        yield from small_store_figures(small)
+        yield corpus_figure(Store(f"{scratch}/corpus"))
+        copies = 157 if full else 8
+        fill_with_copies(large, small, copies)
+        yield from large_store_figures(large, f"{copies * LOAD_SPANS / 1e6:.1f} million spans")
+
+
+def drain_figures(store: Store, into: str, seed: int) -> Iterator[Figure]:
+    # 500 spans a request split a trace at every other request's end, as real exporters do.
+    for body in request_bodies(LOAD_TRACES, batch=500, seed=seed):
+        store.add(body)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        seconds, peak = process.submit(drain, store.place.location).result()
+    yield Figure(f"drain and upkeep, into {into}", LOAD_SPANS / seconds, "spans/CPU-s", target="18,000")
+    yield Figure(f"peak memory of that process, {into}", peak / 2**20, "MB", target="400")
+
+
+@without_pandas()
+def drain(location: str) -> tuple[float, int]:
+    """In a process that is warm, as a collector's is."""
+    store = Store(location)
+    with tempfile.TemporaryDirectory() as scratch:
+        warm_up = Store(scratch)
+        warm_up.add(next(request_bodies(8)))
+        warm_up.drain()
+    start = cpu_seconds()
+    store.drain()
+    store.upkeep()
+    seconds = cpu_seconds() - start
+    status = Path("/proc/self/status").read_text()  # getrusage would count the parent's peak too
+    return seconds, int(status.partition("VmHWM:")[2].split()[0]) * 1024
+
+
+def small_store_figures(store: Store) -> Iterator[Figure]:
+    store.compact()
+    yield Figure("disk after compaction", disk_bytes(store) / LOAD_SPANS, "B/span", target="375")
+    rebuilding = best_of(lambda: maintain(store, Plan(rebuild=True)), 1, cpu_seconds)
+    yield Figure("rebuilding trajectories", LOAD_SPANS / rebuilding, "spans/CPU-s")
+    command = python("-m", "tracekit", "sql", "FROM traces LIMIT 5", "--store", store.place.location)
+    floor = python("-c", "import click, deltalake, duckdb, pyarrow, pydantic")
+    yield Figure(
+        "`tracekit sql` on a small store",
+        best_of(command, 5, cpu_seconds),
+        "CPU-s",
+        "importing its libraries",
+        best_of(floor, 5, cpu_seconds),
+        "within 0.25 s",
+    )
+
+
+def corpus_figure(store: Store) -> Figure:
+    for path in sorted(CORPUS.glob("*/*.pb")):
+        store.add(path.read_bytes(), "logs" if path.name.endswith(".logs.pb") else "traces")
+    maintain(store, Plan())
+    spans = len(store.query("SELECT 1 FROM spans"))
+    return Figure("disk for the corpus of real frameworks", disk_bytes(store) / spans, "B/span")
+
+
+def large_store_figures(store: Store, size: str) -> Iterator[Figure]:
+    yield from drain_figures(store, size, seed=1)
+    [trace_id] = store.query("SELECT trace_id FROM traces LIMIT 1 OFFSET 30000")["trace_id"].to_pylist()
+    readings: list[tuple[str, Callable[[], object], str]] = [
+        (
+            "one trace's spans by id, in SQL",
+            lambda: store.query(f"FROM spans WHERE trace_id = '{trace_id}'"),
+            "100",
+        ),
+        ("one trace by id, in SQL", lambda: store.query(f"FROM traces WHERE trace_id = '{trace_id}'"), "100"),
+        ("one trajectory by id", lambda: Store(store.place.location).trajectories([trace_id]), "100"),
+        ("one trace's spans by id", lambda: Store(store.place.location).spans(trace_id), "100"),
+        ("tool counts by day", lambda: store.query(TOOLS_BY_DAY), "500"),
+    ]
+    for name, work, target in readings:
+        yield Figure(f"{name}, on {size}", best_of(work, 7) * 1000, "ms", target=target)
+
+
+def fill_with_copies(store: Store, source: Store, copies: int) -> None:
+    """One batch and file for each copy, merged as a collector would; the copies are five hours apart."""
+    for layout in (SPANS, TRAJECTORIES):
+        original = Table(source.place, layout)
+        groups = list(original.scan(original.files))
+        for batch in range(1, copies + 1):
+            table = Table.for_writing(store.place, layout)
+            table.append([copied(rows, batch, (batch - copies) * 5 * 3600 * 10**9) for rows in groups], batch)
+    while store.compact(at_least=16):
+        pass
+
+
+def copied(rows: pa.Table, batch: int, shift_ns: int) -> pa.Table:
+    columns: dict[str, Any] = {name: rows[name] for name in rows.column_names}
+    columns["batch"] = pa.repeat(batch, len(rows))
+    for name in {"trace_id", "run_trace_id"} & columns.keys():
+        columns[name] = pc.utf8_replace_slice(columns[name], 28, 32, f"{batch:04x}")
+    for name in ("start_ns", "end_ns"):
+        columns[name] = pc.add(columns[name], shift_ns)
+    columns["start_time"] = timestamps(columns["start_ns"])
+    if "key" in columns:
+        columns["key"] = keys(columns["trace_id"].to_pylist())
+        columns["span_batches"] = [[batch]] * len(rows)
+    return pa.table(columns, rows.schema)
+
+
+def disk_bytes(store: Store) -> int:
+    return sum(path.stat().st_size for path in store.place.home.rglob("*") if path.is_file())
+
+
+def python(*arguments: str) -> Callable[[], object]:
+    """With bytecode, as an installed package has it."""
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+    return lambda: subprocess.run(
+        [sys.executable, *arguments], check=True, capture_output=True, env=environment
+    )
+
+
+if __name__ == "__main__":
+    main(measure)
