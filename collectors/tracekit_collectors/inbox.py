@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 _HEADER = struct.Struct("<cII")
 _SIGNALS: dict[bytes, Signal] = {b"t": "traces", b"l": "logs"}
+_END = b"end"  # else a file cut between two requests would look whole
 _WHOLE, _PARTIAL = ".otlp", ".partial"
 _ABANDONED_AFTER_S = 3600
 
@@ -73,6 +74,7 @@ class Inbox:
                     code = signal[0].encode()
                     file.write(_HEADER.pack(code, len(payload), _checksum(code, payload)))
                     file.write(payload)
+                file.write(_END)
                 file.flush()
                 os.fsync(file.fileno())
             partial.rename(self.folder / (name + _WHOLE))
@@ -169,16 +171,16 @@ class Inbox:
 def _unpack(content: bytes) -> tuple[list[tuple[Signal, bytes]], bool]:
     """The intact requests in a file, and whether they are all that it holds."""
     requests: list[tuple[Signal, bytes]] = []
-    offset, whole = 0, bool(content)
+    offset, whole = 0, True
     while offset + _HEADER.size <= len(content):
         code, length, checksum = _HEADER.unpack_from(content, offset)
         offset += _HEADER.size + length
         payload = content[offset - length : offset]
-        if code in _SIGNALS and _checksum(code, payload) == checksum:
+        if code in _SIGNALS and len(payload) == length and _checksum(code, payload) == checksum:
             requests.append((_SIGNALS[code], payload))
         else:
             whole = False
-    return requests, whole and offset == len(content)
+    return requests, whole and content[offset:] == _END
 
 
 def _checksum(code: bytes, payload: bytes) -> int:

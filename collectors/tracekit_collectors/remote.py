@@ -116,7 +116,7 @@ class _RemoteConnection:
 
     def __init__(self, store: RemoteStore, views: Sequence[View]) -> None:
         self._store, self._views = store, views
-        self._local = duckdb.connect(config={"TimeZone": "UTC"})
+        self._local = duckdb.connect().execute("SET TimeZone = 'UTC'")
 
     def sql(self, query: str, params: Sequence[Any] = ()) -> duckdb.DuckDBPyRelation:
         return self._local.from_arrow(self._store.query(query, params, views=self._views))

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO
 
+import grpc
 import httpx
 
 PROTOBUF = {"content-type": "application/x-protobuf"}
@@ -63,3 +64,15 @@ def running_collector(folder, *flags, env=None, verify=False):
                 yield RunningCollector(**addresses, process=process, stderr=stderr, client=client)
         finally:
             process.terminate()
+
+
+def grpc_export(collector, body, service="trace.v1.TraceService", certificate=None, **metadata):
+    address = collector.grpc_url.partition("://")[2]
+    credentials = certificate and grpc.ssl_channel_credentials(certificate)
+    with (
+        grpc.secure_channel(address, credentials)
+        if certificate
+        else grpc.insecure_channel(address) as channel
+    ):
+        export = channel.unary_unary(f"/opentelemetry.proto.collector.{service}/Export")
+        return export(body, metadata=tuple(metadata.items()), timeout=60)

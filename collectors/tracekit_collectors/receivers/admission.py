@@ -6,9 +6,7 @@ from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any
 
-from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError, Message
-from google.protobuf.unknown_fields import UnknownFieldSet
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
@@ -18,13 +16,13 @@ from tracekit_collectors.inbox import Entry
 from tracekit_collectors.masking import Masker
 from tracekit_collectors.otlp import parse_request
 from tracekit_collectors.receivers.refusal import Refusal
-from tracekit_collectors.signals import Request, Signal, read_request, record_lists
+from tracekit_collectors.receivers.salvage import salvage
+from tracekit_collectors.signals import Request, Signal, record_lists
 
 MAX_RECORDS = 200_000
 MAX_ATTRIBUTES = 100_000
 
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
-_RECORD_DEPTH = 2  # a request holds resources, which hold scopes, which hold the spans or log records
 _UNDECODABLE = "cannot be decoded (text that is not UTF-8, or values nested more than 30 deep)"
 
 
@@ -104,35 +102,13 @@ def _decode(export: Export, receipt: Receipt) -> Request:
         refusal = Refusal(HTTPStatus.BAD_REQUEST, str(error))
     if export.json:
         raise refusal
-    request = read_request(b"", export.signal)
     try:
-        _salvage(request, export.body, receipt)
-        # Parsed one by one, a span had more room for nesting than it has inside its request.
-        request = read_request(request.SerializeToString(), export.signal)
-    except (DecodeError, TracekitError):
+        request, receipt.rejected[_UNDECODABLE] = salvage(export.body, export.signal)
+    except DecodeError:
         raise refusal from None
-    if not receipt.rejected or not any(record_lists(request)):
+    if not receipt.rejected.total() or not any(record_lists(request)):
         raise refusal
     return request
-
-
-def _salvage(message: Any, payload: bytes, receipt: Receipt, depth: int = 0) -> None:
-    """Fills `message` field by field, leaving out the spans or log records that cannot be decoded."""
-    for part in UnknownFieldSet(Empty.FromString(payload)):
-        known = message.DESCRIPTOR.fields_by_number.get(part.field_number)
-        if not (known and known.message_type and isinstance(part.data, bytes)):
-            continue
-        target = getattr(message, known.name)
-        if known.name in ("resource", "scope"):
-            target.MergeFromString(part.data)
-        elif depth < _RECORD_DEPTH:
-            _salvage(target.add(), part.data, receipt, depth + 1)
-        else:
-            try:
-                target.add().MergeFromString(part.data)
-            except DecodeError:
-                del target[-1]
-                receipt.rejected[_UNDECODABLE] += 1
 
 
 def _fault(record: Any) -> str | None:

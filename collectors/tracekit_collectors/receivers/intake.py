@@ -25,7 +25,7 @@ _DECODING_SECONDS = 60
 
 class Intake:
     def __init__(self, source: Source, settings: CollectorSettings) -> None:
-        self.inbox = source.open_inbox()
+        self.inbox = source.inbox
         self.memory = MemoryBudget(settings.max_request_mb)
         self.received: Counter[str] = Counter()
         self.rejected: Counter[str] = Counter()
@@ -121,10 +121,9 @@ def _commit_large(source: Source, export: Export, limit_mb: int) -> Receipt:
     plain = expand(export, limit_mb * MIB)
     if plain is None:
         raise too_large(limit_mb)
-    inbox = source.open_inbox()
-    entry, receipt = admit(plain, inbox.masker)
+    entry, receipt = admit(plain, source.masker)
     if receipt.accepted:
-        inbox.write([entry])
+        source.inbox.write([entry])
     return receipt
 
 

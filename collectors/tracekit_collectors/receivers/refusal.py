@@ -7,7 +7,7 @@ from google.rpc import code_pb2
 # The Python exporter drops a batch at once if it is told to wait much longer.
 RETRY_AFTER_S = 2
 
-_GRPC_CODES = {
+_GRPC_CODES: dict[HTTPStatus, int] = {
     HTTPStatus.UNAUTHORIZED: code_pb2.UNAUTHENTICATED,
     HTTPStatus.FORBIDDEN: code_pb2.PERMISSION_DENIED,
     HTTPStatus.SERVICE_UNAVAILABLE: code_pb2.UNAVAILABLE,

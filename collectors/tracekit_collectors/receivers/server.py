@@ -3,10 +3,9 @@
 import logging
 import signal
 import socket
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import grpc
 import uvicorn
@@ -18,17 +17,13 @@ from tracekit_collectors.receivers.app import create_app
 from tracekit_collectors.receivers.collector import Collector
 from tracekit_collectors.receivers.otlp_grpc import grpc_server
 from tracekit_collectors.receivers.source import Source
-from tracekit_collectors.settings import CollectorSettings, MaskingSettings
-from tracekit_collectors.store.place import Place
+from tracekit_collectors.settings import CollectorSettings
 from tracekit_collectors.tokens import tokens_from_environment
-
-if TYPE_CHECKING:
-    from tracekit_collectors.views import View
 
 log = logging.getLogger(__name__)
 
 DEFAULT_GRPC_PORT = 4317
-_GRACE_S = 10
+_GRACE_S = 5
 # Longer than exporters and proxies leave a connection idle, so that none is closed under a request.
 _KEEP_ALIVE_S = 120
 
@@ -49,36 +44,16 @@ class Listening:
         return f"{'https' if self.tls_cert else 'http'}://{self.authority(port)}"
 
 
-def open_collector(
-    location: str,
-    masking: MaskingSettings,
-    settings: CollectorSettings,
-    views: Callable[[], Sequence["View"]],
-    spared_traces: Callable[[], Collection[str]],
-    host: str,
-) -> Collector:
-    access = Access(host, tokens_from_environment(), settings.allowed_hosts)
-    if location.startswith(("http://", "https://")):
-        raise TracekitError("A collector's store is a folder or an s3:// URL. Choose one with --store.")
-    place = Place(location)
-    try:
-        place.create()
-        collector = Collector(Source(location, place.home, masking, views, spared_traces), settings, access)
-        collector.intake.inbox.create()
-    except OSError as error:
-        raise TracekitError(
-            f"The store {location} cannot be written: {error}. Choose another with --store."
-        ) from None
-    return collector
-
-
 async def serve(
-    collector: Collector,
+    source: Source,
+    settings: CollectorSettings,
     listening: Listening,
     on_ready: Callable[[str, str | None], None],
     routes: Sequence[BaseRoute] = (),
 ) -> None:
-    """`on_ready` gets the HTTP and gRPC URLs. At SIGTERM or Ctrl-C, requests finish and the inbox is drained."""
+    """`on_ready` gets the HTTP and gRPC URLs. At SIGTERM or Ctrl-C, requests end and the inbox is drained."""
+    access = Access(listening.host, tokens_from_environment(), settings.allowed_hosts)
+    collector = Collector(source, settings, access)
     http = uvicorn.Server(_http_config(collector, listening, routes))
     # uvicorn raises the signal again when it has stopped, which would end the process before the drain.
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -86,7 +61,8 @@ async def serve(
     with _listen(listening, listening.port, "--port") as listener:
         rpc = grpc_server(collector)
         grpc_url = _bind_grpc(rpc, listening)
-        if not (collector.access.local or listening.tls_cert):
+        _prepare_store(source)
+        if not (access.local or listening.tls_cert):
             log.warning("Tokens and traces travel unencrypted. Pass --tls-cert, or put a TLS proxy in front.")
         async with collector.running():
             await rpc.start()
@@ -96,6 +72,20 @@ async def serve(
             finally:
                 await rpc.stop(_GRACE_S)
             signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C leaves the rest in the inbox
+
+
+def _prepare_store(source: Source) -> None:
+    """S3 is not asked, since spans can wait in the inbox while it is down."""
+    if "://" in source.location and not source.location.startswith("s3://"):
+        raise TracekitError("A collector's store is a folder or an s3:// URL. Choose one with --store.")
+    try:
+        if "://" not in source.location and source.inbox.folder.parent.exists():
+            replace(source).store.place.check_format()
+        source.inbox.create()
+    except OSError as error:
+        raise TracekitError(
+            f"{source.inbox.folder} cannot be written: {error.strerror}. Choose another store with --store."
+        ) from None
 
 
 def _http_config(collector: Collector, listening: Listening, routes: Sequence[BaseRoute]) -> uvicorn.Config:
@@ -132,7 +122,7 @@ def _listen(listening: Listening, port: int, flag: str) -> socket.socket:
         listener = socket.create_server((listening.host, port), family=family)
     except OSError as error:
         raise TracekitError(
-            f"Cannot listen on {listening.authority(port)}: {error.strerror.partition(' (')[0]}. "
+            f"Cannot listen on {listening.authority(port)}: {str(error.strerror).partition(' (')[0]}. "
             f"Choose another with --host or {flag}; {flag} 0 picks a free port."
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # else each answer's body waits 40 ms

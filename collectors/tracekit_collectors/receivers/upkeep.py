@@ -23,7 +23,7 @@ class Upkeep:
     def __init__(self, source: Source, settings: CollectorSettings, intake: Intake) -> None:
         self.failures = 0
         self._settings, self._intake = settings, intake
-        self._worker = Workers(source, Bounds(memory_at_rest=400 * MIB))
+        self._worker = Workers(source, Bounds(memory_at_rest=330 * MIB))
         self._last_failure = ""
 
     async def run(self) -> None:

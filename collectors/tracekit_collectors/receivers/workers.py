@@ -16,6 +16,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 import psutil
 
 from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.lean import without_pandas
 from tracekit_collectors.receivers.refusal import Refusal, try_later
 
 Context = TypeVar("Context")
@@ -64,7 +65,7 @@ class Workers(Generic[Context]):
         *args: Arguments.args,
         **kwargs: Arguments.kwargs,
     ) -> Result:
-        """`job(context, ...)` in a worker. The job is a module's function; what goes in and out is pickled."""
+        """`job(context, ...)` in a worker. It is a module's function; what goes in and out is pickled."""
         try:
             async with asyncio.timeout(min(self._bounds.seconds, _IDLE_S)):
                 worker = await self._free.get()
@@ -139,7 +140,8 @@ def _work(pipe: Connection, context: object) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    with suppress(EOFError, OSError):
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own keeps far more than it uses
+    with without_pandas(), suppress(EOFError, OSError):
         while True:
             pipe.send(_outcome(context, *pipe.recv()))
 

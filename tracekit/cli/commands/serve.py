@@ -28,9 +28,9 @@ def command(project: "Project", as_json: bool, allow_host: tuple[str, ...], **ad
     """
     import asyncio
     import logging
-    from functools import partial
 
-    from tracekit_collectors.receivers.server import Listening, open_collector, serve
+    from tracekit_collectors.receivers.server import Listening, serve
+    from tracekit_collectors.receivers.source import Source
 
     def announce(url: str, grpc_url: str | None) -> None:
         if as_json:
@@ -41,21 +41,8 @@ def command(project: "Project", as_json: bool, allow_host: tuple[str, ...], **ad
         say(f"Point an agent here with OTEL_EXPORTER_OTLP_ENDPOINT={url}")
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    listening = Listening(**address)
     settings = project.settings.collector
     settings = settings.model_copy(update={"allowed_hosts": [*settings.allowed_hosts, *allow_host]})
-    collector = open_collector(
-        project.store_location,
-        project.settings.masking,
-        settings,
-        project.views,
-        partial(golden_sources, project.goldens_folder),
-        listening.host,
-    )
-    asyncio.run(serve(collector, listening, announce))
-
-
-def golden_sources(folder: Path) -> set[str]:
-    from tracekit_replay.goldens.files import load_goldens
-
-    return {golden.source.trace_id for golden in load_goldens(folder).values() if golden.source}
+    masker = project.settings.masking.masker()
+    source = Source(project.store_location, masker, project.views, project.golden_sources)
+    asyncio.run(serve(source, settings, Listening(**address), announce))

@@ -1,0 +1,142 @@
+"""`tracekit serve` through HTTP, beside MLflow. CPU is the whole process tree's, until all can be queried."""
+
+import socket
+import sqlite3
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import psutil
+
+from benchmarks.measure import Figure, best_of, main
+from benchmarks.otlp_load import SPANS_PER_TRACE, request_bodies, send
+from benchmarks.peers import peer_environment, peer_python
+from tests.support.collector import running_collector
+from tracekit_collectors.masking import Masker
+
+BATCHES = {512: ("512-span batches", "20 × MLflow"), SPANS_PER_TRACE: ("one trace a request", "10 × MLflow")}
+
+
+@dataclass(frozen=True)
+class Ingest:
+    cpu_to_ready: float
+    spans_per_cpu_second: float
+    megabytes: Sequence[float]
+    """Resident, added up over the process tree, ten times a second."""
+
+
+def measure(full: bool) -> Iterable[Figure]:
+    for batch, (name, target) in BATCHES.items():
+        ours = _tracekit((60_000 if batch == 512 else 15_000) // (1 if full else 8), batch)
+        peer = _mlflow(1500 if batch == 512 else 400, batch) if full else None
+        beside = "MLflow" if peer else ""
+        rate = ours.spans_per_cpu_second
+        yield Figure(
+            f"ingest, {name}", rate, "spans/CPU-s", beside, peer and peer.spans_per_cpu_second, target
+        )
+        if batch == 512:
+            yield Figure(
+                "start to ready", ours.cpu_to_ready, "CPU-s", beside, peer and peer.cpu_to_ready, "1"
+            )
+            half = len(ours.megabytes) // 2
+            for part, samples in (("first", ours.megabytes[:half]), ("second", ours.megabytes[half:])):
+                peak = peer and max(peer.megabytes)
+                yield Figure(f"peak memory, {part} half of the load", max(samples), "MB", beside, peak, "400")
+    yield from _masking()
+
+
+def _tracekit(traces: int, batch: int) -> Ingest:
+    bodies = list(request_bodies(traces, batch=batch))
+    with tempfile.TemporaryDirectory() as folder, running_collector(folder) as collector:
+        root = psutil.Process(collector.process.pid)
+        collector.client.get("/healthz")
+        ready = _cpu(root)
+        with _memory_samples(root) as megabytes:
+            acknowledged = send(collector.url, bodies)["spans_acknowledged"]
+            while collector.metric("spans_waiting"):
+                time.sleep(1)
+        used = _cpu(root) - ready
+        assert collector.sql("SELECT count(*) AS n FROM traces") == [{"n": traces}]
+        return Ingest(ready, acknowledged / used, megabytes)
+
+
+def _mlflow(traces: int, batch: int) -> Ingest:
+    bodies = list(request_bodies(traces, batch=batch))
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [peer_python("mlflow", "mlflow==3.19.*"), "-m", "mlflow", "server", "--host", "127.0.0.1"]
+    command += ["--port", str(port), "--workers", "1", "--backend-store-uri", "sqlite:///mlflow.db"]
+    quiet = subprocess.DEVNULL
+    with tempfile.TemporaryDirectory() as folder:
+        root = psutil.Popen(command, cwd=folder, env=peer_environment(), stdout=quiet, stderr=quiet)
+        try:
+            url = f"http://127.0.0.1:{port}"
+            while root.poll() is None and not _answers(f"{url}/health"):
+                time.sleep(0.2)
+            ready = _cpu(root)
+            with _memory_samples(root) as megabytes:
+                send(url, bodies, headers={"x-mlflow-experiment-id": "0"})
+            with closing(sqlite3.connect(Path(folder, "mlflow.db"))) as database:
+                [(stored,)] = database.execute("SELECT count(*) FROM spans")
+            assert stored == traces * SPANS_PER_TRACE
+            return Ingest(ready, stored / (_cpu(root) - ready), megabytes)
+        finally:
+            for process in _tree(root):
+                process.kill()
+            root.wait()
+
+
+def _masking() -> Iterator[Figure]:
+    bodies = list(request_bodies(640))
+    for name, masker in {
+        "no credential found": Masker(),
+        "a user's pattern that is not found": Masker(patterns=[r"\bACCT-\d{8}\b"]),
+        "a user's key in most spans": Masker(keys=["customer_id"]),
+    }.items():
+        seconds = best_of(lambda masker=masker: list(map(masker.payload, bodies)), clock=time.process_time)
+        yield Figure(f"masking, {name}", seconds / (640 * SPANS_PER_TRACE) * 1e6, "µs/span")
+
+
+def _answers(url: str) -> bool:
+    try:
+        return httpx.get(url).is_success
+    except httpx.TransportError:
+        return False
+
+
+def _tree(root: psutil.Process) -> list[psutil.Process]:
+    return [root, *root.children(recursive=True)]
+
+
+def _cpu(root: psutil.Process) -> float:
+    """Children that have ended count in their parent's figure."""
+    return sum(sum(process.cpu_times()[:4]) for process in _tree(root))
+
+
+@contextmanager
+def _memory_samples(root: psutil.Process) -> Iterator[list[float]]:
+    samples: list[float] = []
+    done = threading.Event()
+
+    def sample() -> None:
+        while not done.wait(0.1):
+            with suppress(psutil.NoSuchProcess):
+                samples.append(sum(process.memory_info().rss for process in _tree(root)) / 1e6)
+
+    sampler = threading.Thread(target=sample)
+    sampler.start()
+    try:
+        yield samples
+    finally:
+        done.set()
+        sampler.join()
+
+
+if __name__ == "__main__":
+    main(measure)
