@@ -5,7 +5,8 @@ from collections.abc import Callable, Collection, Sequence
 
 from tracekit_replay.drift.observation import ENOUGH_CASES, VARIES, observe
 from tracekit_replay.drift.prompts import prompt_change
-from tracekit_replay.drift.text import diff, listed
+from tracekit_replay.drift.text import diff
+from tracekit_replay.gate.wording import listed
 from tracekit_replay.records import Cause, FailureGroup, Run, Trial
 
 __all__ = ["changes_between", "find_causes", "group_failures", "observe"]
@@ -181,7 +182,7 @@ def _goldens(before: Run, now: Run) -> Cause | None:
     summary = (
         f"the golden, rules, evaluators or tool mode changed in {len(changed)} of {len(now.cases)} cases"
     )
-    return Cause(kind="goldens", summary=summary, detail=listed(changed, most=20))
+    return Cause(kind="goldens", summary=summary, detail="\n".join(changed))
 
 
 def _git_commit(before: Run, now: Run) -> Cause | None:

@@ -24,8 +24,9 @@ class Stretch:
 
 def rate_stretches(rates: Series, trials: Series) -> list[Stretch]:
     """Binomial noise is known beforehand, so even a second run can be told from the first."""
-    # Anscombe's transform gives a rate the same variance at 99% as at 50%.
-    values = np.arcsin(np.sqrt((rates * trials + 3 / 8) / (trials + 3 / 4)))
+    # The arcsine gives a rate the same variance at 95% as at 50%. One more pass and one more failure
+    # keep a perfect run, where that breaks down, from looking like a change.
+    values = np.arcsin(np.sqrt((rates * trials + 1) / (trials + 2)))
     weights = 4 * trials + 2
     noise, steps = _noise(values, weights)
     # More noise than the binomial's is believed once it exceeds the error of its own estimate.

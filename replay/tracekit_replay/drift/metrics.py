@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from tracekit_replay.gate.wording import percent
+
 Unit = Literal["share", "count", "usd", "seconds"]
 
 
@@ -37,7 +39,7 @@ def in_words(value: float | None, unit: Unit) -> str:
     if value is None:
         return "unknown"
     if unit == "share":
-        return f"{value:.1%}" if 0 < min(value, 1 - value) < 0.03 else f"{value:.0%}"
+        return percent(value)
     number = (
         f"{value:,.0f}" if value >= 100 else f"{value:.3g}" if value >= 1e-4 else f"{value:.6f}".rstrip("0")
     )

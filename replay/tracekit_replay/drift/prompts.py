@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from rapidfuzz.distance import Indel, Levenshtein
@@ -14,9 +14,11 @@ from tracekit_replay.records import Cause, Observed
 
 LEAST_LIKENESS = 0.5
 """Two prompts with fewer words in common belong to different agents."""
+LEAST_SHARE = 0.1
+"""Of prompts that differ in every trial, how many must share an edit for it to be no coincidence."""
 MOST_CANDIDATES = 3
 MOST_DIFFS = 3
-_WORD = re.compile(r"\w+|\s+|.")
+_WORD = re.compile(r"\w+\W*|\W+")
 
 Edit = tuple[str, str]
 
@@ -37,12 +39,8 @@ def prompt_change(before: Observed, now: Observed) -> Cause | None:
         for case_id, (old, new) in cases.items()
         for rewrite in _rewrites(case_id, old, new, before, now)
     ]
-    sightings: Counter[Edit] = Counter()
-    for rewrite in rewrites:
-        sightings.update(dict.fromkeys(_edits(rewrite), rewrite.trials))
-    real = {edit for edit, count in sightings.items() if count > 1}
-    if not real and (len(rewrites) == 1 or 2 * len(rewrites) <= len(cases)):
-        real = set(sightings)
+    rewrites = _without_shuffled_lines(rewrites, before, now)
+    real = _real_edits(rewrites, len(cases))
     edited = [rewrite for rewrite in rewrites if real & _edits(rewrite)]
     if not edited:
         return None
@@ -51,6 +49,33 @@ def prompt_change(before: Observed, now: Observed) -> Cause | None:
     return Cause(
         kind="system_prompt", summary=f"the system prompt changed{where}", detail=_diffs(edited, real)
     )
+
+
+def _real_edits(rewrites: list[Rewrite], cases: int) -> set[Edit]:
+    """Those that held over several trials or cases, or else those that set a few cases apart."""
+    sightings = Counter(edit for rewrite in rewrites for edit in _edits(rewrite))
+    real = {edit for edit, count in sightings.items() if count >= max(2, LEAST_SHARE * len(rewrites))}
+    real.update(edit for rewrite in rewrites if rewrite.trials > 1 for edit in _edits(rewrite))
+    return set(sightings) if not real and len(rewrites) <= max(1, cases / 2) else real
+
+
+def _without_shuffled_lines(rewrites: list[Rewrite], before: Observed, now: Observed) -> list[Rewrite]:
+    """A prompt that is put together anew for each trial keeps only the lines that the other run never had."""
+    old_lines, new_lines = (
+        {line for prompt in run.system_prompts.values() for line in prompt.splitlines()}
+        for run in (before, now)
+    )
+    cases = Counter((rewrite.old, rewrite.new) for rewrite in rewrites)
+
+    def without(lines: set[str], prompt: str) -> str:
+        return "".join(f"{line}\n" for line in prompt.splitlines() if line not in lines)
+
+    return [
+        rewrite
+        if len(rewrites) == 1 or rewrite.trials > 1 or cases[rewrite.old, rewrite.new] > 1
+        else replace(rewrite, old=without(new_lines, rewrite.old), new=without(old_lines, rewrite.new))
+        for rewrite in rewrites
+    ]
 
 
 def _comparable_cases(before: Observed, now: Observed) -> dict[str, tuple[list[str], list[str]]]:

@@ -65,8 +65,3 @@ def diff(before: str, after: str, name: str) -> str:
     if len(lines) > MOST_DIFF_LINES:
         lines[MOST_DIFF_LINES:] = [f"… and {len(lines) - MOST_DIFF_LINES} more lines"]
     return "\n".join(lines)
-
-
-def listed(names: list[str], most: int = 3) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

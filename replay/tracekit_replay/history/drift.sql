@@ -1,10 +1,7 @@
 SELECT run.run_id, run.started_at, item.*, run.* EXCLUDE (run_id, started_at, mode)
 FROM (
     SELECT
-        from_json(summary, '{
-            "run_id": "VARCHAR", "started_at": "TIMESTAMPTZ", "suite": "VARCHAR", "mode": "VARCHAR", "kind": "VARCHAR",
-            "verdict": "VARCHAR", "complete": "BOOLEAN", "on_default_branch": "BOOLEAN"
-        }') AS run,
+        run,
         unnest(from_json(cases, '[{
             "case_id": "VARCHAR", "pass_rate": "DOUBLE", "baseline_rate": "DOUBLE", "response_model": "VARCHAR",
             "trial_count": "INTEGER", "passes": "INTEGER", "regressed": "BOOLEAN", "reason": "VARCHAR",

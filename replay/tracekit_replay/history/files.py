@@ -26,9 +26,7 @@ if TYPE_CHECKING:
 FORMAT = 1
 NEWER_FORMAT = "was written by a newer tracekit. Upgrade tracekit to read it."
 _PARTS = ("summary", "cases", "trials", "scores", "record")
-RUNS = Folder(
-    "runs", pa.schema([pa.field("format", pa.int32()), *(pa.field(part, pa.string()) for part in _PARTS)])
-)
+RUNS = Folder("runs", pa.schema({"format": pa.int32(), **dict.fromkeys(_PARTS, pa.string())}))
 _NAME = re.compile(r"(\d{8}T\d{12}Z)_([0-9a-f]+)_([a-z]+)_([a-z]+)_(.+)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 

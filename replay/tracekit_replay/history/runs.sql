@@ -1,9 +1,9 @@
 SELECT
-    run.run_id, run.started_at, run.verdict, run.pass_rate,
-    run.interval[1] AS interval_low, run.interval[2] AS interval_high,
-    run.* EXCLUDE (run_id, started_at, verdict, pass_rate, "interval")
+    run_id, started_at, verdict, pass_rate,
+    "interval"[1] AS interval_low, "interval"[2] AS interval_high,
+    * EXCLUDE (run_id, started_at, verdict, pass_rate, "interval")
 FROM (
-    SELECT from_json(summary, '{
+    SELECT unnest(from_json(summary, '{
         "run_id": "VARCHAR", "started_at": "TIMESTAMPTZ", "verdict": "VARCHAR", "pass_rate": "DOUBLE",
         "interval": ["DOUBLE"], "baseline_rate": "DOUBLE", "detectable_drop": "DOUBLE",
         "agent_calls": "INTEGER", "case_count": "INTEGER", "trial_count": "INTEGER",
@@ -15,6 +15,6 @@ FROM (
         "mean_tokens": "DOUBLE", "mean_cost_usd": "DOUBLE", "mean_seconds": "DOUBLE",
         "reasons": ["VARCHAR"], "causes": [{"kind": "VARCHAR", "summary": "VARCHAR"}],
         "changes": [{"kind": "VARCHAR", "summary": "VARCHAR"}]
-    }') AS run
+    }'))
     FROM readable
 )

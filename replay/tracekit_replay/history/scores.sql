@@ -1,9 +1,7 @@
 SELECT run.run_id, item.*, run.started_at, run.suite, run.mode, run.kind
 FROM (
     SELECT
-        from_json(summary, '{
-            "run_id": "VARCHAR", "started_at": "TIMESTAMPTZ", "suite": "VARCHAR", "mode": "VARCHAR", "kind": "VARCHAR"
-        }') AS run,
+        run,
         unnest(from_json(scores, '[{
             "case_id": "VARCHAR", "trial": "INTEGER", "evaluator": "VARCHAR",
             "passed": "BOOLEAN", "score": "DOUBLE", "reason": "VARCHAR", "layer": "VARCHAR"

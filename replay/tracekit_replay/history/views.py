@@ -7,6 +7,10 @@ from tracekit_replay.history.files import FORMAT, NEWER_FORMAT, RUNS
 
 _READABLE = f"""
 WITH readable AS NOT MATERIALIZED (
+    SELECT *, from_json(summary, '{{
+        "run_id": "VARCHAR", "started_at": "TIMESTAMPTZ", "suite": "VARCHAR", "mode": "VARCHAR",
+        "kind": "VARCHAR", "verdict": "VARCHAR", "complete": "BOOLEAN", "on_default_branch": "BOOLEAN"
+    }}') AS run
     FROM run_files
     WHERE CASE WHEN format > {FORMAT} THEN error('A run in the store {NEWER_FORMAT}') ELSE true END
 )

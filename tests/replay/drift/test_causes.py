@@ -147,6 +147,23 @@ def test_a_value_that_is_fresh_in_every_trial_is_no_edit(seed, cases, rounds):
     assert changed_lines(cause) == ["-Refunds go to billing.", "+Refunds go to technical."]
 
 
+@given(seed=st.integers(0, 10**6))
+def test_examples_that_are_drawn_at_random_are_no_edit(seed):
+    rng = random.Random(seed)
+    examples = [f"Example: ticket {number} goes to queue {number % 3}." for number in range(20)]
+
+    def drawn(prompt):
+        return run(lambda _: [call("\n".join([prompt, *rng.sample(examples, 8)]))], range(30))
+
+    assert kinds(drawn(PROMPT), drawn(PROMPT)) == ["nothing"]
+    [cause] = find_causes(drawn(EDITED), drawn(PROMPT))
+    assert changed_lines(cause) == ["-Refunds go to billing.", "+Refunds go to technical."]
+
+
+def test_reordered_lines_are_an_edit():
+    assert kinds(run(lambda _: [call("\n".join(sorted(PROMPT.splitlines())))]), run()) == ["system_prompt"]
+
+
 def test_an_edit_in_one_case_says_so():
     [cause] = find_causes(
         run(lambda case: [call(PROMPT if case else EDITED)]),

@@ -4,9 +4,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.runs import START, traffic
+from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.store import Store
 from tracekit_replay.drift.production import find_shifts, production_drift
-from tracekit_replay.drift.production.counts import Counts, Topic
+from tracekit_replay.drift.production.counts import Counts, Topic, _count_on_worker
 
 DAY = timedelta(days=1)
 UNTIL = f"{START:%Y-%m-%dT%H:%M}"
@@ -120,6 +121,11 @@ def test_a_share_that_always_swings_needs_a_larger_swing():
 
 def test_a_drift_is_still_found_on_its_third_day():
     assert findings([0.15] * 3 + [0.35] * 5)
+
+
+def test_a_worker_that_cannot_see_the_store_says_so(tmp_path):
+    with pytest.raises(TracekitError, match="cannot see the store"):
+        _count_on_worker(str(tmp_path / "on-another-machine"), [])
 
 
 @pytest.mark.slow
