@@ -54,6 +54,7 @@ def findings_by_day(moved_by_day: list[float], wobble: float) -> list[list[str]]
         def add_day(day: int, moved: float) -> None:
             queues = {queue: share * rng.lognormvariate(0, wobble) for queue, share in QUEUES.items()}
             store.add(traffic(START + day * DAY, queues=queues, moved=moved))
+            store.upkeep()
 
         day = quiet_since = 0
         for moved in moved_by_day:

@@ -15,6 +15,7 @@ from tracekit_replay.history.measures import measure
 from tracekit_replay.records import MODE_LABELS, CaseResult, Cause, Run, Verdict
 
 Pair = tuple[CaseResult, CaseResult]
+Outcome = Literal["better", "worse", "no clear difference", "not comparable"]
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ class CaseChange:
     reason: str | None
     """Why the worse side failed."""
 
+    @property
+    def moved(self) -> bool:
+        """8 of 10 and 1 of 1 agree as closely as a single trial can."""
+        return abs(self.difference) * min(self.before_trials, self.after_trials) >= 0.5
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -51,9 +57,9 @@ class Comparison:
     """In pass rate, after minus before. None with no case to compare."""
     interval: tuple[float, float] | None
     """95%, for these cases."""
-    outcome: Literal["better", "worse", "no clear difference", "not comparable"]
+    outcome: Outcome
     cases: list[CaseChange]
-    """Those whose pass rate differs, the worst first."""
+    """Those that moved, the worst first."""
     changes: list[Cause]
 
 
@@ -81,18 +87,17 @@ def compare_runs(before: Run, after: Run) -> Comparison:
         left_out=sorted({case.case_id for case in (*before.cases, *after.cases)} - compared),
         difference=fmean(change.difference for change in changes) if pairs else None,
         interval=interval,
-        outcome="not comparable"
-        if interval is None
-        else "better"
-        if interval[0] > 0
-        else "worse"
-        if interval[1] < 0
-        else "no clear difference",
-        cases=sorted(
-            (change for change in changes if change.difference), key=lambda change: change.difference
-        ),
+        outcome=_outcome(interval),
+        cases=sorted((change for change in changes if change.moved), key=lambda change: change.difference),
         changes=changes_between(before, after),
     )
+
+
+def _outcome(interval: tuple[float, float] | None) -> Outcome:
+    if interval is None:
+        return "not comparable"
+    low, high = interval
+    return "better" if low > 0 else "worse" if high < 0 else "no clear difference"
 
 
 def _side(run: Run, compared: Collection[str]) -> Side:

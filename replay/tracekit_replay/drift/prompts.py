@@ -61,10 +61,7 @@ def _real_edits(rewrites: list[Rewrite], cases: int) -> set[Edit]:
 
 def _without_shuffled_lines(rewrites: list[Rewrite], before: Observed, now: Observed) -> list[Rewrite]:
     """A prompt that is put together anew for each trial keeps only the lines that the other run never had."""
-    old_lines, new_lines = (
-        {line for prompt in run.system_prompts.values() for line in prompt.splitlines()}
-        for run in (before, now)
-    )
+    old_lines, new_lines = (set("\n".join(run.system_prompts.values()).splitlines()) for run in (before, now))
     cases = Counter((rewrite.old, rewrite.new) for rewrite in rewrites)
 
     def without(lines: set[str], prompt: str) -> str:

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 FORMAT = 1
 NEWER_FORMAT = "was written by a newer tracekit. Upgrade tracekit to read it."
 _PARTS = ("summary", "cases", "trials", "scores", "record")
-RUNS = Folder("runs", pa.schema({"format": pa.int32(), **dict.fromkeys(_PARTS, pa.string())}))
+_COLUMNS: dict[str, pa.DataType] = {"format": pa.int32(), **dict.fromkeys(_PARTS, pa.string())}
+RUNS = Folder("runs", pa.schema(_COLUMNS))
 _NAME = re.compile(r"(\d{8}T\d{12}Z)_([0-9a-f]+)_([a-z]+)_([a-z]+)_(.+)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 

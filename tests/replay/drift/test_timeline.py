@@ -110,6 +110,10 @@ def test_two_runs_side_by_side(capsys):
     assert "m-1 → m-2" in capsys.readouterr().out
 
 
+def test_one_pass_is_no_better_than_most_of_ten():
+    assert compare_runs(make_run(rounds=10, rate=0.9), make_run(1)).cases == []
+
+
 def test_equal_agents_rarely_look_different():
     runs = [make_run(night, cases=20, rate=0.8) for night in range(200)]
     outcomes = [compare_runs(*pair).outcome for pair in zip(runs[::2], runs[1::2], strict=True)]

@@ -21,6 +21,8 @@ LEAST_PERIODS = 4
 """From which the usual movement between periods can be told."""
 MOST_PERIODS = 60
 CLOSER_PAIRS = 0.4
+"""Of seven days, this share of the pairs still agrees if three days are unlike the rest."""
+CLEARLY_UNLIKE_Z = 4
 
 
 class Sample(NamedTuple):
@@ -134,4 +136,4 @@ def _matters(measure: str, before: float, now: float) -> bool:
 def _as_then(then: Sample, before: Sample, now: Sample, chance: Callable[[Sample, Sample], float]) -> bool:
     """Whether `now` is like `then`, as far as chance can tell, and nearer to it than to `before`."""
     nearer = abs(now.level - then.level) < abs(now.level - before.level) / 2
-    return then.traces >= LEAST_TRACES and nearer and abs(chance(then, now)) < 4
+    return then.traces >= LEAST_TRACES and nearer and abs(chance(then, now)) < CLEARLY_UNLIKE_Z
