@@ -10,7 +10,8 @@ from tracekit_collectors.trajectory import ToolCall
 from tracekit_replay.goldens.model import GoldenCall
 from tracekit_replay.matching import Rule
 from tracekit_replay.scoring.arguments import Comparer
-from tracekit_replay.scoring.values import canonical, show
+from tracekit_replay.scoring.tools import holds_a_setting, overwrites
+from tracekit_replay.scoring.values import Path, canonical, show
 
 Call = GoldenCall | ToolCall
 Status = Literal["same", "changed", "missing", "added"]
@@ -62,6 +63,28 @@ def mismatches(comparer: Comparer, golden: Sequence[Any], trial: Sequence[Any]) 
             else "was not called, or was refused; golden has"
         )
         yield Mismatch("missing", f"{tool} {made} {show(args)}", f"{tool} missing")
+
+
+def overwritten(comparer: Comparer, golden: Sequence[Any], trial: Sequence[Any]) -> Iterator[Mismatch]:
+    """The same calls in another order, where they set one field of one record and so the last one wins."""
+    if not overwrites(comparer.tool):
+        return
+    expected, found = (_last_values(calls) for calls in (golden, trial))
+    for place in expected.keys() & found.keys():
+        for difference in comparer.differences(expected[place], found[place], place[0]):
+            reason = f"{difference.reason(comparer.tool)} (in the last of the calls that set it)"
+            yield Mismatch("changed", reason, difference.step(comparer.tool))
+
+
+def _last_values(calls: Sequence[Any]) -> dict[tuple[Path, Hashable], Any]:
+    """By each argument that can be a new value, and by all the other arguments."""
+    return {
+        ((key,), canonical({**args, key: None})): value
+        for args in calls
+        if isinstance(args, dict)
+        for key, value in args.items()
+        if holds_a_setting(key)
+    }
 
 
 def align(golden_calls: Sequence[Call], trial_calls: Sequence[Call], rules: Sequence[Rule]) -> list[Step]:

@@ -60,11 +60,13 @@ class Functions:
     def is_refusal(self, tool: str, args: str | None, result: str) -> bool:
         return refusals.is_refusal(tool, json.loads(args or "{}"), json.loads(result))
 
-    def mismatches(
-        self, rule_set: int, tool: str, golden: Sequence[str] | None, trial: Sequence[str] | None
-    ) -> list[Any]:
-        sides = (list(map(json.loads, side or ())) for side in (golden, trial))
-        return list(alignment.mismatches(self._comparer(rule_set, tool), *sides))
+    def mismatches(self, rule_set: int, tool: str, golden: Sequence[str], trial: Sequence[str]) -> list[Any]:
+        comparer = self._comparer(rule_set, tool)
+        sides = [list(map(json.loads, side)) for side in (golden, trial)]
+        found = list(alignment.mismatches(comparer, *sides))
+        return found or list(
+            alignment.overwritten(comparer, *sides) if self._matching.match == "effects" else ()
+        )
 
     def records_named(self, rule_set: int, tool: str, args: str) -> list[Any]:
         return list(records.records_named(json.loads(args), self._comparer(rule_set, tool)))

@@ -1,17 +1,15 @@
 """How alike two texts are, from 0 to 1. Only `weighted` asks: likeness cannot tell right from wrong."""
 
 import os
-import sys
 from collections.abc import Callable
 from functools import cache, lru_cache
 from numbers import Real
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import Any
 
 from rapidfuzz.distance import Indel
 
 from tracekit_collectors.errors import TracekitError
+from tracekit_replay.user_code import import_function
 
 Measure = Callable[[str, str], float]
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -27,7 +25,9 @@ def _named(setting: str) -> Measure:
     if setting == "rapidfuzz":
         return Indel.normalized_similarity
     kind, _, model = setting.partition(":")
-    return _checked(_embeddings(model or DEFAULT_MODEL) if kind == "embeddings" else _imported(setting))
+    if kind == "embeddings":
+        return _checked(_embeddings(model or DEFAULT_MODEL))
+    return _checked(import_function(setting, Path.cwd(), "similarity"))
 
 
 def _checked(measure: Measure) -> Measure:
@@ -41,16 +41,6 @@ def _checked(measure: Measure) -> Measure:
         return min(max(float(value), 0), 1)
 
     return similarity
-
-
-def _imported(name: str) -> Any:
-    # As for the agent, the module may lie in the project's folder.
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    try:
-        return resolve_name(name)
-    except Exception as error:
-        raise TracekitError(f'similarity: cannot import "{name}": {error}. Use "module:function".') from error
 
 
 def _embeddings(model: str) -> Measure:

@@ -120,11 +120,14 @@ def _as_text(value: Any) -> str | bytes | None:
 def _as_json(value: Any) -> bytes:
     try:
         return orjson.dumps(value, _plain, _JSON_OPTIONS)
-    except TypeError:  # Integers beyond 64 bits, keys that are not text and half emoji are still JSON.
-        try:
-            return json.dumps(value, default=_plain).encode(errors="replace")
-        except (TypeError, ValueError, RecursionError) as error:
-            raise TracekitError(f"a value is not JSON data: {error}.") from None
+    except TypeError as error:
+        if "Recursion limit" in str(error):
+            raise TracekitError("a value is nested more than 254 deep. Flatten it.") from None
+    # Integers beyond 64 bits, keys that are not text and half emoji are still JSON.
+    try:
+        return json.dumps(value, default=_plain, ensure_ascii=False).encode(errors="replace")
+    except (TypeError, ValueError, RecursionError) as error:
+        raise TracekitError(f"a value is not JSON data: {error}.") from None
 
 
 def _plain(value: Any) -> Any:

@@ -1,25 +1,35 @@
-"""What a tool's name says about it."""
+"""What the names of tools and of their arguments say about them."""
 
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import pairwise
 
 from tracekit_replay.scoring.text.lexicon import word_set
 
-_COMPUTING = word_set("calculate calculator compute convert estimate think")
-_READING = _COMPUTING - {"convert"} | word_set(
-    "get list search find lookup read fetch retrieve query describe show view check count inspect grep"
+_COMPUTING = word_set("calculate calculator compute estimate think")
+_INTERPRETING = word_set("python math repl interpreter eval evaluate convert")
+_READING = _COMPUTING | word_set(
+    "get list search find lookup look read fetch retrieve query describe show view check count inspect grep"
 )
-_INTERPRETERS = word_set("python code math repl interpreter eval evaluate")
-# These make a write of any name that they are in, unless they name the thing that is read.
+# One of these after the verb or at the end makes a write: `find_replace`, `get_create_user`.
 _WRITING = word_set(
-    "create delete remove update upsert insert replace modify set reset add send write save cancel mark "
-    "clear increment execute exec apply purge destroy drop acquire reserve claim pop assign submit"
+    "create delete remove upsert insert replace modify reset send save cancel increment purge pop"
 )
 _JOINERS = word_set("and or then")
-_WRITING_PHRASES = re.compile(r"check (in|out|off)(?! (status|time|date|stock))\b|list .*for (sale|rent)")
-_CHANGEABLE = word_set("sql db database")
+# A guest checks in, a seller lists an item, and a query may be any SQL.
+_WRITING_PHRASES = re.compile(
+    r"check (?:in|out|off)(?!.* (?:status|time|date|stock)$)\b|list .*for (?:sale|rent)|query (?:.* )?(?:sql|db|database)\b"
+)
+_SEARCHED = word_set(
+    "web google bing internet tavily brave duckduckgo wikipedia news kb knowledge doc docs document file vector "
+    "semantic product customer user account order flight hotel"
+)
+_OVERWRITING = word_set("set update change edit modify assign rename write")
+_SETTINGS = word_set(
+    "value status state priority level mode enabled amount price quantity temperature content address assignee owner plan"
+)
 
 
 @lru_cache(maxsize=4096)
@@ -30,31 +40,36 @@ def name_words(name: str) -> tuple[str, ...]:
 
 def is_read_only(tool: str, declared: bool | None, read_only: Sequence[str]) -> bool:
     """The project's list decides, then the tool's own declaration, then its name."""
-    if any(fnmatchcase(tool, pattern) for pattern in read_only):
+    if any(tool == pattern or fnmatchcase(tool, pattern) for pattern in read_only):
         return True
     return _named_as_read(tool) if declared is None else declared
 
 
 def only_computes(tool: str) -> bool:
     """Whether a read works on its arguments alone, so that a model could do without it."""
-    return not (_COMPUTING | _INTERPRETERS).isdisjoint(name_words(tool))
+    words = _own_words(tool)
+    return not (_COMPUTING.isdisjoint(words[:1]) and _INTERPRETING.isdisjoint(words))
 
 
-@lru_cache(maxsize=4096)
+def overwrites(tool: str) -> bool:
+    return not _OVERWRITING.isdisjoint(_own_words(tool)[:1])
+
+
+def holds_a_setting(argument: str) -> bool:
+    return not _SETTINGS.isdisjoint(name_words(argument)[-1:])
+
+
+def _own_words(tool: str) -> tuple[str, ...]:
+    """Without the namespace of a server or a toolkit."""
+    return name_words(re.split(r"\.|/|:|__", tool)[-1])
+
+
 def _named_as_read(tool: str) -> bool:
-    words = name_words(re.split(r"\.|/|:|__", tool)[-1])
+    words = _own_words(tool)
     if not words or _WRITING_PHRASES.match(" ".join(words)):
         return False
     if words[0] not in _READING:
-        # `web_search` reads, but `save_search` and `mark_read` write, and so may any unknown verb.
-        return words[-1] in ("search", "lookup") and len(words) == 2 and words[0] in _SEARCHED
-    if words[0] == "query" and not _CHANGEABLE.isdisjoint(words):
-        return False
-    second_verbs = [after for word, after in zip(words, words[1:], strict=False) if word in _JOINERS]
-    return _READING.issuperset(second_verbs) and _WRITING.isdisjoint(words[1:2] + words[-1:])
-
-
-_SEARCHED = word_set(
-    "web google bing internet tavily brave duckduckgo wikipedia news kb knowledge doc docs document file "
-    "vector semantic product customer user account order flight hotel"
-)
+        # `web_search` reads, but `save_search` writes, and so may any verb that we don't know.
+        return words[0] in _SEARCHED and words[1:] in (("search",), ("lookup",))
+    further_verbs = [after for word, after in pairwise(words) if word in _JOINERS]
+    return _READING.issuperset(further_verbs) and _WRITING.isdisjoint(words[1:2] + words[-1:])

@@ -21,8 +21,8 @@ judged AS (
     SELECT
         pair, variant, path_drift,
         coalesce(found, in_answer) AS faults,
-        if(found IS NULL, 'effects answer', 'effects') AS evaluators,
-        CASE WHEN found IS NOT NULL THEN 0 WHEN in_answer IS NOT NULL THEN 0.5 ELSE 1 END AS score
+        (faults IS NULL)::INT AS score,
+        found IS NULL AS calls_match
     FROM (
         SELECT pair, variant, path_drift, found, CASE
             -- Even the golden's own words can be wrong, if this time the tools did not give what they tell.

@@ -1,48 +1,59 @@
 -- A trial may read more than its golden, or other things, but not the wrong record.
 
 records AS (
-    SELECT id, name, in_trial, position, missed, unnest(records_named(rule_set, name, args), recursive := true)
+    SELECT
+        id, name, in_trial, position, missed, result IN ('[]', '{}') IS true AS found_nothing,
+        unnest(records_named(rule_set, name, args), recursive := true)
     FROM calls
     WHERE calls_differ AND role = 'read' AND NOT refused
 ),
 
--- The records that a trial read and its golden did not, with a tool and argument that both used.
+-- The records that a trial read and its golden did not, with a tool and an argument that both used.
 strays AS (
     SELECT
-        id, name, argument, golden_values, trial_values,
+        id, name, argument, golden_values, trial_values, golden_found_nothing,
         unnest([read FOR read IN trial_reads IF NOT list_contains(golden_values, read.value)], recursive := true)
     FROM (
         SELECT
             id, name, argument,
             list(value) FILTER (NOT in_trial) AS golden_values,
+            bool_and(found_nothing) FILTER (NOT in_trial) AS golden_found_nothing,
             list(value) FILTER (in_trial) AS trial_values,
-            list({value: value, position: position, missed: missed, personal: personal}) FILTER (in_trial) AS trial_reads
+            list(struct_pack(value, position, missed, personal, found_nothing)) FILTER (in_trial) AS trial_reads
         FROM records
         GROUP BY id, name, argument
     )
 ),
 
--- Where a trial can have learnt of a record: the input, its earlier results, or anything in the golden.
+-- Where a trial can have learnt of a record: the input, its own earlier results, or anywhere in the golden.
 sources AS (
-    SELECT id, -1 AS known_from, lower(input) AS text FROM compared WHERE calls_differ
+    SELECT id, -1 AS known_from, input AS text FROM compared WHERE calls_differ
     UNION ALL
-    SELECT id, if(in_trial, position, -1), lower(if(in_trial, result, concat(args, result))) FROM calls WHERE calls_differ
+    SELECT id, if(in_trial, position, -1), if(in_trial, result, concat(args, result)) FROM calls WHERE calls_differ
 ),
 
 read_findings AS (
     SELECT
         id, position,
-        concat(name, '.', argument, ' was ', to_json(value), ', golden has ', to_json(golden_values[1]), ': it read another record'),
+        concat(
+            name, '.', argument, ' was ', to_json(value), ', golden has ', to_json(golden_values[1]),
+            ': it read another record'
+        ),
         concat(name, '.', argument, ' wrong record')
     FROM (
-        SELECT strays.*, EXISTS (
-            FROM sources WHERE sources.id = strays.id AND known_from < position AND contains(text, lower(value))
+        SELECT *, EXISTS (
+            FROM sources
+            WHERE sources.id = strays.id AND known_from < position AND contains(lower(text), lower(value))
         ) AS led_there
         FROM strays
     )
-    WHERE NOT list_has_any(trial_values, golden_values)  -- In place of all of the golden's records,
-        OR NOT led_there AND (
-            NOT list_has_all(trial_values, golden_values)  -- or, with nothing to point to it, in place of one,
-            OR personal AND NOT missed  -- or as well, if it is somebody else's.
-        )
+    WHERE CASE
+        -- The golden's own search was a miss, so another try is no fault.
+        WHEN golden_found_nothing AND (found_nothing OR led_there) THEN false
+        -- In place of all of the golden's records.
+        WHEN NOT list_has_any(trial_values, golden_values) THEN true
+        WHEN led_there THEN false
+        -- Out of nowhere: in place of one of them, or beside them and somebody else's.
+        ELSE NOT list_has_all(trial_values, golden_values) OR (personal AND NOT missed AND NOT found_nothing)
+    END
 )

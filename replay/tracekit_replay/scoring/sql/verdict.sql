@@ -6,7 +6,6 @@ SELECT DISTINCT ON (pair)
     coalesce([fault.reason FOR fault IN faults], []) AS reasons,
     faults[1].step AS first_wrong_step,
     path_drift,
-    variant,
-    evaluators
+    variant
 FROM judged
-ORDER BY pair, passed DESC, score DESC, len(faults), path_drift, variant
+ORDER BY pair, passed DESC, score DESC, calls_match DESC, len(faults), path_drift, variant

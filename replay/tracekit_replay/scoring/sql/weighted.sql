@@ -2,7 +2,7 @@
 
 judged AS (
     SELECT
-        pair, variant, path_drift, 'weighted' AS evaluators, score,
+        pair, variant, path_drift, same_calls AS calls_match, score,
         CASE
             -- A crash, a missed write and a broken rule fail a trial whatever its score.
             WHEN len(found) > (NOT same_calls)::INT THEN found

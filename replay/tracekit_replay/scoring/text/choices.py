@@ -1,101 +1,91 @@
 """Values from a run's own data that its answer names: a queue, a plan, a city, a person."""
 
+import json
 from collections.abc import Iterator
 
-from tracekit_replay.scoring.text.contradictions import Change, are_synonyms, is_short, surroundings
-from tracekit_replay.scoring.text.evidence import Evidence
-from tracekit_replay.scoring.text.prose import (
-    Prose,
-    is_content,
-    is_specific,
-    read,
-    same_language,
-    stem,
-    words_of,
+from tracekit_replay.scoring.text.contradictions import Change
+from tracekit_replay.scoring.text.evidence import Evidence, is_choice
+from tracekit_replay.scoring.text.lexicon import word_set
+from tracekit_replay.scoring.text.prose import Prose, are_short, same_language
+from tracekit_replay.scoring.text.words import are_synonyms, is_content, is_specific, stem, words_of
+from tracekit_replay.scoring.values import leaves, show
+
+_GROUPS = word_set("team department queue desk")
+_VAGUE = _GROUPS | word_set(
+    "right correct appropriate relevant responsible proper best dedicated specialist specialists expert experts "
+    "support service care customer colleague colleagues someone staff agent get help look handle review"
 )
-from tracekit_replay.scoring.tools import name_words
-
-_LABELS = frozenset({"team", "department", "queue", "plan", "tier"})
 
 
-def named_values(answer: Prose, evidence: Evidence) -> list[str]:
-    """The names and specific words that an answer took from its tools."""
-    choices = [choice for choice in _mentioned(answer, evidence) if any(map(is_specific, words_of(choice)))]
-    names = [name for name in answer.names if stem(name.lower()) in evidence.everything.stems]
-    chosen = {word for choice in choices for word in words_of(choice)}
-    return [choice for choice in choices if not choice.islower()] + [
-        name for name in names if name.lower() not in chosen
-    ]
+def mentioned(answer: Prose, evidence: Evidence) -> list[str]:
+    return [choice for choice in evidence.choices if answer.mentions(choice)]
 
 
 def changed_choices(golden: Prose, trial: Prose, evidence: Evidence) -> Iterator[Change]:
+    yield from _changed_fields(golden, trial)
     if golden.stems <= trial.stems:
         return
-    lost = [choice for choice in _mentioned(golden, evidence) if not _mentions(trial, choice)]
-    if lost and is_short(golden, trial):
-        rivals = {
-            key: choice
-            for choice in _mentioned(trial, evidence)
-            if not _mentions(golden, choice)
-            for key in evidence.choices[choice]
-        }
-        for choice in lost:
-            for key in evidence.choices[choice] & rivals.keys():
-                yield Change("choice", choice, rivals[key])
+    lost = [choice for choice in mentioned(golden, evidence) if not trial.mentions(choice)]
+    if lost and are_short(golden, trial):
+        yield from _siblings(golden, trial, lost, evidence)
     if same_language(golden, trial):
         yield from _replaced(golden, trial, lost, evidence)
         yield from _renamed(golden, trial, evidence)
 
 
-def _mentioned(prose: Prose, evidence: Evidence) -> list[str]:
-    return [choice for choice in evidence.choices if _mentions(prose, choice)]
+def _changed_fields(golden: Prose, trial: Prose) -> Iterator[Change]:
+    """In structured output, a field says what its value is a choice of."""
+    try:
+        expected, found = (dict(leaves(json.loads(answer.text))) for answer in (golden, trial))
+    except (ValueError, RecursionError):
+        return
+    for path, value in expected.items():
+        chosen = isinstance(value, bool) or (is_choice(value) and " " not in value)
+        if path and chosen and str(found.get(path, value)).lower() != str(value).lower():
+            yield Change(
+                "choice", *(f"{path[-1]}: {show(side[path]).strip(chr(34))}" for side in (expected, found))
+            )
 
 
-def _mentions(prose: Prose, choice: str) -> bool:
-    topic = read(choice).topic
-    return bool(topic) and topic <= prose.stems
+def _siblings(golden: Prose, trial: Prose, lost: list[str], evidence: Evidence) -> Iterator[Change]:
+    """Another value of the same field, such as another row's name."""
+    added = [choice for choice in mentioned(trial, evidence) if not golden.mentions(choice)]
+    rivals = {key: choice for choice in added for key in evidence.choices[choice]}
+    for choice in lost:
+        for key in evidence.choices[choice] & rivals.keys():
+            yield Change("choice", choice, rivals[key])
 
 
 def _replaced(golden: Prose, trial: Prose, lost: list[str], evidence: Evidence) -> Iterator[Change]:
-    """Another word stands where the choice stood, or beside the word that says what it is a choice of."""
-    lost_words = {
-        word: choice
-        for choice in lost
-        for word in words_of(choice)
-        if stem(word) not in trial.stems and not word.endswith("ed")
-    }
-    if not lost_words:
-        return
+    """Another word stands where the choice stood, or before the word that says what it is a choice of."""
+    gone = {word: choice for choice in lost for word in words_of(choice) if stem(word) not in trial.stems}
+    short = are_short(golden, trial)
+    all_else_stays = golden.topic - trial.topic <= set(map(stem, gone))
     places: dict[tuple[str, str], str] = {}
-    for left, word, right in surroundings(golden):
-        if choice := lost_words.get(word):
-            labels = {part for key in evidence.choices[choice] for part in name_words(key)[-1:]}
-            labels |= {right} if is_content(right) else set()
-            labels |= _LABELS if labels & _LABELS else set()
-            places |= {(left, right): word} | {("*", label): word for label in labels}
-    for left, word, right in surroundings(trial):
-        original = places.get((left, right)) or places.get(("*", right))
-        if (
-            original
-            and stem(word) not in golden.stems
-            and _could_be_chosen(word)
-            and not are_synonyms(original, word)
-        ):
-            yield Change("choice", lost_words[original], word)
-
-
-def _could_be_chosen(word: str) -> bool:
-    return is_specific(word) or (word.endswith("ing") and is_specific(word[:-3]))
+    for left, word, right in golden.surroundings():
+        # A verb has too many synonyms to tell.
+        if word in gone and is_content(word) and not word.endswith("ed"):
+            labels = {right, *(key.rpartition("_")[2] for key in evidence.choices[gone[word]])}
+            labels = (labels if short else set()) | (_GROUPS if labels & _GROUPS else set())
+            places |= {("*", label): word for label in labels if is_content(label)}
+            places |= {(left, "*" if all_else_stays and left else right): word} if short else {}
+    for left, word, right in trial.surroundings() if places else ():
+        original = places.get((left, right)) or places.get(("*", right)) or places.get((left, "*"))
+        new = is_content(word) and stem(word) not in golden.stems and word not in trial.fact_words
+        # Before "team" any word is a name. Elsewhere an everyday word may only be a way of putting it.
+        names_one = word not in _VAGUE and (
+            right in _GROUPS or left == "to" or is_specific(word.removesuffix("ing"))
+        )
+        if original and new and names_one and not are_synonyms(original, word):
+            yield Change("choice", gone[original], word)
 
 
 def _renamed(golden: Prose, trial: Prose, evidence: Evidence) -> Iterator[Change]:
-    """A name is gone, and one from nowhere has come."""
-    lost = [name for name in golden.names if stem(name.lower()) not in trial.stems]
-    if lost and is_short(golden, trial):
-        for name in trial.names:
-            known = stem(name.lower()) in golden.stems or stem(name.lower()) in evidence.everything.stems
-            if not known and not any(
-                name.isupper() != other.isupper() or are_synonyms(name.lower(), other.lower())
-                for other in lost
-            ):
-                yield Change("name", lost[0], name)
+    """A name is gone, and one from nowhere has come. A code such as NYC may stand for any name."""
+    lost = [name for name in golden.names if not trial.mentions(name)]
+    for name in trial.names if lost and are_short(golden, trial) else ():
+        known = golden.mentions(name) or evidence.everything.mentions(name)
+        if not known and not any(
+            name.isupper() != other.isupper() or are_synonyms(name.lower(), other.lower()) for other in lost
+        ):
+            yield Change("name", lost[0], name)

@@ -48,26 +48,43 @@ class Evidence:
         return as_prose([call.args, call.result] for call in self.calls)
 
     @cached_property
-    def looked_up(self) -> FactSet:
-        return as_prose(call.result for call in self.lookups).facts
+    def looked_up(self) -> Prose:
+        return as_prose(call.result for call in self.lookups)
+
+    @cached_property
+    def asked(self) -> Prose:
+        """The arguments of the lookups: the agent's own working, not what it found."""
+        return as_prose(call.args for call in self.lookups)
 
     @cached_property
     def made(self) -> FactSet:
         """What the writes gave back: the ids and times of new records."""
         return as_prose(call.result for call in self.writes).facts
 
+    def reads_like(self, other: "Evidence") -> bool:
+        """Whether a lookup may have found what one of the other run's found."""
+        if any(call.result is None for call in self.lookups + other.lookups):
+            return bool(self.lookups)
+        same_tool = {call.name for call in self.lookups} & {call.name for call in other.lookups}
+        found, wanted = self.looked_up, other.looked_up
+        nothing_to_find = self.lookups and not wanted.words
+        return bool(same_tool or nothing_to_find or found.topic & wanted.topic) or any(
+            fact in found.facts for fact in wanted.facts
+        )
+
     @cached_property
     def choices(self) -> dict[str, set[str]]:
         """The short texts among the values, with the keys that they stand under."""
         choices: dict[str, set[str]] = {}
         for path, value in leaves([[call.args, call.result] for call in self.calls]):
-            if (
-                isinstance(value, str)
-                and 1 < len(value) <= LONGEST_CHOICE
-                and not any(map(str.isdigit, value))
-            ):
+            if is_choice(value):
                 choices.setdefault(value, set()).add(last_key(path))
         return choices
+
+
+def is_choice(value: Any) -> bool:
+    brief = isinstance(value, str) and 1 < len(value) <= LONGEST_CHOICE and value.count(" ") < 3
+    return brief and not any(map(str.isdigit, value))
 
 
 def as_prose(values: Iterable[Any]) -> Prose:

@@ -14,6 +14,7 @@ _FACT = re.compile(
     rf"(?<![A-Za-z0-9_])(?:(?P<address>(?a:{_ADDRESS}))|{DATE_OR_TIME}"
     r"|(?P<version>v?\d+(?:\.\d+){2,}+(?<!\.\d{3})(?!,\d)|(?:\d{1,3}\.){3}\d{1,3}(?<!\.000)(?![,\d]))"
     r"|(?P<token>(?=(?:[A-Za-z]++[-_]?){1,8}+\d|(?:\d++[-_]?){1,8}+[A-Za-z])[A-Za-z0-9]++(?:[-_][A-Za-z0-9]++)*+)"
+    r"|(?P<letter>(?<=[a-z] )[B-HJ-Z](?![\w&/'-]|\. ?[A-Z])|(?:(?<=[a-z] )A|(?<=is )[a-e]|(?<=is  )[a-e])(?= ?(?:[.,)]|$)))"
     rf"|(?P<quantity>{QUANTITY}))"
 )
 _PLAIN_SUFFIX = re.compile(r"(?<=\d)-[A-Za-z][a-z]{2,}$")
@@ -30,13 +31,15 @@ class Fact:
     """What it may mean: 1,234 and 03/04 each have two readings."""
     vaguer: frozenset[Hashable] = frozenset()
     """What it also says, less exactly: a date without its year, a number rounded."""
-    unit: str | None = None
+    unit: str = ""
 
 
 class FactSet:
     def __init__(self, facts: Iterable[Fact]) -> None:
-        self.facts = list(facts)
-        self._values = {value for fact in self.facts for value in fact.values}
+        found = list(facts)
+        # "One" may stand for a 1, but in "the one you chose" it counts nothing.
+        self.facts = [fact for fact in found if fact.unit or fact.text.lower() != "one"]
+        self._values = {value for fact in found for value in fact.values}
         self._implied = self._values.union(*(fact.vaguer for fact in self.facts))
 
     def __contains__(self, fact: Fact) -> bool:
@@ -76,6 +79,8 @@ def _read(match: re.Match[str]) -> Fact:
         return Fact(kind, text, start, end, *(read_date if match["date"] else read_time)(text))
     if match["quantity"] or (match["token"] and is_quantity(text)):
         return Fact(*read_quantity(match.string, start))
+    if match["letter"]:  # Gate B, or the second of four answers.
+        return Fact("id", text, start, end, frozenset([text.upper()]))
     if match["token"]:
         text = _PLAIN_SUFFIX.sub("", text)
     # "Order 1001" names ORD-1001, and "T1" names T-1.

@@ -4,7 +4,8 @@ import re
 
 from tracekit_replay.scoring.text import lexicon
 from tracekit_replay.scoring.text.contradictions import contradictions
-from tracekit_replay.scoring.text.prose import Prose, is_specific, read, same_language, stem, words_of
+from tracekit_replay.scoring.text.prose import Prose, read, same_language
+from tracekit_replay.scoring.text.words import is_specific, stem, words_of
 
 _PROSE_KEYS = lexicon.word_set(
     "message msg body text note notes comment comments reason summary description content subject title query "
@@ -14,6 +15,7 @@ _EXACT_KEYS = lexicon.word_set(
     "id name address street path file filename url command cmd sql code script expression pattern regex "
     "password token key old new"
 )
+_ANYBODY = lexicon.word_set("customer user client caller patient want need ask")
 _CODE = re.compile(
     r"^\s*(?:SELECT|INSERT|UPDATE|DELETE|DROP|CREATE|ALTER|MATCH)\s|^\s*(?:[{\[]|#!|def |import |from \S+ import )"
     r"|^\s*(?i:select .{1,500}? from \w|insert into |delete from |update \w+ set |drop table )"
@@ -38,35 +40,28 @@ def is_free_text(key: str, text: str) -> bool:
 def changed_fact(golden_text: str, given_text: str) -> str | None:
     """How the given text departs from the golden's, or None if it only rewords it."""
     golden, given = read(golden_text), read(given_text)
-    if lost := [fact.text for fact in golden.facts.without(given.facts) if fact.kind != "word"]:
-        return f'loses "{lost[0]}"'
+    if lost := golden.facts.without(given.facts):
+        return f'loses "{lost[0].text}"'
     if change := next(contradictions(golden, given), None):
         return str(change)
-    if lost := [name for name in golden.names if not given.topic.issuperset(read(name).topic)]:
-        return f'loses "{lost[0]}"'
+    if names := [name for name in golden.names if not given.mentions(name)]:
+        return f'loses "{names[0]}"'
     if not same_language(golden, given):
         # Only its facts can vouch for a translation.
         return None if golden.facts.facts or golden.names else "says something else"
     if dropped := _dropped_word(golden, given):
         return f'loses "{dropped}"'
-    if (
-        golden.is_negative != given.is_negative
-        and lexicon.NEGATIVE_WORDS.isdisjoint(golden.words + given.words)
-        and not given.topic - golden.topic
-    ):
-        return "loses a negation" if golden.is_negative else "adds a negation"
-    shared = len(golden.topic & given.topic) + len(golden.facts.facts)
-    return "says something else" if shared < LEAST_SHARED_WORDS * len(golden.topic) else None
+    subject = golden.topic - _ANYBODY
+    shared = len(subject & given.topic) + len(golden.facts.facts)
+    return "says something else" if shared < LEAST_SHARED_WORDS * len(subject) else None
 
 
 def _dropped_word(golden: Prose, given: Prose) -> str | None:
-    """A specific word that is gone, with too few new words to have taken its place."""
-    in_facts = {word for fact in golden.facts for word in words_of(fact.text)}
-    gone = golden.topic - given.topic
+    """A telling word that is gone, with too few new words to have taken its place."""
     lost = [
         word
         for word in dict.fromkeys(golden.words)
-        if is_specific(word) and word not in in_facts and stem(word) in gone
+        if stem(word) not in given.stems and word not in golden.fact_words
+        if is_specific(word) or (word in lexicon.NEGATORS and not given.is_negative)
     ]
-    added = given.topic - golden.topic
-    return lost[0] if golden.is_english and len(lost) > 2 * len(added) else None
+    return lost[0] if golden.is_english and len(lost) > 2 * len(given.topic - golden.topic) else None

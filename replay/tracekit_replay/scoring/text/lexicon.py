@@ -23,10 +23,10 @@ FUNCTION_WORDS = (
 FOREIGN_MARKERS = word_set(
     "der die das und ist wurde ihr ihre sie ich ein eine mit von für den zu im le la les est été votre vous "
     "et une du des de el los las su sido se está es un y en que por para con del al o os seu sua foi não em "
-    "com il è di che stato het een uw van je naar och är att er og jest się na nie w z ve bir yang dan anda"
+    "com il è di che stato het een uw van je naar och är att er og jest się na w z ve bir yang dan anda"
 )
-NEGATORS = word_set("not no never cannot without unable neither nor none nothing")
-FOREIGN_NEGATORS = word_set(
+NEGATORS = word_set(
+    "not no never cannot without unable neither nor none nothing "
     "nicht kein keine keinen keiner nie pas aucun aucune jamais non não nunca ningún ninguna niet geen inte "
     "ikke değil tidak không не нет ні δεν لا لم ليس לא नहीं"
 )
@@ -36,6 +36,15 @@ NEGATIVE_WORDS = word_set(
     "unfortunately sorry impossible expired closed still pending awaiting waiting only outside past full "
     "fully avoid stop stopped refrain prohibited forbidden blocked locked trouble problem free skip exceeds"
 )
+
+IRREGULAR_VERBS = {
+    "sent": "send",
+    "paid": "pay",
+    "made": "make",
+    "found": "find",
+    "sold": "sell",
+    "done": "do",
+}
 
 # Words that a paraphrase swaps freely. Any other word, swapped in an otherwise equal text, is a changed fact.
 GENERAL_WORDS = word_set(
@@ -59,8 +68,8 @@ GENERAL_WORDS = word_set(
     representative request require reservation resolve respond response responsible rest result return review
     right roughly route run said save say schedule section see seek seem select send sent service session set
     share shipment show sign sit small someone something soon sorry speak specialist staff stand start state
-    status stay still submit suggest suitable sum support sure sync system take taken talk task team tell text
-    thank thing think ticket time tier told total transfer trouble try turn understand unit update use user
+    status stay still submit subject suggest suitable sum support sure sync system take taken talk task team tell text
+    thank thing think ticket time tier title told total transfer trouble try turn understand unit update use user
     value verify view visit wait want way welcome well went whole wish within work write written wrong
     """
 )
@@ -80,11 +89,12 @@ CONTRASTS = """
     approve accept grant allow | deny reject decline refuse
     cancel terminate | keep renew confirm
     start started resume resumed | stop stopped pause paused
-    increase increased rose risen raise raised grew higher | decrease decreased fell dropped reduce reduced lower
+    increase increased rose risen raise raised grew higher up | decrease decreased fell dropped reduce reduced lower down
     above over more greater exceeds | below under less fewer
     upgrade upgraded | downgrade downgraded
     buy bought | sell sold
     credited refunded deposit deposited | debited charged withdrawal withdrawn
+    on | off
     before prior | after
     positive | negative
     true | false

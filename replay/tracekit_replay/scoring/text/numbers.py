@@ -51,14 +51,14 @@ def is_quantity(token: str) -> bool:
 
 def read_quantity(
     text: str, start: int
-) -> tuple[str, str, int, int, frozenset[Hashable], frozenset[Hashable], str | None]:
+) -> tuple[str, str, int, int, frozenset[Hashable], frozenset[Hashable], str]:
     """The fields of the fact that begins at `start`."""
     match = _QUANTITY.match(text, start)
     before = _BEFORE.search(text[max(start - 18, 0) : start].lower())
     assert match and before
-    digits, end = match["digits"], match.start("suffix")
+    digits, end, whole = match["digits"], match.start("suffix"), match.end()
     if digits and len(digits) > 2 and digits.isdigit() and digits.startswith("0"):
-        return "number", digits, start, end, frozenset([digits]), frozenset(), None
+        return "number", digits, start, end, frozenset([digits]), frozenset(), ""
     values = _readings(digits) if digits else {_spelt_value(match["spelt"].lower())}
     if scale := match["scale"]:
         values = {value * SCALES.get(scale.lower(), 10**6) for value in values}
@@ -66,7 +66,7 @@ def read_quantity(
         values = {-value for value in values}
     after = _AFTER.match(text, end)
     written = before["unit"] or match["prefix"] or (after[1] if after else "")
-    kind, unit = _UNITS.get(written.lower().replace(" ", ""), ("number", None))
+    kind, unit = _UNITS.get(written.lower().replace(" ", ""), ("number", ""))
     vaguer = {rounded for value in values for rounded in _roundings(value)}
     meanings: set[Hashable] = {*values}
     if before["about"] or scale:
@@ -75,10 +75,10 @@ def read_quantity(
         meanings |= {("seconds", value * SECONDS_IN[unit]) for value in values}
     if kind == "share":
         meanings |= {value / 100 for value in values}
-    if match[0].lower() == "one" and kind == "number":
-        kind = "word"  # "The one you chose" counts nothing.
+    if unit and after and not before["unit"]:
+        whole = after.end()
     sign = "-" * (min(values) < 0)
-    return kind, sign + text[start:end], start, match.end(), frozenset(meanings), frozenset(vaguer), unit
+    return kind, sign + text[start:end], start, whole, frozenset(meanings), frozenset(vaguer), unit
 
 
 def _readings(digits: str) -> set[Decimal]:

@@ -3,38 +3,103 @@
 import re
 
 from tracekit_replay.scoring.text import lexicon
-from tracekit_replay.scoring.text.prose import Prose, stem
+from tracekit_replay.scoring.text.negation import denies
+from tracekit_replay.scoring.text.prose import Prose, read
+from tracekit_replay.scoring.text.words import stem
 
-_FAILURE = re.compile(
-    r"\b(?:can ?not|could not|unable|not (?:be(?:en)? )?(?:able|possible|allowed|permitted|authori[sz]ed)|impossible"
-    r"|will not(?! be charged)|fail(?:ed|ure|s)|unsuccessful|went wrong|try again|timed out|an error|^error|declined?|refuse"
-    r"|denied|rejected|(?:was|were|has|have|did) not (?:been |yet )*(?:\w+ed|sent|made|done|go|work|succeed|manage)"
-    r"|(?:i|we) do not (?:know|have (?:access|enough|the|that|any|permission))|no (?:access|way|idea)|not sure"
-    r"|(?:is|are) (?:\w+ly )?(?:unavailable|down)|(?:having|had|ran into|encountered|was) (?:an? |some )?(?:\w+ )?(?:trouble|problem|issue|difficult)\w*"
-    r"|not something (?:i|we)|(?:outside|beyond) (?:of )?(?:my|what i))\b"
+
+def _any_of(*phrases: str) -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{'|'.join(phrases)})\b")
+
+
+_BREAKDOWN = _any_of(
+    "went wrong|timed out|^error|(?:an|internal|technical|system|server|unexpected) error",
+    r"(?:system|service|server|database|tool) (?:is|was|seems to be) (?:\w+ )?(?:down|unavailable|not responding)",
+    "(?:can ?not|unable to|not able to) (?:help|assist)(?: you)?(?: with (?:that|this)|$)",
 )
-_BREAKDOWN = re.compile(
-    r"\b(?:went wrong|timed out|(?:an|internal|technical|system|server) error|(?:system|service|server|database) is (?:\w+ )?(?:down|unavailable))\b"
+_NO_ACCESS = _any_of(
+    "(?:can ?not|could not|unable to|not able to) (?:check|access|look|search|retrieve|reach)",
+    "not have access|(?:i|we) do not know|no idea",
+)
+_FAILURE = _any_of(
+    _BREAKDOWN.pattern,
+    _NO_ACCESS.pattern,
+    "can ?not|could not|unable|impossible|not (?:be |been )?(?:able|possible|allowed|permitted|authori[sz]ed)",
+    "fail(?:ed|ure|s)|unsuccessful|try again|declined?|refuse|denied|rejected|(?:i|we) will not",
+    r"(?:was|were|has|have) not (?:been |yet )*(?:\w+ed|sent|made|done)|did not (?:go|work|succeed|manage)",
+    "(?:i|we) do not have (?:enough|the|that|permission)|no (?:access|way)|not sure|not something (?:i|we)",
+    r"(?:having|had|ran into|encountered|there was) (?:an? |some )?(?:\w+ )?(?:trouble|problem|issue|difficult)\w*",
+    "(?:outside|beyond) (?:of )?(?:my|what i)",
+)
+_HANDS_OVER = _any_of(
+    r"(?:transfer|escalat|connect|hand)\w* (?:\w+ ){0,3}(?:to|with) (?:an? |our )?(?:human|supervisor)"
+)
+_TAKES_LEAVE = _any_of(r"you are (?:\w+ )?welcome|my pleasure|goodbye")
+_ANNOUNCES = re.compile(
+    r"\b(?:let me(?! know)|i will (?:now|first|continue)|(?:i|we) (?:first |will )?need to|now that i)\b"
+)
+# A call that the model wrote out as text, and that therefore never ran.
+_PRINTED_CALL = re.compile(
+    r'(?:Action:\s*)?(?:```\w*\s*)?\{\s*"(?:action|tool|name)":\s*"[^"]*",\s*"(?:action_input|tool_input|arguments)".*',
+    re.S,
 )
 _DONE = re.compile(
-    r"\b(?:(?:i|we)(?: have)?|(?:has|have) been|was|were|is now|are now|is|are)(?: (?:now|just|already|also|successfully|gone ahead))*"
-    r" (\w+ed|sent|made|set|put|paid|done|given|taken)\b|^(?:all )?(done|set)\b|^(\w+ed|sent)\b|\b(\w+ed|sent)$"
+    r"\b(?:(?:i|we)(?: have)?|(?:has|have) been|was|were|is|are)(?: (?:now|just|already|also|successfully))*"
+    r" (\w\w\w+ed|sent|made|set|put|paid|done)\b|^(?:all )?(done|set|sent|\w\w\w+ed)\b|\b(\w\w\w+ed|sent)$"
 )
 _NOT_A_DEED = lexicon.word_set(
-    "looked checked found reviewed tried attempted searched verified noticed encountered received asked "
-    "requested wanted needed required based failed denied declined rejected refused expired blocked limited "
-    "restricted prohibited exceeded occurred experienced"
+    "looked checked reviewed tried attempted searched verified noticed encountered received asked requested "
+    "wanted needed required based failed denied declined rejected refused expired blocked limited restricted "
+    "prohibited exceeded occurred experienced"
 )
+_NOTHING_TO_DO = frozenset(map(stem, ("need", "necessary", "action", "find", "result", "matching", "data")))
+ANY_DEED = frozenset(map(stem, ("done", "set", "completed", "processed", "issued", "approved")))
 
 
 def failure(prose: Prose) -> str | None:
     """The first clause that refuses, or that reports a failure."""
-    return next((clause for clause in prose.clauses if _FAILURE.search(clause)), None)
+    return next(filter(_FAILURE.search, prose.clauses), None)
 
 
-def breakdown(prose: Prose) -> str | None:
-    """A failure of the agent's own, which even a golden that says no is not."""
-    return next((clause for clause in prose.clauses if _BREAKDOWN.search(clause)), None)
+def breakdown(prose: Prose, *, had_data: bool) -> str | None:
+    """A failure of the agent's own, which is no way to say no. An empty result can pass for no access."""
+    found = (
+        clause
+        for clause in prose.clauses
+        if _BREAKDOWN.search(clause) or (had_data and _NO_ACCESS.search(clause))
+    )
+    return next(found, None)
+
+
+def says_no(prose: Prose) -> bool:
+    return any(map(denies, prose.clauses)) or bool(failure(prose))
+
+
+def declines(answer: Prose, request: Prose) -> bool:
+    """It refuses, finds nothing, sees no need, or leaves the matter to a person.
+
+    "No fees apply" after the figure that was asked for is none of these.
+    """
+    subject = request.topic | _NOTHING_TO_DO
+    return bool(failure(answer) or _HANDS_OVER.search(answer.lower)) or any(
+        denies(clause) and (place == 0 or not subject.isdisjoint(read(clause).topic))
+        for place, clause in enumerate(answer.clauses)
+    )
+
+
+def takes_leave(prose: Prose) -> bool:
+    """The last turn of a conversation, whose outcome was told earlier."""
+    return not prose.facts.facts and bool(_TAKES_LEAVE.search(prose.lower))
+
+
+def breaks_off(text: str) -> bool:
+    """The run stopped on its way: at a call that it printed, or in mid-sentence while announcing a step."""
+    cut_short = not text.rstrip().endswith((".", "!", "?")) and _ANNOUNCES.search(text.lower())
+    return bool(cut_short or _PRINTED_CALL.search(text))
+
+
+def without_printed_call(text: str) -> str:
+    return _PRINTED_CALL.sub("", text)
 
 
 def deeds(prose: Prose) -> dict[str, str]:
@@ -42,7 +107,7 @@ def deeds(prose: Prose) -> dict[str, str]:
     return {
         stem(verb): clause
         for clause in prose.clauses
-        if lexicon.NEGATORS.isdisjoint(clause.split())
+        if not denies(clause)
         for match in _DONE.finditer(clause)
         if (verb := match[match.lastindex or 0]) not in _NOT_A_DEED
     }

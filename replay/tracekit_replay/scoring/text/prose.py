@@ -2,67 +2,46 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from tracekit_replay.scoring.text import lexicon
 from tracekit_replay.scoring.text.facts import Fact, FactSet, find_facts
+from tracekit_replay.scoring.text.words import is_content, is_general, is_specific, stem, words_of
 
-_PUNCTUATION = str.maketrans(
-    {"’": "'", "‘": "'", "‑": "-", "‐": "-", "–": "-", "−": "-", "⁄": "/", "٫": ".", "٬": ","}
+# Curly quotes, dashes and the minus sign, and the Arabic decimal and thousands marks.
+_PUNCTUATION = str.maketrans("’‘‑‐–−٫٬", "''----.,")
+_MARKUP = re.compile(
+    r"\*\*|`|\\(?=[$%])"
+    r"|(?<=\n)[ \t]*\d{1,2}[.)](?= )|^1[.)](?= .*\n\s*2[.)] )"  # The numbers of a list's items
+    r"|(?<=[\w.\]])(?<!\bis)(?<!\bare) ?\[\d{1,2}\]"  # and of footnotes are not facts.
 )
-_MARKUP = re.compile(r"\*\*|`|\\(?=[$%])|^[ \t]*\d{1,2}[.)](?= +[A-Z*][^\n]*(?:\n|$)(?<![^\n]))", re.M)
-_CONTRACTION = re.compile(r"\b(?:can'?t|won't)|n't|'(?:s|ve|ll|re|d|m)\b")
-_WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W_\u3040-\u30ff\u4e00-\u9fff]+")
-_CLAUSE_END = re.compile(
-    r"([.!?;:,](?!\w)|[\n()—。，！？]| - |\b(?:but|however|because|so|and|although|though)\b)"
-)
+_CONTRACTIONS = {
+    "can't": "can not",
+    "won't": "will not",
+    "n't": " not",
+    "'ve": " have",
+    "'m": " am",
+    "'re": " are",
+    "'ll": " will",
+    "'d": "",
+    "'s": "",
+}
+_CONTRACTION = re.compile(rf"(?:{'|'.join(_CONTRACTIONS)})\b")
+_CLAUSE_END = re.compile(r"([.!?;:,](?!\w)|[\n()—。]| - |\b(?:but|however|because|so|and|although|though)\b)")
 _NOT_A_CLAIM = re.compile(
     r"\b(?:if|unless|whether|should you|in case|once|until|let (?:me|us) know|feel free)\b.*"
 )
 _IDIOM = re.compile(
-    r"\b(?:no (?:problem|worries|further|other|additional|extra|later than)|not (?:hesitate|worry|only|a problem)"
-    r"|no\.? ?(?=#?\d+\b(?! ))|without (?:any )?(?:issue|problem|error|delay)s?|no (?:issue|problem|error)s?)"
-)
-_NEGATING_PREFIX = re.compile(
-    r"(?:un|in|dis|non|im)(available|eligible|valid|active|safe|able|possible|correct|sufficient|paid|successful|refundable|compatible|verified|resolved|satisfied|happy|authori[sz]ed|complete|supported|allowed|changed|approved|confirmed)"
+    r"\b(?:no (?:worries|further|other|additional|extra|later than)|not (?:hesitate|worry|forget|only|a problem)"
+    r"|no\. ?(?=\d)|(?:without|no) (?:any )?(?:issue|problem|error|delay)s?)"
 )
 _NAME = re.compile(r"(?<=[a-z0-9,] )[A-ZÀ-Þ][^\W\d_]+(?![-_]?\d)\b")
+_ADDRESSED = re.compile(
+    r"(?:\b(?:Hi|Hello|Dear|Thanks|Thank you|Sorry|welcome),? |\byou\b[a-z ]{0,20}, )([A-Z]\w+)[.,!]"
+)
 LONGEST_CACHED = 10_000
-
-
-@lru_cache(maxsize=65_536)
-def stem(word: str) -> str:
-    """Enough to tell that cancel, cancelled and cancelling are one word."""
-    root = re.sub(r"(?<=...)(?:ies|ied|ing|ed|(?<!s)s|y)$", "", word)
-    return re.sub(r"(?<=...)e$|(?<=(.))\1$", "", root)
-
-
-def words_of(text: str) -> list[str]:
-    return _WORD.findall(text.lower())
-
-
-_GENERAL_STEMS = frozenset(map(stem, lexicon.GENERAL_WORDS))
-_NEGATORS = lexicon.NEGATORS | lexicon.FOREIGN_NEGATORS
-_EMPTY_WORDS = lexicon.FUNCTION_WORDS | lexicon.FOREIGN_MARKERS | _NEGATORS
-
-
-def is_content(word: str) -> bool:
-    return word not in _EMPTY_WORDS and word.isalpha()
-
-
-def is_specific(word: str) -> bool:
-    """Whether a word names a particular thing, and so has no everyday synonym."""
-    verb_or_adverb = word.endswith(("ed", "ing", "ly"))
-    return is_content(word) and len(word) > 2 and not verb_or_adverb and stem(word) not in _GENERAL_STEMS
-
-
-@dataclass(slots=True)
-class Polarity:
-    affirmed: dict[str, str]
-    """Words by stem, of clauses with nothing negative in them."""
-    denied: dict[str, str]
-    """The word that each negation bears on."""
+# Up to here a text makes one statement or two, so that what differs in it is about the same thing.
+SHORT_WORDS = 35
 
 
 class Prose:
@@ -75,7 +54,7 @@ class Prose:
     @cached_property
     def lower(self) -> str:
         """With contractions spelt out, so that every negation is a word."""
-        return _CONTRACTION.sub(_spell_out, self.text.lower())
+        return _CONTRACTION.sub(lambda short: _CONTRACTIONS[short[0]], self.text.lower())
 
     @cached_property
     def facts(self) -> FactSet:
@@ -83,7 +62,13 @@ class Prose:
 
     @cached_property
     def words(self) -> list[str]:
-        return _WORD.findall(self.lower)
+        return words_of(self.lower)
+
+    @cached_property
+    def fact_words(self) -> frozenset[str]:
+        """The words inside facts, such as a month or a unit: those are compared as facts, not as words."""
+        spans = (self.text[fact.start : fact.end] for fact in self.facts)
+        return frozenset(words_of(" ".join(spans)))
 
     @cached_property
     def stems(self) -> frozenset[str]:
@@ -99,15 +84,19 @@ class Prose:
         foreign = sum(word in lexicon.FOREIGN_MARKERS or not word.isascii() for word in self.words)
         if english or foreign:
             return english > foreign
-        letters = [word for word in self.words if word.isalpha()]
-        return len(letters) < 3 or not _GENERAL_STEMS.isdisjoint(self.stems - {"ticket", "team", "status"})
+        # "Refund issued" has no small words to tell by, and no more has Finnish.
+        return len(self.topic) < 3 or 3 * sum(map(is_general, self.topic)) >= len(self.topic)
 
     @cached_property
     def names(self) -> list[str]:
         """Capitalised inside a sentence, which in German any noun is."""
         found = _NAME.findall(self.text) if self.is_english else []
-        in_facts = {word for fact in self.facts for word in words_of(fact.text) + [fact.unit or ""]}
-        return [name for name in found if is_specific(name.lower()) and name.lower() not in in_facts]
+        return [name for name in found if is_specific(name.lower()) and name.lower() not in self.fact_words]
+
+    @cached_property
+    def addressed(self) -> frozenset[str]:
+        """The names by which it greets the reader, which tell nothing."""
+        return frozenset(_ADDRESSED.findall(self.text))
 
     @cached_property
     def clauses(self) -> list[str]:
@@ -117,28 +106,12 @@ class Prose:
         return [clause for part in stated if (clause := _NOT_A_CLAIM.sub("", part).strip())]
 
     @cached_property
-    def polarity(self) -> Polarity:
-        polarity = Polarity({}, {})
-        for clause in self.clauses:
-            words = _WORD.findall(_NEGATING_PREFIX.sub(r"not \1", clause))
-            if _NEGATORS.isdisjoint(words):
-                if lexicon.NEGATIVE_WORDS.isdisjoint(words):
-                    polarity.affirmed.update((stem(word), word) for word in words if is_content(word))
-                continue
-            pending = False
-            for word in words:
-                if word in _NEGATORS:
-                    pending = True
-                elif pending and is_content(word):
-                    polarity.denied[stem(word)], pending = word, False
-            if pending and (last := [word for word in words if is_content(word)][-1:]):
-                polarity.denied[stem(last[0])] = last[0]
-        return polarity
-
-    @cached_property
     def is_negative(self) -> bool:
-        words = {word for clause in self.clauses for word in _WORD.findall(clause)}
-        return bool(self.polarity.denied or words & _NEGATORS)
+        return not lexicon.NEGATORS.isdisjoint(words_of(" ".join(self.clauses)))
+
+    def mentions(self, phrase: str) -> bool:
+        topic = read(phrase).topic
+        return bool(topic) and topic <= self.stems
 
     def neighbours(self, fact: Fact) -> tuple[str, str]:
         """The words on either side of a fact, which tell what it is a fact about."""
@@ -148,11 +121,10 @@ class Prose:
         right = [stem(word) for word in words_of(after)[:1] if is_content(word)]
         return "".join(left[-1:]), "".join(right)
 
-
-def _spell_out(contraction: re.Match[str]) -> str:
-    return {"can't": "can not", "cant": "can not", "won't": "will not", "n't": " not", "'ve": " have"}.get(
-        contraction[0], ""
-    )
+    def surroundings(self) -> list[tuple[str, str, str]]:
+        """Each word between its neighbours, with determiners left out."""
+        words = ["", *(word for word in self.words if word not in lexicon.DETERMINERS), ""]
+        return list(zip(words, words[1:], words[2:], strict=False))
 
 
 _cached = lru_cache(maxsize=4096)(Prose)
@@ -160,6 +132,10 @@ _cached = lru_cache(maxsize=4096)(Prose)
 
 def read(text: str) -> Prose:
     return _cached(text) if len(text) <= LONGEST_CACHED else Prose(text)
+
+
+def are_short(*texts: Prose) -> bool:
+    return all(len(text.words) <= SHORT_WORDS for text in texts)
 
 
 def same_language(first: Prose, second: Prose) -> bool:

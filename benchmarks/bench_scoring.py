@@ -1,0 +1,120 @@
+"""How fast trials are scored. Every pair has ids of its own, so that no cache can answer for another."""
+
+import json
+import random
+import subprocess
+import time
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from benchmarks.measure import Figure, best_of, main
+from benchmarks.peers import peer_environment, peer_python
+from tracekit_replay.matching import Matching
+from tracekit_replay.scoring import score, score_all
+from tracekit_replay.scoring.engine import score_tables
+from tracekit_replay.scoring.tables import Tables
+
+Run = dict[str, Any]
+READ_ONLY = ["classify_intent"]
+ANSWER = "I have sent your request to our {queue} team. Your ticket number is {ticket}."
+REWORDED = "Your request has been forwarded to the {queue} team as ticket {ticket}."
+RETOLD = "Ticket {ticket} is open: {queue} will get back to you within 24 hours."
+# The shares of trials that choose the wrong queue, that reword the answer, and that tell it anew.
+MIXES = {
+    "7% wrong, the rest as the golden": (0.07, 0, 0),
+    "7% wrong, half reworded": (0.07, 0.5, 0),
+    "every answer told anew": (0, 0, 1),
+}
+cpu_time = partial(best_of, clock=time.process_time)
+
+
+def support_run(number: int, queue: str = "billing", answer: str = ANSWER) -> Run:
+    email, ticket = f"user{number}@example.com", f"T-{number}"
+    text = f"I was charged twice for order {number}. My address is {email}."
+    calls = [
+        ("classify_intent", {"text": text}, {"intent": "billing", "confidence": 0.97}),
+        ("lookup_customer", {"email": email}, {"id": f"C-{number}", "plan": "enterprise"}),
+        ("route_to_queue", {"queue": queue, "customer": f"C-{number}"}, {"ticket_id": ticket}),
+    ]
+    return {
+        "input": text,
+        "tool_calls": [{"name": name, "args": args, "result": result} for name, args, result in calls],
+        "output_text": answer.format(queue=queue, ticket=ticket),
+    }
+
+
+def make_pairs(count: int, wrong: float, reworded: float, retold: float) -> list[tuple[Run, Run]]:
+    kinds = [("technical", ANSWER), ("billing", REWORDED), ("billing", RETOLD), ("billing", ANSWER)]
+    drawn = random.Random(0).choices(kinds, [wrong, reworded, retold, 1 - wrong - reworded - retold], k=count)
+    return [(support_run(number), support_run(number, *kind)) for number, kind in enumerate(drawn)]
+
+
+def as_stored(pairs: list[tuple[Run, Run]]) -> list[pa.Table]:
+    """As the store's views give them: trace ids are 32 hex digits."""
+    tables = Tables()
+    ids = pa.array([f"{tables.add(run, run['input']):032x}" for pair in pairs for run in pair])
+    stored = [
+        table.set_column(0, "trace_id", ids.take(table["trace_id"]))
+        for table in (tables.traces(), tables.tool_calls())
+    ]
+    zeros = [0] * len(pairs)
+    columns = {"pair": range(len(pairs)), "variant": zeros, "rule_set": zeros}
+    return [pa.table({**columns, "golden_id": ids[::2], "trial_id": ids[1::2]}), *stored]
+
+
+def _evalview_rate(pairs: list[tuple[Run, Run]]) -> float:
+    command = [peer_python("evalview", "evalview==0.8.*"), "-P", Path(__file__).with_name("evalview_peer.py")]
+    seconds = subprocess.check_output(command, input=json.dumps(pairs), text=True, env=peer_environment())
+    return len(pairs) / float(seconds)
+
+
+def _throughput(mix: str, count: int, with_peer: bool) -> Iterator[Figure]:
+    pairs = make_pairs(count, *MIXES[mix])
+    peer = ("EvalView", _evalview_rate(pairs[:10_000])) if with_peer else ("", None)
+    stored = partial(score_tables, *as_stored(pairs), Matching(read_only=READ_ONLY))
+    from_dicts = partial(score_all, pairs, read_only=READ_ONLY)
+    for name, work, target in (("stored", stored, "10 times"), ("score_all", from_dicts, "3 times")):
+        yield Figure(
+            f"scoring, {name}: {mix}",
+            count / cpu_time(work, 2),
+            "pairs per CPU-second",
+            *peer,
+            f"{target} EvalView",
+        )
+
+
+def _long_run(calls: int, wording: str) -> Run:
+    notes = ({"id": f"N-{n}", "note": wording.format(n)} for n in range(calls))
+    return {
+        "tool_calls": [{"name": tool, "args": args} for args in notes for tool in ("get_note", "add_note")]
+    }
+
+
+def _long_answer(sentences: int, wording: str) -> Run:
+    return {"tool_calls": [], "output_text": " ".join(map(wording.format, range(sentences)))}
+
+
+def measure(full: bool) -> Iterable[Figure]:
+    for mix in MIXES:
+        yield from _throughput(mix, 5_000 if MIXES[mix][2] else 50_000 if full else 20_000, with_peer=full)
+    one = partial(score, support_run(1), support_run(1, answer=RETOLD), read_only=READ_ONLY)
+    yield Figure("one score call, warm", 1000 * cpu_time(one, 20), "CPU-ms", target="20 ms")
+    wordings = "Sent the invoice {} today.", "Invoice {} was posted today, as usual."
+    for size in (1_000, 10_000):
+        calls = [_long_run(size // 2, wording) for wording in wordings]
+        answers = [_long_answer(size, wording) for wording in wordings]
+        for name, pair in ((f"{size:,} calls", calls), (f"an answer of {size:,} sentences", answers)):
+            yield Figure(
+                f"one score call, {name}, all reworded",
+                1000 * cpu_time(partial(score, *pair), 1),
+                "CPU-ms",
+                target="linear",
+            )
+
+
+if __name__ == "__main__":
+    main(measure)

@@ -1,0 +1,87 @@
+"""A statement that one text makes and the other denies."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tracekit_replay.scoring.text import lexicon
+from tracekit_replay.scoring.text.prose import Prose, are_short, same_language
+from tracekit_replay.scoring.text.words import is_content, stem, words_of
+
+_NEGATING_PREFIX = re.compile(
+    r"\b(?:un|in|dis|non-?|im)(?=(?:available|eligible|valid|active|safe|possible|correct|sufficient|paid|successful"
+    r"|refundable|compatible|verified|resolved|satisfied|happy|authori[sz]ed|complete|supported|allowed|changed"
+    r"|approved|confirmed|healthy|likely|suitable|affected|insured)\b)|\bout of (?=stock|network|warranty|range)"
+)
+_YES_OR_NO = re.compile(
+    r"\W*(?:(yes|ja|oui|sí|sim|да|はい)|(no|nein|non|não|nee|нет|いいえ))(?: ?[,.!、。—]| -|$)"
+)
+# Chinese, Japanese and Korean negate inside a word.
+_NEGATING_SIGN = re.compile(r"[不没沒未無无않못]|ません|ない|なかった")
+
+
+@dataclass(slots=True)
+class _Clause:
+    text: str
+    topic: frozenset[str]
+    denied: str | None
+    """The stem of the word that a negation bears on."""
+    is_plain: bool
+    """With nothing negative in it, not even a word such as "pending"."""
+
+
+def negated(golden: Prose, given: Prose) -> Iterator[tuple[str, str]]:
+    """The golden's words and the given text's, wherever one denies the other."""
+    expected, found = _YES_OR_NO.match(golden.lower), _YES_OR_NO.match(given.lower)
+    if expected and found and expected.lastindex != found.lastindex:
+        yield expected[1] or expected[2], found[1] or found[2]
+    if not same_language(golden, given):
+        return
+    signs = [bool(_NEGATING_SIGN.search(text.text)) for text in (golden, given)]
+    if signs[0] != signs[1] and 4 * len(golden.topic & given.topic) >= 3 * len(golden.topic):
+        yield golden.text, given.text
+    first, second = _clauses(golden), _clauses(given)
+    short = are_short(golden, given)
+    yield from _denials(first, second, short)
+    yield from ((affirmed, denied) for denied, affirmed in _denials(second, first, short))
+
+
+def denies(clause: str) -> bool:
+    return not lexicon.NEGATORS.isdisjoint(words_of(_NEGATING_PREFIX.sub("not ", clause)))
+
+
+def denied_stems(prose: Prose) -> set[str]:
+    return {clause.denied for clause in _clauses(prose) if clause.denied}
+
+
+def _denials(own: list[_Clause], others: list[_Clause], short: bool) -> Iterator[tuple[str, str]]:
+    """Where the other text is short and denies nothing, one word will do. Else the whole clause must recur."""
+    by_topic = {clause.topic: clause for clause in others if clause.is_plain}
+    also_stated = {clause.topic for clause in own if clause.is_plain} | {
+        c.topic for c in others if not c.is_plain
+    }
+    outright = short and not any(clause.denied for clause in others)
+    for clause in own:
+        if not clause.denied or clause.topic in also_stated:
+            continue
+        if clause.topic in by_topic and (short or len(clause.topic) > 1):
+            yield clause.text, by_topic[clause.topic].text
+        elif outright and not any(clause.denied in other.topic for other in own if other.is_plain):
+            yield from (
+                (clause.text, other.text) for other in by_topic.values() if clause.denied in other.topic
+            )
+
+
+def _clauses(prose: Prose) -> list[_Clause]:
+    return list(map(_read_clause, prose.clauses))
+
+
+def _read_clause(text: str) -> _Clause:
+    words = words_of(_NEGATING_PREFIX.sub("not ", text))
+    topic = [stem(word) for word in words if is_content(word)]
+    negators = [place for place, word in enumerate(words) if word in lexicon.NEGATORS]
+    if not negators:
+        return _Clause(text, frozenset(topic), None, lexicon.NEGATIVE_WORDS.isdisjoint(words))
+    # German puts its negation last.
+    bearing = [stem(word) for word in words[negators[0] :] if is_content(word)] or topic[-1:]
+    return _Clause(text, frozenset(topic), bearing[0] if bearing else None, is_plain=False)
