@@ -22,6 +22,9 @@ def read_response(reading: Reading, response: Any) -> None:
     reading.response_model = model if model and isinstance(model, str) else reading.response_model
     reading.response_id = reading.response_id or first(body, "id", "response_id", "responseId")
     reading.fingerprint = reading.fingerprint or body.get("system_fingerprint")
+    if history := as_list(response.get("automatic_function_calling_history")):
+        # Gemini's client runs the tools inside one call.
+        reading.inputs = [[{**item, "role": item.get("role") or "user"} for item in history], *reading.inputs]
     if reading.input_tokens is None:
         read_usage(reading, first(body, "usage", "token_usage", "usage_metadata", "usageMetadata"))
 
@@ -70,12 +73,11 @@ def _cached_system_text(instructions: str) -> str | None:
 @lru_cache(maxsize=256)
 def _cached_definitions(text: str) -> str | None:
     definitions = []
-    for tool in map(as_dict, as_list(text)):
+    for tool in as_list(text):
+        tool = as_dict(tool) or {"name": tool}
         for declared in as_list(first(tool, "function_declarations", "functionDeclarations")) or [tool]:
-            fields = as_dict(first(as_dict(declared), "function", "toolSpec", default=declared))
+            fields = as_dict(first(as_dict(declared), "function", "toolSpec", "data", default=declared))
             if name := fields.get("name") or fields.get("type"):
-                schema = decode(first(fields, *_SCHEMA_KEYS))
-                definitions.append(
-                    {"name": name, "description": fields.get("description"), "parameters": schema}
-                )
+                described = {"name": name, "description": fields.get("description")}
+                definitions.append({**described, "parameters": decode(first(fields, *_SCHEMA_KEYS))})
     return as_text(definitions) if definitions else None

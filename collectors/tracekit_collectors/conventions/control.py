@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from itertools import islice
 
-from tracekit_collectors.conventions.pairing import Evidence
+from tracekit_collectors.conventions.evidence import Evidence
 from tracekit_collectors.conventions.tree import Node
 from tracekit_collectors.conventions.values import guess, leaves, resolve
 from tracekit_collectors.trajectory import ToolCall

@@ -72,6 +72,8 @@ def _merge_nested(models: list[Node]) -> list[Node]:
         answered = _merge_beside([call for call in within if call.span.status != "error"])
         if len(answered) == 1:
             _absorb_model(node, answered[0])
+        elif answered and not any(call.input_tokens for call in answered):
+            _fill(answered[-1], (*_REQUEST_FACTS, *_SERVER_FACTS), answered[-1], node)
         # A span around several answered requests is a loop, and no request itself.
         calls[node] = answered if len(answered) > 1 else [node]
     return sorted((call for node in outermost for call in calls[node]), key=_start)
@@ -109,11 +111,15 @@ def _same_request(one: Node, other: Node) -> bool:
 def _absorb_model(node: Node, other: Node) -> None:
     """The record that began later is nearer to the wire, and knows better what the server said."""
     outer, inner = sorted((node, other), key=_start)
-    for facts, best, second in ((_REQUEST_FACTS, outer, inner), (_SERVER_FACTS, inner, outer)):
-        for fact in facts:
-            value = getattr(best, fact)
-            setattr(node, fact, value or (value if (spare := getattr(second, fact)) is None else spare))
+    _fill(node, _REQUEST_FACTS, outer, inner)
+    _fill(node, _SERVER_FACTS, inner, outer)
     node.inputs, node.outputs = [*node.inputs, *other.inputs], [*node.outputs, *other.outputs]
+
+
+def _fill(node: Node, facts: tuple[str, ...], best: Node, second: Node) -> None:
+    for fact in facts:
+        value, spare = getattr(best, fact), getattr(second, fact)
+        setattr(node, fact, spare if not value and spare is not None else value)
 
 
 def _wraps(outer: Node, inner: Node) -> bool:

@@ -19,8 +19,7 @@ _UNIQUE_ID_LENGTH = 20
 
 
 def is_fragment(nodes: list[Node]) -> bool:
-    root = nodes[0].top
-    return root.parent_span_id is None and any(n.span is root and n.kind in ("model", "tool") for n in nodes)
+    return nodes[0].kind in ("model", "tool") and nodes[0].span.parent_span_id is None
 
 
 def links(nodes: list[Node]) -> list[str]:

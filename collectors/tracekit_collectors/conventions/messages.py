@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tracekit_collectors.conventions.parts import Media, Part, Result, read_call, read_part, read_result
+from tracekit_collectors.conventions.parts import Result, read_call, read_part, read_result
 from tracekit_collectors.conventions.reading import MISSING, first
 from tracekit_collectors.conventions.tool_values import langchain_fields
 from tracekit_collectors.conventions.values import as_dict, as_list, guess
@@ -21,6 +21,8 @@ _ROLES = {
     for name in names.split()
 }
 _BODY_KEYS = ("messages", "contents", "chat_history", "input", "prompt", "output", "message", "content")
+_CALL_LISTS = {"tool_calls", "function_call", "additional_kwargs"}
+_CONTENT_KEYS = {"parts", "content", "blocks", *_CALL_LISTS}
 _DEEPEST_BODY = 4
 
 
@@ -68,15 +70,15 @@ def read_message(fields: Any) -> Message:
     elif "role" not in fields:
         fields = langchain_fields(fields)
     role = _role(fields)
-    content = fields.get("parts") or fields.get("content") or fields.get("blocks")
     if role is None and "role" not in fields:  # An item of OpenAI's Responses API
-        return _message("assistant", [read_part(fields)])
-    parts = [read_part(part) for part in content] if isinstance(content, list) else [read_part(content)]
-    if role == "tool" and not any(isinstance(part, Result | ToolCall) for part in parts):
+        return _message("assistant", [fields])
+    content = fields.get("parts") or fields.get("content") or fields.get("blocks")
+    message = _message(role, content if isinstance(content, list) else [content])
+    if role == "tool" and not (message.results or message.calls):
         return Message(role, None, [], [_tool_result(fields, content)])
-    if role == "assistant" and "parts" not in fields and (calls := _listed_calls(fields)):
-        parts = [*(part for part in parts if not isinstance(part, ToolCall)), *calls]
-    return _message(role, parts)
+    if role == "assistant" and not _CALL_LISTS.isdisjoint(fields):
+        message.calls = _listed_calls(fields) or message.calls
+    return message
 
 
 def text_of(content: Any) -> str | None:
@@ -85,10 +87,10 @@ def text_of(content: Any) -> str | None:
     return read_message({**fields, "role": "system"}).text
 
 
-def _message(role: str | None, parts: list[Part]) -> Message:
+def _message(role: str | None, parts: list[Any]) -> Message:
     message = Message(role, None, [], [])
     texts = []
-    for part in parts:
+    for part in map(read_part, parts):
         if isinstance(part, str):
             texts.append(part)
         elif isinstance(part, ToolCall):
@@ -96,14 +98,16 @@ def _message(role: str | None, parts: list[Part]) -> Message:
         elif isinstance(part, Result):
             message.results.append(part)
             texts.clear()  # Of a turn that is folded into one message, the last text is the answer.
-        elif isinstance(part, Media):
+        elif part:
             message.has_media = True
-    message.text = ("" if role == "assistant" else "\n").join(texts) or None
+    if texts:
+        message.text = ("" if role == "assistant" else "\n").join(texts) or None
     return message
 
 
 def _role(fields: dict[str, Any]) -> str | None:
-    return _ROLES.get(str(fields.get("role") or fields.get("type")).lower().removeprefix("messagerole."))
+    role = str(fields.get("role") or fields.get("type"))
+    return _ROLES.get(role) or _ROLES.get(role.lower().removeprefix("messagerole."))
 
 
 def _is_message(value: Any) -> bool:
@@ -113,15 +117,15 @@ def _is_message(value: Any) -> bool:
         return False
     fields = value if "role" in value else langchain_fields(value)
     if _role(fields):
-        return not fields.keys().isdisjoint(("parts", "content", "blocks", "tool_calls", "function_call"))
+        return not _CONTENT_KEYS.isdisjoint(fields)
     return "role" not in fields and isinstance(read_part(fields), ToolCall | Result)
 
 
 def _listed_calls(fields: dict[str, Any]) -> list[ToolCall]:
     for holder in (fields, as_dict(fields.get("additional_kwargs"))):
-        if listed := as_list(holder.get("tool_calls")) or as_list([holder.get("function_call")]):
-            if calls := [call for item in listed if item and (call := read_call(as_dict(item)))]:
-                return calls
+        listed = as_list(holder.get("tool_calls")) or [holder.get("function_call")]
+        if calls := [call for item in listed if (call := read_call(as_dict(item)))]:
+            return calls
     return []
 
 

@@ -9,7 +9,7 @@ from tracekit_collectors.conventions.bodies import request_settings, system_text
 from tracekit_collectors.conventions.duplicates import distinct_models
 from tracekit_collectors.conventions.messages import Message, find_messages, read_messages
 from tracekit_collectors.conventions.prices import cost_usd
-from tracekit_collectors.conventions.replies import read_reply
+from tracekit_collectors.conventions.replies import Prompt, read_prompt, read_reply
 from tracekit_collectors.conventions.tree import Node
 from tracekit_collectors.conventions.values import as_count, as_name, resolve
 from tracekit_collectors.trajectory import ModelCall
@@ -22,6 +22,11 @@ class Exchange:
     node: Node
     call: ModelCall
     reply: Message | None
+    _prompt: Prompt | None = None
+
+    def prompt(self) -> Prompt | None:
+        self._prompt = self._prompt or read_prompt(self.node)
+        return self._prompt
 
 
 def read_exchanges(models: list[Node]) -> list[Exchange]:
@@ -44,7 +49,7 @@ def read_exchanges(models: list[Node]) -> list[Exchange]:
             as_count(node.output_tokens),
             system_prompt=system,
             prompt_hash=_prompt_hash(system) if system else None,
-            tool_definitions=tool_definitions(tools),
+            tool_definitions=tool_definitions(tools or (node.holder and node.holder.tools)),
             output_text=reply.text if reply else None,
             requested_calls=reply.calls if reply else [],
             error=node.failure(),
@@ -57,9 +62,13 @@ def read_exchanges(models: list[Node]) -> list[Exchange]:
 
 
 def _response_model(node: Node) -> str | None:
+    """A span may lack the server's name for the model, where the message that its graph node gave has it."""
     named, step = as_name(node.response_model), node.parent
-    if named and named == node.request_model and step and step.kind == "step":
-        return step.response_model if str(step.response_model).startswith(named) else named
+    if named in (None, node.request_model) and step and step.kind == "step" and node.request_model:
+        key = '"model_name": "'
+        for value in step.span.attributes.values():
+            if isinstance(value, str) and (at := value.rfind(f"{key}{node.request_model}-")) >= 0:
+                named = value[at + len(key) : value.find('"', at + len(key))]
     return named
 
 

@@ -60,9 +60,9 @@ def read_call(call: dict[str, Any]) -> ToolCall | None:
     name = fields.get("name") or first(fields, "toolName", "tool_name", "tool.name")
     if not name or call.get("builtin") or call.get("providerExecuted"):
         return None
-    arguments = first(fields, "arguments", "args", "input", "tool_kwargs", "tool.args")
-    call_id = first(call, "call_id", "id", "toolCallId", "toolUseId", "tool_call_id")
-    return ToolCall(str(name), decode(arguments or {}), call_id=as_name(call_id))
+    arguments = fields.get("arguments") or first(fields, "args", "input", "tool_kwargs", "tool.args")
+    call_id = call.get("call_id") or call.get("id") or first(call, "toolCallId", "toolUseId", "tool_call_id")
+    return ToolCall(str(name), decode(arguments or {}), call_id=str(call_id) if call_id else None)
 
 
 def read_result(fields: dict[str, Any], value: Any) -> Result:
@@ -89,15 +89,18 @@ def _typed_result(part: dict[str, Any]) -> Result:
 
 
 def _untyped_part(part: dict[str, Any]) -> Part:
-    """Gemini and Bedrock tell a part's type by its key."""
+    """Gemini, Bedrock and Haystack tell a part's type by its key."""
     if isinstance(text := part.get("text"), str):
         return None if part.get("thought") else text
-    if call := first(part, "function_call", "functionCall", "toolUse"):
+    if call := first(part, "function_call", "functionCall", "toolUse", "tool_call"):
         return read_call(as_dict(call))
     if response := as_dict(first(part, "function_response", "functionResponse")):
         return read_result(response, unwrap_gemini(response.get("response")))
     if result := as_dict(part.get("toolResult")):
         return read_result(result, blocks_value(as_list(result.get("content"))))
+    if result := as_dict(part.get("tool_call_result")):
+        origin = as_dict(result.get("origin"))
+        return read_result({**origin, "is_error": result.get("error")}, guess(result.get("result")))
     if "toolName" in part or "tool.name" in part:
         return read_call(part)
     return Media() if first(part, "inlineData", "fileData", *_MEDIA_TYPES) else None

@@ -72,8 +72,8 @@ def split_conversation(unread: list[Any]) -> Prompt | None:
 
 
 def _joined(unread: list[Any]) -> Message:
-    reply, *more = read_messages(unread)
-    for message in more:
+    reply = read_message(unread[0])
+    for message in read_messages(unread[1:]):
         reply.text = message.text or reply.text
         reply.calls += message.calls
     return reply

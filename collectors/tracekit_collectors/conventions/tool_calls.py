@@ -1,13 +1,15 @@
 """The tool calls of a run: each one that was made, once, in the order of their start."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from operator import itemgetter
 
 from tracekit_collectors.attributes import MISS_MARKER
 from tracekit_collectors.conventions.control import HANDOFF_NAME, Agents, is_answer
 from tracekit_collectors.conventions.duplicates import distinct_tools
+from tracekit_collectors.conventions.evidence import Evidence
+from tracekit_collectors.conventions.histories import find_results, read_requests
 from tracekit_collectors.conventions.model_calls import Exchange
-from tracekit_collectors.conventions.pairing import Evidence, gather_evidence
+from tracekit_collectors.conventions.pairing import pair_spans
 from tracekit_collectors.conventions.reading import MISSING
 from tracekit_collectors.conventions.tool_values import error_text
 from tracekit_collectors.conventions.tree import Node
@@ -18,27 +20,25 @@ from tracekit_collectors.trajectory import ToolCall
 @dataclass(slots=True)
 class Calls:
     made: list[tuple[ToolCall, Evidence]] = field(default_factory=list)
-    control: list[Evidence] = field(default_factory=list)
     handoffs: list[str] = field(default_factory=list)
     answer: Evidence | None = None
     """The last call by which the model gave its answer."""
 
 
 def read_calls(nodes: list[Node], exchanges: list[Exchange]) -> Calls:
-    tools = distinct_tools([node for node in nodes if node.kind in ("tool", "control")])
     calls, agents = Calls(), None
-    handoffs = [(node.span.start_ns, node.name) for node in nodes if node.kind == "handoff" and node.name]
+    handoffs = [
+        (node.span.start_ns, str(node.name)) for node in nodes if node.kind == "handoff" and node.name
+    ]
     told_by_spans = {name for _, name in handoffs}
-    for start_ns, item in _in_order(gather_evidence(exchanges, tools)):
-        call, node = _tool_call(item), item.node
-        if HANDOFF_NAME.fullmatch(call.name) and not (node and node.exact):
+    for start_ns, item in _in_order(_gather_evidence(nodes, exchanges)):
+        call, target = _tool_call(item), None
+        if HANDOFF_NAME.fullmatch(call.name) and not (item.node and item.node.exact):
             agents = agents or Agents(nodes)
-            if target := agents.target(call):
-                handoffs += [] if target in told_by_spans else [(start_ns, target)]
-                calls.control.append(item)
-                continue
-        if is_answer(call, item):
-            calls.control.append(item)
+            target = agents.target(call)
+        if target:
+            handoffs += [] if target in told_by_spans else [(start_ns, target)]
+        elif is_answer(call, item):
             calls.answer = item
         else:
             calls.made.append((call, item))
@@ -48,52 +48,60 @@ def read_calls(nodes: list[Node], exchanges: list[Exchange]) -> Calls:
 
 def mark_miss(call: ToolCall) -> ToolCall:
     """A loop that catches playback's error hands its text to the model as if it were a result."""
-    if call.error is None and call.result is not None and MISS_MARKER in as_text(call.result):
-        call.error = next((leaf for leaf in leaves(call.result) if MISS_MARKER in str(leaf)), None)
+    if MISS_MARKER not in (call.error or "") and MISS_MARKER in as_text(call.result):
+        call.error = next((leaf for leaf in leaves(call.result) if MISS_MARKER in str(leaf)), call.error)
     if call.error is not None:
         call.result, call.missed = None, MISS_MARKER in call.error
     return call
 
 
+def _gather_evidence(nodes: list[Node], exchanges: list[Exchange]) -> list[Evidence]:
+    requests = read_requests(exchanges)
+    tools = distinct_tools([node for node in nodes if node.kind in ("tool", "control")])
+    evidence = [*requests, *map(Evidence.of_span, pair_spans(requests, tools))]
+    if wanting := [item for item in evidence if not item.result and _wants_message(item.node)]:
+        find_results(wanting, exchanges)
+    return evidence
+
+
+def _wants_message(node: Node | None) -> bool:
+    """A span's "42" may be the number or the text, and a message may tell which."""
+    return not node or (not node.exact and (node.result is MISSING or isinstance(node.result, int | float)))
+
+
 def _in_order(evidence: list[Evidence]) -> list[tuple[int, Evidence]]:
-    """A call with no span ran after the reply that asked for it, and after the calls listed before it."""
+    """A call with no span follows its reply, and the calls listed before it. Ties keep the model's order."""
     timed: list[tuple[int, Evidence]] = []
     for item in evidence:
         if item.node:
-            start_ns = item.node.span.start_ns
-        elif timed and timed[-1][1].exchange is item.exchange:
-            start_ns = timed[-1][0]
+            timed.append((item.node.span.start_ns, item))
         else:
-            start_ns = item.exchange.call.start_ns if item.exchange else 0
-        timed.append((start_ns, item))
-    return sorted(timed, key=lambda pair: pair[0])
+            timed.append(
+                (timed[-1][0] if timed and timed[-1][1].exchange is item.exchange else item.asked_ns, item)
+            )
+    return sorted(timed, key=itemgetter(0))
 
 
 def _tool_call(item: Evidence) -> ToolCall:
     node, message = item.node, item.result
-    call = ToolCall(item.name, _arguments(item), call_id=as_name(item.call_id))
+    call = ToolCall(item.name, None if item.arguments is MISSING else item.arguments, call_id=item.call_id)
     if (origin := node or (item.exchange and item.exchange.node)) and origin.in_tool:
         call.inside = as_name(origin.in_tool.name)
     if node:
-        call.span_id, call.read_only, call.error = node.span.span_id, node.read_only, node.failure()
-        call.result = None if node.result is MISSING else node.result
+        _add_span(call, node)
     if message:
-        if not node or node.result is MISSING or guess(message.value) == node.result:
+        if not node or node.result is MISSING or (not node.exact and guess(message.value) == node.result):
             call.result = message.value
         if message.failed and call.error is None:
             call.error = error_text(message.value)
-    if call.error is not None and MISS_MARKER not in call.error and MISS_MARKER in as_text(call.result):
-        call.error = None
     return mark_miss(call)
 
 
-def _arguments(item: Evidence) -> Any:
-    """What the model sent, unless the function recorded its own: playback is asked about those."""
-    node, request = item.node, item.request
-    if (
-        node
-        and node.arguments is not MISSING
-        and (node.exact or not request or isinstance(request.args, str))
-    ):
-        return node.arguments
-    return request.args if request else None
+def _add_span(call: ToolCall, node: Node) -> None:
+    """What the model sent holds, unless the function recorded its own: playback is asked about that."""
+    if node.exact:
+        call.name = str(node.name)
+    if node.arguments is not MISSING and (node.exact or isinstance(call.args, str)):
+        call.args = node.arguments
+    call.span_id, call.read_only, call.error = node.span.span_id, node.read_only, node.failure()
+    call.result = None if node.result is MISSING else node.result

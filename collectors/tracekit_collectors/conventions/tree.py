@@ -8,6 +8,7 @@ from dataclasses import replace
 from tracekit_collectors.conventions.reading import MISSING, Reading
 from tracekit_collectors.conventions.registry import apply_conventions
 from tracekit_collectors.conventions.tool_values import error_text
+from tracekit_collectors.conventions.values import resolve
 from tracekit_collectors.spans import Event, LogRecord, Span
 
 _HOLDERS = ("agent", "model", "tool")
@@ -31,6 +32,10 @@ class Node(Reading):
 
     def overlaps(self, other: "Node") -> bool:
         return self.span.start_ns <= other.span.end_ns and other.span.start_ns <= self.span.end_ns
+
+    def decode_inputs(self) -> None:
+        """For a prompt that is read more than once."""
+        self.inputs = [source if callable(source) else resolve(source) for source in self.inputs]
 
     def failure(self) -> str | None:
         """As "Type: message" where an exception was recorded, and without a traceback."""

@@ -7,7 +7,7 @@ from typing import Any
 from tracekit_collectors.conventions.messages import find_messages, read_message, read_messages
 from tracekit_collectors.conventions.model_calls import Exchange
 from tracekit_collectors.conventions.reading import MISSING
-from tracekit_collectors.conventions.replies import Prompt, read_prompt, split_conversation
+from tracekit_collectors.conventions.replies import Prompt, split_conversation
 from tracekit_collectors.conventions.tool_calls import Calls
 from tracekit_collectors.conventions.tool_values import is_python_call, read_arguments
 from tracekit_collectors.conventions.tree import Node
@@ -24,7 +24,7 @@ _ANSWER_KEYS = (
     "result",
     "raw",
 )
-_OBJECT_REPR = re.compile(r"[A-Z]\w*\((\w+=.*)?\)|<[\w.]+ object.*>", re.DOTALL)
+_OBJECT_REPR = re.compile(r"[A-Z]\w*\((\w+=|\)$)|<[\w.]+( object|\()")
 
 
 @dataclass(slots=True)
@@ -46,7 +46,7 @@ def read_turn(nodes: list[Node], exchanges: list[Exchange], calls: Calls) -> Tur
     last = max(reversed(work), key=lambda node: node.span.end_ns)
     opening, closing = _envelopes(work[0], last)
     turn = Turn()
-    _read_input(turn, opening, read_prompt(own[0].node) if own else None)
+    _read_input(turn, opening, own[0].prompt() if own else None)
     _read_answer(turn, closing, _last_word(next((item for item in own if item.node is last), None), calls))
     if turn.answer is None and turn.returned is MISSING and turn.error is None:
         turn.error = next(filter(None, (node.failure() for node in [last, *last.ancestors()])), None)
@@ -96,7 +96,7 @@ def _question(value: Any, prompted: str | None) -> Any:
     if is_call:
         value = read_arguments(value)
     if isinstance(value, str):
-        return value if value and not _OBJECT_REPR.fullmatch(value) else None
+        return value if value and not _OBJECT_REPR.match(value) else None
     if isinstance(value, dict):
         for key in _QUESTION_KEYS:
             if isinstance(value.get(key), str) and value[key]:
@@ -104,6 +104,8 @@ def _question(value: Any, prompted: str | None) -> Any:
     texts = [leaf for leaf in leaves(value) if isinstance(leaf, str) and leaf]
     if prompted in texts:
         return prompted
+    if any(map(_OBJECT_REPR.match, texts)):
+        return None
     is_input = is_call or prompted is None or any(len(text) > 2 and text in prompted for text in texts)
     return value if is_input and value not in ({}, []) else None
 
@@ -120,7 +122,7 @@ def _history(prompt: Prompt) -> list[dict[str, Any]]:
 def _last_word(exchange: Exchange | None, calls: Calls) -> str | None:
     """The model's answer: its last reply, or what that reply passed to a pseudo-tool."""
     if (item := calls.answer) and item.exchange in (exchange, None):
-        value = item.request.args if item.request else item.node and item.node.arguments
+        value = item.arguments
         if isinstance(value, dict) and value.keys() == {"answer"}:
             value = value["answer"]
         return None if value is MISSING else as_text(value)
@@ -163,10 +165,10 @@ def _answer(value: Any, last_word: str | None) -> str | None:
     if unread := find_messages(value):
         return _closing_text(unread)
     if isinstance(value, str):
-        return value if value and not _OBJECT_REPR.fullmatch(value) else None
-    if value in (None, {}, []) or (last_word and last_word in leaves(value)):
-        return None
-    return as_text(value)
+        return value if value and not _OBJECT_REPR.match(value) else None
+    texts = [leaf for leaf in leaves(value) if isinstance(leaf, str)]
+    is_wrapper = last_word in texts or any(map(_OBJECT_REPR.match, texts))
+    return None if is_wrapper or value in (None, {}, []) else as_text(value)
 
 
 def _closing_text(unread: list[Any]) -> str | None:

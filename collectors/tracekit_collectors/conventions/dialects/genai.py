@@ -96,7 +96,7 @@ def _read_request(attributes: dict[str, Any], reading: Reading) -> None:
     reading.request_model = get("gen_ai.request.model")
     reading.response_model = get("gen_ai.response.model")
     reading.response_id = get("gen_ai.response.id")
-    reading.finish_reason = get("gen_ai.response.finish_reasons")
+    reading.finish_reason = get("gen_ai.response.finish_reasons") or get("gen_ai.response.finish_reason")
     reading.fingerprint = (
         get("openai.response.system_fingerprint")
         or get("gen_ai.openai.response.system_fingerprint")

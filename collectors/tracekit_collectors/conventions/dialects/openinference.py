@@ -7,7 +7,7 @@ from typing import Any
 from tracekit_collectors.conventions.bodies import read_response
 from tracekit_collectors.conventions.reading import Kind, Reading, first, present
 from tracekit_collectors.conventions.tool_values import read_arguments, set_result
-from tracekit_collectors.conventions.values import as_dict, as_list, guess, resolve, unflatten
+from tracekit_collectors.conventions.values import as_dict, as_list, guess, unflatten
 from tracekit_collectors.spans import Span
 
 _KINDS: dict[str, Kind] = {
@@ -32,6 +32,8 @@ def read(span: Span, reading: Reading) -> None:
     reading.tags = as_list(attributes.get("tag.tags"))
     if reading.kind == "tool":
         _read_tool(span, reading)
+    elif span.name.endswith("._prepare_chat_with_tools"):
+        reading.kind = "other"  # LlamaIndex marks every method of a model's class as a call.
     elif reading.kind == "model":
         _read_usage(attributes, reading)
         _read_model(span, reading)
@@ -112,20 +114,21 @@ def _read_model(span: Span, reading: Reading) -> None:
         != attributes.get("llm.input_messages.1.message.role")
     ):
         reading.instructions = attributes.get("llm.input_messages.0.message.content")
-    bodies = [resolve(body) for body in present(attributes, "output.value")]
-    for body in bodies:
-        read_response(reading, body)
-        if isinstance(body, dict) and (named := _MODEL_IN_REPR.findall(str(body.get("raw", "")))):
+    _read_messages(span, reading)
+
+
+def _read_messages(span: Span, reading: Reading) -> None:
+    """The bodies survive the limit on a span's attributes, and only they mark a call as failed."""
+    attributes = span.attributes
+    flattened = partial(_messages, attributes, "llm.input_messages.")
+    requests, responses = present(attributes, "input.value"), present(attributes, "output.value")
+    reading.inputs = [*requests, flattened, *present(attributes, "llm.prompts"), *reading.inputs]
+    replies = [] if span.dropped_attributes and responses else [_messages(attributes, "llm.output_messages.")]
+    reading.outputs = [*replies, *responses, *reading.outputs]
+    for response in map(as_dict, responses):
+        read_response(reading, response)
+        if isinstance(raw := response.get("raw"), str) and (named := _MODEL_IN_REPR.findall(raw)):
             reading.response_model = named[-1]
-    # The bodies survive the limit on a span's attributes, and only they mark a failed call.
-    reading.inputs = [
-        *present(attributes, "input.value"),
-        partial(_messages, attributes, "llm.input_messages."),
-        *present(attributes, "llm.prompts"),
-        *reading.inputs,
-    ]
-    replies = [] if span.dropped_attributes and bodies else [_messages(attributes, "llm.output_messages.")]
-    reading.outputs = [*replies, *bodies, *reading.outputs]
 
 
 def _tool_schemas(attributes: dict[str, Any]) -> list[Any]:

@@ -9,7 +9,6 @@ from tracekit_collectors.conventions.values import as_dict, decode, unflatten
 from tracekit_collectors.spans import Span
 
 _KINDS: dict[str, Kind] = {"workflow": "agent", "agent": "agent", "task": "step", "tool": "tool"}
-_MODEL_KEY = '"model_name": "'
 
 
 def read(span: Span, reading: Reading) -> None:
@@ -35,19 +34,12 @@ def _read_entity(attributes: dict[str, Any], reading: Reading) -> None:
     if reading.kind != "tool":
         reading.inputs = [*reading.inputs, *(partial(_input, text) for text in inputs)]
         reading.outputs = [*reading.outputs, *(partial(_output, text) for text in outputs)]
-        if reading.kind == "step" and outputs:
-            reading.response_model = _last_model(str(outputs[0]))
         return
     for text in inputs:
         reading.arguments = read_arguments(_input(text))
         reading.call_id = reading.call_id or as_dict(as_dict(text).get("kwargs")).get("tool_call_id")
     for text in outputs:
         set_result(reading, _output(text))
-
-
-def _last_model(output: str) -> str | None:
-    """A streamed call's span repeats the requested name. The message that its step gives has the true one."""
-    return output.rpartition(_MODEL_KEY)[2].partition('"')[0] if _MODEL_KEY in output else None
 
 
 def _input(text: Any) -> Any:

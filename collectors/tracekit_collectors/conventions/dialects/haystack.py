@@ -1,0 +1,40 @@
+"""Haystack's own tracing. Content needs HAYSTACK_CONTENT_TRACING_ENABLED=true."""
+
+from typing import Any
+
+from tracekit_collectors.conventions.bodies import read_response
+from tracekit_collectors.conventions.reading import Reading, present
+from tracekit_collectors.conventions.tool_values import read_arguments, set_result
+from tracekit_collectors.conventions.values import as_dict, as_list, guess
+from tracekit_collectors.spans import Span
+
+
+def read(span: Span, reading: Reading) -> None:
+    if "haystack." not in span.name:
+        return
+    attributes, prefix = span.attributes, span.name.removesuffix(".run")
+    inputs, outputs = present(attributes, f"{prefix}.input"), present(attributes, f"{prefix}.output")
+    component = str(attributes.get("haystack.component.type"))
+    reading.name = attributes.get("haystack.tool.name") or attributes.get("haystack.component.name")
+    reading.inputs, reading.outputs = inputs, outputs
+    if span.name == "haystack.agent.step.tool":
+        reading.kind = "tool"
+        for arguments in inputs:
+            reading.arguments = read_arguments(arguments)
+        for result in outputs:
+            set_result(reading, guess(result))
+    elif span.name == "haystack.agent.step.llm" or component.endswith("Generator"):
+        _read_model(outputs, reading)
+    elif component.endswith("Retriever"):
+        reading.kind = "retrieval"
+    elif span.name.startswith("haystack."):
+        reading.kind = "agent" if span.name == "haystack.agent.run" else "step"
+
+
+def _read_model(outputs: list[Any], reading: Reading) -> None:
+    reading.kind, reading.outputs = "model", []
+    for output in map(as_dict, outputs):
+        for reply in as_list(output.get("replies"))[:1]:
+            reading.outputs = [reply]
+            metas = as_list(output.get("meta")) or [as_dict(reply).get("meta")]
+            read_response(reading, metas[0])

@@ -1,0 +1,21 @@
+"""Mastra's exporter: GenAI names, with the replies and the agent's answer in `mastra.*`."""
+
+from tracekit_collectors.conventions.reading import Reading, present
+from tracekit_collectors.conventions.values import as_dict, as_text
+from tracekit_collectors.spans import Span
+
+
+def read(span: Span, reading: Reading) -> None:
+    attributes = span.attributes
+    if "mastra.span.type" not in attributes:
+        return
+    span_type = attributes["mastra.span.type"]
+    output = as_dict(attributes.get(f"mastra.{span_type}.output"))
+    said = as_text(output["object"]) if output.get("object") else output.get("text")
+    if span_type == "model_step":
+        reading.kind = "model"
+        reading.outputs = (
+            [{"role": "assistant", "content": said, "tool_calls": output.get("toolCalls")}] if output else ()
+        )
+    elif span_type == "agent_run":
+        reading.inputs, reading.outputs = present(attributes, "mastra.agent_run.input"), [said]

@@ -1,0 +1,133 @@
+"""What the messages to a model tell of earlier calls: their results, and at times the calls themselves."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+
+from tracekit_collectors.conventions.duplicates import arguments_agree
+from tracekit_collectors.conventions.evidence import Evidence
+from tracekit_collectors.conventions.messages import Message, read_messages
+from tracekit_collectors.conventions.model_calls import Exchange
+from tracekit_collectors.conventions.parts import Result
+from tracekit_collectors.conventions.reading import MISSING
+from tracekit_collectors.conventions.replies import conversations, read_prompt
+from tracekit_collectors.trajectory import ToolCall
+
+Waiting = dict[str | None, list[Evidence]]
+"""By call id."""
+
+
+def read_requests(exchanges: list[Exchange]) -> list[Evidence]:
+    """The calls in the model's replies, and those of this turn that only the last history shows.
+
+    That is so where a client runs the loop inside one span, and where spans were lost."""
+    requests = [Evidence.of_request(call, item) for item in exchanges for call in item.call.requested_calls]
+    own = [exchange for exchange in exchanges if not exchange.node.in_tool]
+    if not own or _is_all_seen(own) or not (prompt := read_prompt(own[-1].node)):
+        return requests
+    told = list(_calls_with_results(prompt.since))
+    told_ids = {call.call_id for call, _ in told} - {None}
+    seen: dict[str | None, deque[Evidence]] = defaultdict(deque)
+    for item in requests:
+        if item.exchange is not own[-1]:
+            seen[item.call_id if item.call_id in told_ids else item.name].append(item)
+    following: dict[Evidence | None, list[Evidence]] = defaultdict(list)
+    previous = None
+    for call, result in told:
+        if same := seen[call.call_id] or seen[call.name]:
+            previous = same.popleft()
+        else:
+            following[previous].append(Evidence.of_request(call, (previous and previous.exchange) or own[0]))
+            following[previous][-1].result = result
+    return [*following[None], *(item for known in requests for item in (known, *following[known]))]
+
+
+def find_results(wanting: list[Evidence], exchanges: list[Exchange]) -> None:
+    upcoming = deque(sorted(wanting, key=lambda item: item.asked_ns))
+    waiting: Waiting = {}
+    for exchange in exchanges:
+        while (
+            upcoming
+            and upcoming[0].asked_ns <= exchange.call.start_ns
+            and upcoming[0].exchange is not exchange
+        ):
+            item = upcoming.popleft()
+            waiting.setdefault(item.call_id, []).append(item)
+        for unread in conversations(exchange.node) if waiting else ():
+            _take_results(read_messages(reversed(unread)), waiting)
+            if not waiting:
+                break
+
+
+def _is_all_seen(own: list[Exchange]) -> bool:
+    """Whether the history grew by just a request and a result for each reply, which spares reading it."""
+    rounds = sum(bool(exchange.call.requested_calls) for exchange in own[:-1])
+    opening = own[0].prompt()
+    own[-1].node.decode_inputs()
+    if not opening or opening.since:
+        return False
+    return len(next(conversations(own[-1].node), ())) == len(opening.earlier) + 1 + 2 * rounds
+
+
+def _calls_with_results(messages: list[Message]) -> Iterator[tuple[ToolCall, Result | None]]:
+    calls: list[ToolCall] = []
+    results: list[Result] = []
+    for message in messages:
+        if message.calls and results:
+            yield from _paired(calls, results)
+            calls, results = [], []
+        calls += message.calls
+        results += message.results
+    yield from _paired(calls, results)
+
+
+def _paired(calls: list[ToolCall], results: list[Result]) -> Iterator[tuple[ToolCall, Result | None]]:
+    """One reply's calls, each with its result: by id, or else by name and position."""
+    left = [result for result in results if result.value is not MISSING]
+    for call in calls:
+        found = next((result for result in left if _answers(result, call)), None)
+        if found:
+            left.remove(found)
+        yield call, found
+
+
+def _answers(result: Result, call: ToolCall) -> bool:
+    if result.call_id and call.call_id:
+        return result.call_id == call.call_id
+    return result.name in (None, call.name)
+
+
+def _take_results(newest_first: Iterable[Message], waiting: Waiting) -> None:
+    """A result with a known id may stand anywhere. Any other belongs to the last reply."""
+    tail: list[Result] = []
+    has_reply = False
+    for message in newest_first:
+        for result in reversed(message.results):
+            if result.call_id and result.call_id in waiting and result.value is not MISSING:
+                _give(result, waiting[result.call_id][-1], waiting)
+            elif not has_reply:
+                tail.append(result)
+        if not has_reply and (message.calls or message.role == "assistant"):
+            has_reply = True
+            # Some emitters leave the calls out of the history.
+            calls = message.calls or [ToolCall(item.name, item.arguments) for item in waiting.get(None, ())]
+            _give_by_position(_paired(calls, tail[::-1]), waiting)
+        if not waiting or (has_reply and waiting.keys() == {None}):
+            return
+
+
+def _give_by_position(pairs: Iterable[tuple[ToolCall, Result | None]], waiting: Waiting) -> None:
+    for call, result in pairs:
+        named = (
+            item for key in (call.call_id, None) for item in waiting.get(key, ()) if item.name == call.name
+        )
+        if result and (
+            item := next((item for item in named if arguments_agree(call.args, item.arguments)), None)
+        ):
+            _give(result, item, waiting)
+
+
+def _give(result: Result, item: Evidence, waiting: Waiting) -> None:
+    item.result = result
+    waiting[item.call_id].remove(item)
+    if not waiting[item.call_id]:
+        del waiting[item.call_id]
