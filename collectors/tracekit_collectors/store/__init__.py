@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, TypeAlias
 
-from tracekit_collectors.masking import Masker
 from tracekit_collectors.store.store import Store
 
 if TYPE_CHECKING:
@@ -16,8 +15,9 @@ AnyStore: TypeAlias = "Store | RemoteStore"
 
 def open_store(location: str, masking: "MaskingSettings | None" = None) -> AnyStore:
     """A folder, an s3:// URL or a collector's URL."""
+    masker = masking.masker() if masking else None
     if location.startswith(("http://", "https://")):
         from tracekit_collectors.remote import RemoteStore
 
-        return RemoteStore(location)
-    return Store(location, masking and Masker(masking.patterns, masking.keys))
+        return RemoteStore(location, masker)
+    return Store(location, masker)

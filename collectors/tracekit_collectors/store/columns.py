@@ -12,6 +12,7 @@ from typing import Any, Generic, Literal, TypeVar, get_args, get_origin, get_typ
 import numpy as np
 import orjson
 import pyarrow as pa
+import pyarrow.compute as pc
 
 T = TypeVar("T")
 
@@ -35,7 +36,7 @@ class Columns(Generic[T]):
     def __init__(self, kind: type[T]) -> None:
         self._kind = kind
         self._columns = {name: _column(hint) for name, hint in get_type_hints(kind).items()}
-        self.fields = [pa.field(name, column.type) for name, column in self._columns.items()]
+        self.fields: list[pa.Field[Any]] = [pa.field(name, column.type) for name, column in self._columns.items()]
 
     def write(self, records: Sequence[T]) -> "dict[str, pa.Array[Any]]":
         return {
@@ -52,6 +53,11 @@ class Columns(Generic[T]):
 def texts(column: Any) -> set[str]:
     """The different values in a column of text."""
     return set(column.drop_null().to_pylist())
+
+
+def extremes(column: Any) -> tuple[int, int]:
+    found: Any = pc.min_max(column).as_py()
+    return found["min"], found["max"]
 
 
 @cache
@@ -98,7 +104,8 @@ def _write_json(values: list[Any]) -> "pa.Array[Any]":
         ends.append(len(text))
     offsets = np.array(ends, np.int32)
     present = np.packbits(np.diff(offsets) > 0, bitorder="little")
-    return pa.Array.from_buffers(pa.string(), len(values), list(map(pa.py_buffer, (present, offsets, text))))
+    parts: list[Any] = [present, offsets, text]
+    return pa.Array.from_buffers(pa.string(), len(values), [pa.py_buffer(part) for part in parts])
 
 
 def _dumps(value: Any) -> bytes:

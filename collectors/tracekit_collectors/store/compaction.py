@@ -89,11 +89,10 @@ def remove_unlisted(place: Place) -> None:
 
 def _due_groups(files: Sequence[DataFile], at_least: int) -> Iterator[list[DataFile]]:
     """A file is merged only with as much newer data, so each row is rewritten a few times at most."""
-    if sum(_SMALL_BYTES <= file.size < _MERGED_BYTES // 2 for file in files) >= _MEDIUM_FILES:
-        # One group at a time, as it takes seconds. The oldest, which late spans are least likely to touch.
-        if groups := [group for group in _all_groups(files) if len(group) > 2]:
-            yield groups[0]
-            return
+    medium = [group for group in _all_groups(files) if len(group) > 2]
+    if medium and sum(_SMALL_BYTES <= file.size < _MERGED_BYTES // 2 for file in files) >= _MEDIUM_FILES:
+        yield medium[0]  # one at a time, as it takes seconds
+        return
     for is_small, neighbours in groupby(files, lambda file: file.size < _SMALL_BYTES):
         run = list(neighbours)
         if not is_small:
@@ -124,7 +123,7 @@ def _latest_batches(table: Table) -> pa.Table:
     """Of the traces that have been read more than once; newest first, as a search stops at the first."""
     columns = ["key", "batch", "supersedes"]
     scanned = table.scan([file for file in table.files if file.greatest["supersedes"]], columns)
-    later = table.joined((rows.filter(pc.greater(rows["supersedes"], 0)) for rows in scanned), columns)
+    later = table.joined((rows.filter(pc.greater(rows["supersedes"], pa.scalar(0))) for rows in scanned), columns)
     return later.sort_by([("batch", "descending")])
 
 
@@ -132,5 +131,5 @@ def _drop_superseded(latest: pa.Table, first_batch: int, rows: pa.Table) -> pa.T
     newest: Any = latest["batch"].take(pc.index_in(rows["key"], latest["key"].combine_chunks()))
     rows = rows.filter(pc.greater_equal(rows["batch"], newest.fill_null(0)))
     # A row whose forerunners were all in these files has none left, and the views need not look for them.
-    supersedes = pc.if_else(pc.less(rows["supersedes"], first_batch), rows["supersedes"], 0)
+    supersedes = pc.if_else(pc.less(rows["supersedes"], pa.scalar(first_batch)), rows["supersedes"], 0)
     return rows.set_column(rows.schema.get_field_index("supersedes"), "supersedes", supersedes)

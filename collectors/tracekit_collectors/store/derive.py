@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from tracekit_collectors.attributes import RUN_ID, TAGS
 from tracekit_collectors.conventions import read_runs
-from tracekit_collectors.store.columns import texts
+from tracekit_collectors.store.columns import extremes, texts
 from tracekit_collectors.store.span_table import Telemetry
 from tracekit_collectors.store.table import Table
 from tracekit_collectors.store.tags import is_tag
@@ -54,22 +54,22 @@ def related_traces(trajectories: Table, readings: pa.Table) -> set[str]:
 
 def _sharing_links(trajectories: Table, readings: pa.Table) -> Iterator[Any]:
     """A link counts only if the trace at one of its ends is a fragment."""
-    links = pc.list_flatten(readings["links"])
-    fragment_links = pc.list_flatten(readings["links"].filter(readings["fragment"]))
+    links = pc.list_flatten(readings["links"].combine_chunks())
+    fragment_links = pc.list_flatten(readings["links"].filter(readings["fragment"]).combine_chunks())
     if not len(links):
         return
-    starts = pc.min_max(readings["start_ns"].filter(readings["is_run"])).as_py()
+    earliest, latest = extremes(readings["start_ns"].filter(readings["is_run"]))
     near = [
         file
         for file in trajectories.files
         if (file.greatest["linked"] or len(fragment_links))
-        and file.least["start_ns"] - _LINK_WINDOW_NS <= starts["max"]
-        and file.greatest["start_ns"] + _LINK_WINDOW_NS >= starts["min"]
+        and file.least["start_ns"] - _LINK_WINDOW_NS <= latest
+        and file.greatest["start_ns"] + _LINK_WINDOW_NS >= earliest
     ]
     for stored in trajectories.scan(near, ["trace_id", "fragment", "links"]):
         for rows, wanted in ((stored.filter(stored["fragment"]), links), (stored, fragment_links)):
             lists = rows["links"].combine_chunks()
-            shared = pc.is_in(pc.list_flatten(lists), wanted.combine_chunks())
+            shared = pc.is_in(pc.list_flatten(lists), wanted)
             yield from rows["trace_id"].take(pc.list_parent_indices(lists).filter(shared)).to_pylist()
 
 

@@ -116,7 +116,7 @@ def catch_up(place: Place, last_batch: int) -> None:
         arrivals = spans.joined(
             spans.scan(spans.files, ["trace_id", "batch"], [batch]), ["trace_id", "batch"]
         )
-        trace_ids = texts(arrivals["trace_id"].filter(pc.equal(arrivals["batch"], batch)))
+        trace_ids = texts(arrivals["trace_id"].filter(pc.equal(arrivals["batch"], pa.scalar(batch))))
         traces = Traces(_up_to(find_spans(spans, trajectories, trace_ids, until=batch), batch))
         _commit(trajectories, traces, derive(traces.telemetry), batch)
 
@@ -152,4 +152,4 @@ def _decode(requests: Iterable[tuple[Signal, bytes]]) -> Telemetry:
 
 
 def _up_to(rows: pa.Table, batch: int) -> pa.Table:
-    return rows.filter(pc.less_equal(rows["batch"], batch))
+    return rows.filter(pc.less_equal(rows["batch"], pa.scalar(batch)))

@@ -1,7 +1,6 @@
 """The folder or S3 prefix that holds a store."""
 
 import fcntl
-import json
 import os
 import uuid
 from collections.abc import Iterator
@@ -15,9 +14,7 @@ from pyarrow import fs
 from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.inbox import create_store_folder
 from tracekit_collectors.location import inbox_home
-
-FORMAT_VERSION = 1
-_FORMAT_FILE = "format.json"
+from tracekit_collectors.store_format import FORMAT_FILE, check_format, format_file_content
 
 Role = Literal["reader", "writer"]
 
@@ -70,28 +67,15 @@ class Place:
         _sync(target.parent)
 
     def check_format(self) -> bool:
-        """Whether there is a store here. Refuses one that this version might misread or damage."""
-        path = self.path(_FORMAT_FILE)
-        try:
-            with self.filesystem.open_input_stream(path) as stream:
-                version = int(json.loads(stream.read())["version"])
-        except FileNotFoundError:
-            return False
-        except (ValueError, LookupError, TypeError):
-            raise TracekitError(f"{path} is damaged. Restore it, or choose another store.") from None
-        if version > FORMAT_VERSION:
-            raise TracekitError(
-                f"The store {self.location} has format {version}, and this tracekit knows format "
-                f"{FORMAT_VERSION}. Upgrade tracekit."
-            )
-        return True
+        """Whether there is a store here. Refuses a newer one."""
+        return check_format(self.root, self._read)
 
     def create(self) -> None:
         if self.check_format():
             return
         create_store_folder(self.home)
-        with self.writing(self.path(_FORMAT_FILE)) as stream:
-            stream.write(json.dumps({"version": FORMAT_VERSION}).encode())
+        with self.writing(self.path(FORMAT_FILE)) as stream:
+            stream.write(format_file_content())
         if self.is_local:
             _sync(self.home)
 
@@ -103,11 +87,15 @@ class Place:
         """Keeps everyone in this role out. Raises BlockingIOError if one is in and `wait` is false."""
         return self._lock(role, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
 
+    def _read(self, path: str) -> bytes:
+        with self.filesystem.open_input_stream(path) as stream:
+            return stream.read()
+
     def _lock(self, role: Role, operation: int) -> ExitStack:
         # Locks are on what is there already, so that they work on a full or read-only disk.
         with ExitStack() as held, suppress(FileNotFoundError):
             if self.is_local:
-                descriptor = os.open(self.root if role == "reader" else self.path(_FORMAT_FILE), os.O_RDONLY)
+                descriptor = os.open(self.root if role == "reader" else self.path(FORMAT_FILE), os.O_RDONLY)
                 held.callback(os.close, descriptor)
                 fcntl.flock(descriptor, operation)
                 return held.pop_all()

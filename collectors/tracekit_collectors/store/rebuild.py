@@ -50,5 +50,5 @@ def _read_again(rows: pa.Table, spans: Table, trajectories: Table) -> pa.Table:
     readings = traces.with_related(derive(traces.telemetry), trajectories, spans.last_batch)
     positions = pc.index_in(rows["trace_id"], readings["trace_id"].combine_chunks())
     rows, readings = rows.filter(positions.is_valid()), readings.take(positions.drop_null())
-    columns = {name: table[name] for table in (readings, rows) for name in table.column_names}
+    columns: dict[str, Any] = {name: table[name] for table in (readings, rows) for name in table.column_names}
     return pa.table(columns, TRAJECTORIES.schema)

@@ -62,7 +62,8 @@ def _run(connection: duckdb.DuckDBPyConnection, sql: str, parameters: Sequence[A
     relation: duckdb.DuckDBPyRelation | None = connection.sql(sql, params=list(parameters) or None)
     if relation is None:  # a statement such as COPY
         return pa.table({})
-    types, table = relation.types, relation.to_arrow_table()
+    types = relation.types
+    table: pa.Table = relation.to_arrow_table()
     for position, (field, kind) in enumerate(zip(table.schema, types, strict=True)):
         if (marked := _with_json(field.type, kind)) != field.type:
             table = table.set_column(position, field.name, table.column(position).cast(marked))

@@ -2,7 +2,7 @@
 
 import time
 import weakref
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -64,8 +64,8 @@ class Store:
                 sweep(self.place)
         return merged
 
-    def upkeep(self, retention_days: float | None = None, spare: Collection[str] = ()) -> None:
-        """Does what is due, and costs little when nothing is. Retention spares the traces in `spare`."""
+    def upkeep(self, retention_days: float | None = None, spare: Callable[[], Collection[str]] = tuple) -> None:
+        """Does what is due, and costs little when nothing is. Retention keeps the traces that `spare` gives."""
         from tracekit_collectors.store.ingest import catch_up
         from tracekit_collectors.store.removal import expire
 
@@ -79,7 +79,7 @@ class Store:
         with self.writing():
             catch_up(self.place, last_batch)
             if retention_days:
-                expire(self.place, retention_days, spare)
+                expire(self.place, retention_days, spare())
         with self._explained():
             sweep(self.place)
         self._next_round = time.monotonic() + min(_ROUND_S, (retention_days or 1) * 86_400 / 10)

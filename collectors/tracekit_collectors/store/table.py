@@ -20,6 +20,7 @@ from deltalake import CommitProperties, DeltaTable, Transaction
 from deltalake.exceptions import DeltaError, TableNotFoundError
 from deltalake.transaction import AddAction, RemoveAction
 
+from tracekit_collectors.store.columns import extremes
 from tracekit_collectors.store.place import Place
 
 GRACE_HOURS = 1
@@ -115,7 +116,7 @@ class Table:
                 for group in range(parquet.num_row_groups):
                     bounds: Any = parquet.metadata.row_group(group).column(position).statistics
                     if _holds(bounds.min, bounds.max, batches):
-                        yield parquet.read_row_group(group, columns and list(columns), use_threads=False)
+                        yield parquet.read_row_group(group, list(columns) if columns else None, use_threads=False)
 
     def column(self, file: DataFile, name: str) -> "pa.ChunkedArray[Any]":
         with self._open(file) as parquet:
@@ -137,19 +138,19 @@ class Table:
         """A new file, which is no part of the table until it is committed. None if there are no rows."""
         layout, name = self.layout, f"{uuid.uuid4().hex}.parquet"
         path = self.place.path(layout.name, name)
-        rows, extremes = 0, []
+        rows, ranges = 0, []
         with self.place.writing(path) as stream:
             with _writer(stream, layout) as writer:
                 for group in _row_groups(parts):
                     writer.write_table(group, len(group))
                     rows += len(group)
-                    extremes.append({name: pc.min_max(group[name]).as_py() for name in layout.ranged})
+                    ranges.append({name: extremes(group[name]) for name in layout.ranged})
             size = stream.tell()
         if not rows:
             self.place.filesystem.delete_file(path)
             return None
-        least = {name: min(group[name]["min"] for group in extremes) for name in layout.ranged}
-        greatest = {name: max(group[name]["max"] for group in extremes) for name in layout.ranged}
+        least = {name: min(group[name][0] for group in ranges) for name in layout.ranged}
+        greatest = {name: max(group[name][1] for group in ranges) for name in layout.ranged}
         return DataFile(name, size, rows, least, greatest)
 
     def append(self, parts: Iterable[pa.Table], batch: int) -> None:
@@ -207,7 +208,7 @@ def _writer(stream: pa.NativeFile, layout: Layout) -> pq.ParquetWriter:
         stream,
         layout.schema,
         compression="zstd",
-        use_dictionary=list(layout.repetitive),
+        use_dictionary=list(layout.repetitive),  # type: ignore[arg-type]
         write_statistics=[*layout.ranged, "start_time"],
         bloom_filter_options={"trace_id": {"ndv": 8192, "fpp": 0.001}},
         store_schema=False,

@@ -95,13 +95,13 @@ def reading_columns(readings: Sequence[Reading]) -> pa.Table:
 
 def new_rows(readings: pa.Table, batch: int, span_batches: Mapping[str, Sequence[int]]) -> pa.Table:
     batches = [span_batches[str(trace_id)] for trace_id in readings["trace_id"].to_pylist()]
-    bookkeeping = {
+    bookkeeping: dict[str, Any] = {
         "batch": pa.repeat(batch, len(readings)),
         "supersedes": [first if first < batch else 0 for first in map(min, batches)],
         "span_batches": batches,
         "received_ns": pa.repeat(time.time_ns(), len(readings)),
     }
-    read = {name: readings[name] for name in readings.column_names}
+    read: dict[str, Any] = {name: readings[name] for name in readings.column_names}
     return pa.table(read | bookkeeping, TRAJECTORIES.schema)
 
 

@@ -76,7 +76,7 @@ def test_retention_spares_trials_tagged_traces_and_sources(store):
     plan = Plan(retention_days=AT_ONCE, spare=[trace_id(source)])
     assert maintain(store, plan, dry_run=True).expired == 2
     assert len(trace_ids(store)) == 5
-    store.upkeep(AT_ONCE, plan.spare)
+    store.upkeep(AT_ONCE, lambda: plan.spare)
     assert trace_ids(store) == trace_ids(store, "traces") == set(map(trace_id, (trial, tagged, source)))
     assert files_holding(store.place.home, trace_id(plain)) == []
 
