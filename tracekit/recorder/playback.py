@@ -23,10 +23,11 @@ def playback_url() -> str | None:
     return request_url.get() or os.environ.get(URL_VARIABLE)
 
 
-def ask(name: str, args: Any, read_only: bool | None = None) -> CallReply:
+def ask(name: str, args: Any, read_only: bool | None = None, is_agent: bool = False) -> CallReply:
     """What to do about a tool call. `args` is plain JSON data, as the model sent it."""
     if url := playback_url():
-        return cast(CallReply, _post(url, "call", CallRequest(name=name, args=args, read_only=read_only)))
+        request = CallRequest(name=name, args=args, read_only=read_only, is_agent=is_agent)
+        return cast(CallReply, _post(url, "call", request))
     return {"action": "run"}
 
 

@@ -19,7 +19,7 @@ from tracekit_replay.gate.rates import RateTest
 from tracekit_replay.gate.standards import BaselineStandard, Floor, Standard, detectable_drop
 from tracekit_replay.gate.verdict import Gate
 from tracekit_replay.gate.weighted import check_mean_scores
-from tracekit_replay.gate.wording import listed
+from tracekit_replay.words import listed
 
 DEFAULT_FLOOR = 0.8
 WEIGHTED_CANARY_CASES = 5

@@ -8,7 +8,8 @@ from tracekit_replay.gate.evidence import (
     Tally,
 )
 from tracekit_replay.gate.exact import streak_p
-from tracekit_replay.gate.wording import alarms_on_cases, counted, listed
+from tracekit_replay.gate.wording import alarms_on_cases
+from tracekit_replay.words import counted, listed
 
 FALSE_ALARMS = 0.001
 STREAK_WITHOUT_BASELINE = 5

@@ -15,7 +15,8 @@ from tracekit_replay.gate.evidence import (
     mean_rate,
     total,
 )
-from tracekit_replay.gate.wording import counted, passed, percent
+from tracekit_replay.gate.wording import passed
+from tracekit_replay.words import counted, percent
 
 FALSE_ALARMS = 0.004
 LONGEST_WINDOW = 14

@@ -13,7 +13,7 @@ from tracekit_replay.gate.evidence import (
 )
 from tracekit_replay.gate.exact import binomial_p, stratified_p
 from tracekit_replay.gate.plan import Plan
-from tracekit_replay.gate.wording import percent
+from tracekit_replay.words import percent
 
 POWER = 0.8
 

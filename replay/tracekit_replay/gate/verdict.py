@@ -12,8 +12,8 @@ from tracekit_replay.gate.evidence import (
     Finding,
     Outcome,
 )
-from tracekit_replay.gate.wording import counted
 from tracekit_replay.records import Verdict
+from tracekit_replay.words import counted
 
 
 @dataclass(frozen=True, kw_only=True)

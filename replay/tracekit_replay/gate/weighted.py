@@ -9,7 +9,8 @@ from tracekit_replay.gate.evidence import (
     Finding,
     Outcome,
 )
-from tracekit_replay.gate.wording import alarms_on_cases, counted
+from tracekit_replay.gate.wording import alarms_on_cases
+from tracekit_replay.words import counted
 
 # So that a mean of exactly 0.95 is within 0.05 of 1.
 ROUNDING = 1e-9

@@ -1,0 +1,1 @@
+"""Contract mode: the model's turns are played back from the golden too."""

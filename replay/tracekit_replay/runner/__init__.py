@@ -1,0 +1,1 @@
+"""Runs trials: starts the agent, plays its tools back, and collects its spans."""

@@ -1,0 +1,69 @@
+"""Making sure, before and after each trial, that no tool runs unless someone said it may."""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Mapping
+
+from tracekit_collectors.trajectory import Trajectory
+from tracekit_replay.goldens.model import Golden
+from tracekit_replay.protocol import WAYS_OUT
+from tracekit_replay.runner.agent import Refused
+from tracekit_replay.runner.playback import Playback, holds_stand_in, uncovered
+from tracekit_replay.runner.recordings import tool_names
+from tracekit_replay.settings import Settings
+from tracekit_replay.words import listed
+
+
+def refuse_stand_ins(goldens: Mapping[str, Golden]) -> None:
+    """For a run in which every tool is live, and so may be out of playback's sight."""
+    cases = [
+        case_id
+        for case_id, golden in goldens.items()
+        if holds_stand_in([golden.history, *(turn.input for turn in golden.by_turn())], golden)
+    ]
+    if cases:
+        raise Refused(
+            f"The input of {listed(cases)} holds stand-ins for personal data, which must not reach live "
+            "tools. "
+            'Play the tools back, give each case set-up data under "state", '
+            "or promote it again with --keep-personal-data."
+        )
+
+
+def refuse_uncovered(tools: Collection[str]) -> None:
+    if tools:
+        raise Refused(
+            f"The goldens call {', '.join(tools)}, which tracekit cannot intercept in this agent, "
+            f"so replay would really run them. {WAYS_OUT}"
+        )
+
+
+def refuse_unasked(
+    trajectory: Trajectory,
+    golden: Golden,
+    playback: Playback,
+    intercepted: Collection[str],
+    settings: Settings,
+) -> None:
+    # A call that only the model's messages show may name a tool that does not exist, and then nothing ran.
+    real = tool_names(golden) | _offered(trajectory)
+    ran = Counter(
+        call.name
+        for call in trajectory.tool_calls
+        if not trajectory.model_calls
+        or (call.span_id and call.error is None)
+        or (call.name in real and (call.span_id or call.result is not None))
+        if not call.missed and call.inside not in settings.live
+    )
+    unasked = ran - Counter(call.name for call in playback.asked)
+    if tools := uncovered(unasked, {*intercepted, *playback.intercepted}, settings):
+        raise Refused(
+            f"{', '.join(tools)} ran without asking playback, so the run was stopped. "
+            "Have the agent ask first (docs/playback-protocol.md), list the tool under `live`, or pass "
+            "--tools live."
+        )
+
+
+def _offered(trajectory: Trajectory) -> set[str]:
+    definitions = {call.tool_definitions for call in trajectory.model_calls if call.tool_definitions}
+    return {tool["name"] for text in definitions for tool in json.loads(text)}

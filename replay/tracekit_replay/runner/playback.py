@@ -1,0 +1,74 @@
+"""What the engine answers when an agent asks about its tools."""
+
+import json
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from tracekit_collectors.masking import Masker
+from tracekit_collectors.trajectory import ToolCall
+from tracekit_replay.goldens.model import Golden
+from tracekit_replay.protocol import WAYS_OUT, CallReply, CallRequest, ToolsRequest
+from tracekit_replay.runner.recordings import Recordings
+from tracekit_replay.settings import Settings
+
+
+def uncovered(tools: Iterable[str], intercepted: Collection[str], settings: Settings) -> list[str]:
+    """The tools that would really run, though nobody said they may."""
+    return sorted({tool for tool in tools if tool not in intercepted and not settings.is_live(tool)})
+
+
+def holds_stand_in(value: Any, golden: Golden) -> bool:
+    """Whether `value` names someone whom only the golden knows."""
+    if not golden.stand_ins or (golden.state and golden.state.setup):
+        return False
+    text = json.dumps(value, ensure_ascii=False).casefold()
+    return any(stand_in.casefold() in text for stand_in in golden.stand_ins)
+
+
+class Playback:
+    """For one turn of one trial."""
+
+    def __init__(self, golden: Golden, settings: Settings, masker: Masker) -> None:
+        self._golden = golden
+        self._settings = settings
+        self._masker = masker
+        self._recordings = Recordings(golden, settings.rules)
+        self.asked: list[ToolCall] = []
+        self.ran_live: list[ToolCall] = []
+        self.intercepted: set[str] = set()
+
+    def answer(self, request: CallRequest) -> CallReply:
+        if request.get("is_agent"):
+            self.intercepted.add(request["name"])
+            return {"action": "run"}
+        # The golden's arguments were masked when they were stored.
+        call = ToolCall(
+            request["name"], self._masker.value(request["args"]), read_only=request.get("read_only")
+        )
+        self.asked.append(call)
+        if self._settings.is_live(call.name) and not holds_stand_in(call.args, self._golden):
+            self.ran_live.append(call)
+            return {"action": "run"}
+        recorded = self._recordings.take(call.name, call.args)
+        if recorded is None:
+            call.missed, call.error = True, self._recordings.describe_miss(call.name, call.args)
+            return {"action": "miss", "error": call.error}
+        call.result, call.error = recorded.result, recorded.error
+        if recorded.error is not None:
+            return {"action": "raise", "error": recorded.error}
+        return {"action": "return", "result": recorded.result}
+
+    @property
+    def played_back(self) -> set[str]:
+        return {call.name for call in self.asked} - {call.name for call in self.ran_live}
+
+    def objection(self, request: ToolsRequest) -> str | None:
+        self.intercepted.update(request["intercepted"])
+        if hosted := uncovered(request.get("hosted", []), (), self._settings):
+            return (
+                f"The model's provider runs {', '.join(hosted)}, which cannot be played back. "
+                "List each under `live` in tracekit.toml to let it really run, or pass --tools live."
+            )
+        if exposed := uncovered(request["offered"], self.intercepted, self._settings):
+            return f"The model is offered {', '.join(exposed)}, which tracekit cannot intercept. {WAYS_OUT}"
+        return None

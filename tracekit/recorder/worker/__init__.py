@@ -1,0 +1,1 @@
+"""The process in which a Python agent runs its trials."""

@@ -1,0 +1,55 @@
+"""Usage: python -m tracekit.recorder.worker FOLDER… MODULE:FUNCTION SOCKET_FD"""
+
+import os
+import sys
+from multiprocessing.connection import Connection
+
+from tracekit.recorder.playback import ReplayRefused, playback_url, post
+from tracekit.recorder.setup import instrument_for_replay
+from tracekit.recorder.worker import forking
+from tracekit.recorder.worker.errors import describe
+from tracekit.recorder.worker.graph import compiled_graph
+from tracekit.recorder.worker.jobs import serve
+from tracekit.recorder.worker.target import Target
+from tracekit_collectors.signals import Signal
+from tracekit_replay.protocol import WorkerReady
+
+
+def send(payload: bytes, signal: Signal) -> None:
+    post(f"{playback_url()}/v1/{signal}", payload, "application/x-protobuf")
+
+
+def main() -> None:
+    _, *folders, name, descriptor = sys.argv
+    os.set_inheritable(int(descriptor), False)
+    line = Connection(int(descriptor))
+    sys.argv = [name]
+    sockets_before = forking.open_sockets()
+    try:
+        recording = instrument_for_replay(send)
+        sys.path[:] = dict.fromkeys([*folders, *sys.path])
+        target = Target(name)
+        recording.finish_setup()
+        recording.flush()
+    except ReplayRefused as refusal:
+        line.send(WorkerReady(refusal=str(refusal)))
+        return
+    except BaseException as error:
+        errors, place = describe(error)
+        line.send(WorkerReady(errors=errors, place=place))
+        return
+    graph = compiled_graph(target.module)
+    forks = forking.is_safe(sockets_before)
+    line.send(
+        WorkerReady(
+            intercepted=recording.intercepted_tools(),
+            builds_tools=bool(recording.tool_frameworks()),
+            takes_history=target.takes_history,
+            forks=forks,
+            graph=graph,
+        )
+    )
+    serve(forking.fork_for_each_trial(line) if forks else line, target, recording, seeks_graph=not graph)
+
+
+main()

@@ -1,0 +1,104 @@
+"""Running the turns that the engine sends."""
+
+import contextlib
+import gc
+import os
+import signal
+import sys
+import threading
+from collections.abc import Collection, Iterator
+from multiprocessing.connection import Connection
+from queue import SimpleQueue
+from types import CoroutineType, FrameType
+from typing import Any, NoReturn
+
+from opentelemetry import context
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from tracekit.recorder.playback import ReplayRefused, refuse
+from tracekit.recorder.setup import Recording
+from tracekit.recorder.values import to_data
+from tracekit.recorder.worker.errors import chain, describe, is_agent_code
+from tracekit.recorder.worker.graph import compiled_graph
+from tracekit.recorder.worker.target import Target
+from tracekit_replay.protocol import URL_VARIABLE, WAYS_OUT, Job, JobDone
+
+_HTTP_CLIENTS = ("httpx", "httpcore", "urllib3", "aiohttp", "grpc")
+
+
+def serve(line: Connection, target: Target, recording: Recording, seeks_graph: bool) -> NoReturn:
+    jobs: SimpleQueue[Job] = SimpleQueue()
+    threading.Thread(target=_listen, args=(line, jobs, recording), daemon=True).start()
+    while True:
+        done = _run(jobs.get(), target, recording)
+        if seeks_graph:
+            done["graph"] = compiled_graph(target.module)
+        line.send(_flushed(done, recording))
+
+
+def _listen(line: Connection, jobs: SimpleQueue[Job], recording: Recording) -> None:
+    """The agent has the main thread, so this one hears of a time limit, or that the engine is gone."""
+    try:
+        while (job := line.recv()) is not None:
+            jobs.put(job)
+        line.send(_flushed(JobDone(in_request=_waits_for_response()), recording))
+    finally:
+        os.killpg(0, signal.SIGKILL)
+
+
+def _run(job: Job, target: Target, recording: Recording) -> JobDone:
+    os.environ.update({URL_VARIABLE: job["playback_url"], "TRACEPARENT": job["traceparent"]})
+    context.attach(TraceContextTextMapPropagator().extract({"traceparent": job["traceparent"]}))
+    try:
+        with _tripwire(job["unconfirmed_tools"], recording):
+            return JobDone(output=to_data(target.call(job)))
+    except BaseException as error:
+        if refusal := next((link for link in chain(error) if isinstance(link, ReplayRefused)), None):
+            return JobDone(refusal=str(refusal))
+        errors, place = describe(error)
+        return JobDone(errors=errors, place=place)
+
+
+def _flushed(done: JobDone, recording: Recording) -> JobDone:
+    try:
+        recording.flush()
+    except Exception as error:
+        done["undelivered"] = str(error)
+    done["intercepted"] = recording.intercepted_tools()
+    return done
+
+
+@contextlib.contextmanager
+def _tripwire(tools: Collection[str], recording: Recording) -> Iterator[None]:
+    """A framework may yet make tools of these functions. Until it has, entering one is a real side effect."""
+    if not tools:
+        yield
+        return
+
+    def watch(frame: FrameType, event: str, _: Any) -> None:
+        name = frame.f_code.co_name
+        if (
+            name in tools
+            and is_agent_code(frame.f_code.co_filename)
+            and name not in recording.intercepted_tools()
+        ):
+            refuse(f"The agent calls {name} directly, where tracekit cannot intercept it. {WAYS_OUT}")
+
+    # A trace function that returns None hears only of calls.
+    threading.settrace(watch)
+    sys.settrace(watch)
+    try:
+        yield
+    finally:
+        sys.settrace(None)
+
+
+def _waits_for_response() -> bool:
+    frames: list[FrameType | None] = list(sys._current_frames().values())
+    frames += [item.cr_frame for item in gc.get_objects() if type(item) is CoroutineType]
+    for frame in frames:
+        if frame is not None:
+            if frame.f_globals.get("__name__", "").startswith(_HTTP_CLIENTS):
+                return True
+            frames.append(frame.f_back)
+    return False

@@ -1,0 +1,68 @@
+"""Importing the agent's function, and calling it the way that its signature asks."""
+
+import asyncio
+import functools
+import inspect
+import sys
+from collections.abc import AsyncIterator, Awaitable, Iterator
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from tracekit_replay.protocol import Job
+
+_CONVERSATION_PARAMETERS = ("conversation_id", "session_id", "thread_id")
+
+
+class Target:
+    def __init__(self, name: str) -> None:
+        module_name, _, attribute = name.rpartition(":")
+        if module_name.endswith(".py"):
+            sys.path.insert(0, str(Path(module_name).resolve().parent))
+            module_name = Path(module_name).stem
+        self.module = import_module(module_name)
+        self._function: Any = functools.reduce(getattr, attribute.split("."), self.module)
+        if not callable(self._function):
+            raise TypeError(
+                f"{attribute} is a {type(self._function).__name__}, not a function that takes the input"
+            )
+        self._parameters = inspect.signature(self._function).parameters
+        self._takes_messages = next(iter(self._parameters), None) == "messages"
+        self.takes_history = self._takes_messages or "history" in self._parameters
+        # One loop for all turns and trials, because the agent's async clients stay bound to it.
+        self._loop = asyncio.Runner()
+
+    def call(self, job: Job) -> Any:
+        answer = self._start(job)
+        if isinstance(answer, Awaitable | AsyncIterator):
+            answer = self._loop.get_loop().run_until_complete(_finish(answer))
+        return _joined(list(answer)) if isinstance(answer, Iterator) else answer
+
+    def _start(self, job: Job) -> Any:
+        given = job["input"]
+        offered = {
+            "history": job["history"],
+            **dict.fromkeys(_CONVERSATION_PARAMETERS, job["conversation_id"]),
+        }
+        context = {name: value for name, value in offered.items() if name in self._parameters}
+        # `@tracekit.agent` records several arguments as one object.
+        if (
+            isinstance(given, dict)
+            and len(self._parameters) > 1
+            and given
+            and given.keys() <= self._parameters.keys()
+        ):
+            return self._function(**(context | given))
+        if self._takes_messages and isinstance(given, str):
+            given = [*job["history"], {"role": "user", "content": given}]
+        return self._function(given, **context)
+
+
+async def _finish(answer: Any) -> Any:
+    if isinstance(answer, Awaitable):
+        answer = await answer
+    return iter([piece async for piece in answer]) if isinstance(answer, AsyncIterator) else answer
+
+
+def _joined(pieces: list[Any]) -> Any:
+    return "".join(pieces) if all(isinstance(piece, str) for piece in pieces) else pieces
