@@ -1,7 +1,7 @@
 """A folder of goldens and settings, with the store that belongs to it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,6 +26,7 @@ class Project:
     settings: Settings
     store_location: str
     suite_name: str = DEFAULT_SUITE
+    overrides: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def load(cls, root: Path | None = None, store: str | None = None, suite: str | None = None) -> "Project":
@@ -41,10 +42,11 @@ class Project:
     def overridden(self, **options: Any) -> "Project":
         """This project with flags in place of settings. An option that is None was not given."""
         given = {name: value for name, value in options.items() if value is not None}
-        if "agent" in given:
-            suite = self.suite.model_copy(update={"agent": given["agent"]})
-            given["suites"] = {**self.settings.suites, self.suite_name: suite}
-        return replace(self, settings=validate(Settings, {**dict(self.settings), **given}, "options"))
+        settings = validate(Settings, {**dict(self.settings), **given}, "options")
+        return replace(self, settings=settings, overrides={**self.overrides, **given})
+
+    def with_live(self, tools: Sequence[str]) -> "Project":
+        return self.overridden(live=[*self.settings.live, *tools]) if tools else self
 
     @property
     def suite(self) -> Suite:
@@ -52,7 +54,7 @@ class Project:
 
     @property
     def agent(self) -> str | None:
-        return self.suite.agent or self.settings.agent
+        return self.overrides.get("agent") or self.suite.agent or self.settings.agent
 
     @property
     def goldens_folder(self) -> Path:
@@ -60,14 +62,26 @@ class Project:
 
     @property
     def baseline_file(self) -> Path:
-        suffix = "" if self.suite_name == DEFAULT_SUITE else f".{self.suite_name}"
-        return self.root / f"tracekit-baseline{suffix}.json"
+        return self._suite_file("baseline")
+
+    @property
+    def certificate_file(self) -> Path:
+        return self._suite_file("certificate")
 
     @cached_property
     def store(self) -> "AnyStore":
         from tracekit_collectors.store import open_store
 
         return open_store(self.store_location, self.settings.masking)
+
+    def golden_sources(self) -> set[str]:
+        """The traces that the goldens of any suite were made from."""
+        from tracekit_replay.goldens.files import load_goldens
+
+        folders = {suite.goldens for suite in (self.settings.suite, *self.settings.suites.values())}
+        goldens = (golden for folder in folders for golden in load_goldens(self.root / folder).values())
+        parts = (part for golden in goldens for part in (golden, *golden.variants, *golden.turns))
+        return {part.source.trace_id for part in parts if part.source and part.source.trace_id}
 
     def views(self) -> list["View"]:
         """The views that this layer adds to the store's own."""
@@ -78,3 +92,7 @@ class Project:
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> "pa.Table":
         return self.store.query(sql, parameters, views=self.views())
+
+    def _suite_file(self, kind: str) -> Path:
+        suffix = "" if self.suite_name == DEFAULT_SUITE else f".{self.suite_name}"
+        return self.root / f"tracekit-{kind}{suffix}.json"

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 Verdict = Literal["pass", "regressed", "inconclusive"]
 Mode = Literal["empirical", "contract"]
 ToolMode = Literal["recorded", "live"]
+Layer = Literal["structure", "correctness", "state"]
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "regressed": 1, "inconclusive": 3}
 MODE_LABELS: dict[Mode, str] = {"empirical": "empirical evaluation", "contract": "contract regression"}
 
@@ -22,7 +23,38 @@ class Score(Record):
     """None where the evaluator itself failed, which is never a pass."""
     score: float | None
     reason: str | None = None
-    layer: Literal["structure", "correctness", "state"] = "correctness"
+    layer: Layer = "correctness"
+
+
+NodeType = Literal["model call", "tool call", "condition", "loop", "step", "end"]
+
+
+class Graph(Record):
+    """The agent's steps: LangGraph's compiled graph, or else the steps that the goldens take."""
+
+    nodes: dict[str, NodeType] = {}
+    edges: list[tuple[str, str]] = []
+    compiled: bool = False
+
+
+class Node(Record):
+    """One step of the graph, in one trial."""
+
+    name: str
+    type: NodeType
+    status: Literal["ok", "errored", "not run"]
+    runs: int = 0
+    cost_usd: float | None = 0
+
+
+class EvaluatorResult(Record):
+    evaluator: str
+    layer: Layer
+    trials: int
+    errors: int
+    """Trials that it could not evaluate. They count as not passed."""
+    pass_rate: float
+    mean: float | None
 
 
 class Trial(Record):
@@ -37,6 +69,9 @@ class Trial(Record):
     first_wrong_step: str | None = None
     """Worded so that like failures are equal: `route_to_queue.queue billing → technical`."""
     failure_class: Literal["application bug", "agent error", "stale case"] | None = None
+    turn_trace_ids: list[str] = []
+    """For a conversation. `trace_id` is then the turn that failed, or the first."""
+    nodes: list[Node] = []
     path: list[str] = []
     path_drift: bool = False
     missed_reads: list[str] = []
@@ -47,6 +82,11 @@ class Trial(Record):
     cost_usd: float | None = None
     judge_cost_usd: float | None = 0
     seconds: float = 0
+
+    @property
+    def reason(self) -> str | None:
+        """Why it did not pass."""
+        return next((score.reason for score in self.scores if score.passed is False), self.problem)
 
 
 class CaseResult(Record):
@@ -92,6 +132,20 @@ class FailureGroup(Record):
     case_ids: list[str]
 
 
+class Versions(Record):
+    """What a run was a run of, as a certificate records it."""
+
+    agent_hash: str = ""
+    goldens_hash: str = ""
+    goldens_version: str = "v0"
+    evaluators_hash: str = ""
+    evaluators_version: str = "v0"
+    judge_model: str | None = None
+    judge_prompt_version: str | None = None
+    overrides: dict[str, Any] = {}
+    """The agent's settings that flags gave, in place of tracekit.toml."""
+
+
 class Run(Record):
     run_id: str
     started_at: datetime
@@ -109,6 +163,8 @@ class Run(Record):
     judge_cost_usd: float | None = 0
     kind: Literal["full", "quick", "partial", "baseline"] = "full"
     """`partial` is a run of filtered cases."""
+    suite_size: int = 0
+    """How many cases the whole suite had."""
     complete: bool = True
     """False where the run was cut short: by Ctrl-C, a budget or an outage."""
     mode: Mode = "empirical"
@@ -121,8 +177,10 @@ class Run(Record):
     git_commit: str | None = None
     git_branch: str | None = None
     on_default_branch: bool = True
-    versions: dict[str, str | None] = {}
-    """The hashes and versions that a certificate records."""
+    versions: Versions = Field(default_factory=Versions)
+    warnings: list[str] = []
+    graph: Graph = Field(default_factory=Graph)
+    evaluators: list[EvaluatorResult] = []
     causes: list[Cause] = []
     failure_groups: list[FailureGroup] = []
     cases: list[CaseResult] = []

@@ -1,10 +1,13 @@
 """tracekit.toml."""
 
+from typing import Literal
+
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from tracekit_collectors.settings import CollectorSettings, MaskingSettings, Section
+from tracekit_replay.evaluators.expectations import Expectations
 from tracekit_replay.matching import Matching
-from tracekit_replay.records import ToolMode
+from tracekit_replay.records import Mode, ToolMode
 
 
 class Suite(Section):
@@ -13,16 +16,31 @@ class Suite(Section):
     version: str = "v0"
     agent: str | None = None
     goldens: str = "golden_trajectories"
+    evaluators: str | list[str] = "default"
+    evaluators_version: str | None = None
+
+
+class ModelSettings(Section):
+    """A model that tracekit itself asks."""
+
+    model: str
+    api: Literal["openai", "anthropic"] = "openai"
+    base_url: str | None = None
+    api_key_env: str | None = None
+    max_cost: PositiveFloat | None = None
 
 
 class Settings(Matching):
     agent: str | None = None
     tools: ToolMode | None = None
+    mode: Mode = "empirical"
     intercept: list[str] = []
     live: list[str] = []
     watch: list[str] = []
     knowledge: list[str] = []
     store: str | None = None
+    scheduler: str | None = None
+    """A Dask scheduler's address."""
     runs: PositiveInt | None = None
     concurrency: PositiveInt = 8
     timeout: PositiveFloat = 120
@@ -31,5 +49,10 @@ class Settings(Matching):
     max_cost: PositiveFloat | None = None
     suite: Suite = Field(default_factory=Suite)
     suites: dict[str, Suite] = {}
+    expect: Expectations = Field(default_factory=Expectations)
+    judge: ModelSettings | None = None
     masking: MaskingSettings = Field(default_factory=MaskingSettings)
     collector: CollectorSettings = Field(default_factory=CollectorSettings)
+
+    def is_live(self, tool: str) -> bool:
+        return self.tools == "live" or tool in self.live

@@ -1,0 +1,41 @@
+"""What an evaluator takes and gives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from tracekit_collectors.trajectory import Trajectory
+from tracekit_replay.evaluators.expectations import Expectations
+from tracekit_replay.goldens.model import Golden
+from tracekit_replay.records import Graph, Node
+
+PASS_MARK = 0.5
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One turn of one trial."""
+
+    case_id: str
+    golden: Golden
+    trajectory: Trajectory
+    expect: Expectations = field(default_factory=Expectations)
+    graph: Graph = field(default_factory=Graph)
+    nodes: list[Node] = field(default_factory=list)
+    timed_out: bool = False
+
+    @property
+    def answer(self) -> str:
+        return self.trajectory.output_text or ""
+
+
+@dataclass(frozen=True)
+class Grade:
+    passed: bool | None
+    """None if it cannot be told, which is never a pass."""
+    reason: str | None = None
+    score: float | None = None
+    """From 0 to 1. Left out, it is 1 for a pass and 0 for a failure."""
+    cost_usd: float | None = 0
+
+
+Evaluator = Callable[[Evidence], Grade | bool | float]

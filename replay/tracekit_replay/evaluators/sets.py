@@ -1,0 +1,158 @@
+"""From the names in a suite's `evaluators` to the evaluators themselves."""
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from difflib import get_close_matches
+from numbers import Real
+from pathlib import Path
+
+from tracekit_collectors.errors import TracekitError
+from tracekit_replay.evaluators import citations
+from tracekit_replay.evaluators.evidence import PASS_MARK, Evaluator, Evidence, Grade
+from tracekit_replay.evaluators.expectations import Expectations
+from tracekit_replay.evaluators.judges import JUDGES, Judge
+from tracekit_replay.evaluators.loops import bounded_loop_termination
+from tracekit_replay.evaluators.queries import Query
+from tracekit_replay.evaluators.structure import STRUCTURE_CHECKS, cost_cap_adherence
+from tracekit_replay.project import Project
+from tracekit_replay.records import Layer, Score
+from tracekit_replay.user_code import import_function
+
+MATCH = "match"
+BUILT_IN_VERSION = "v1"
+_FUNCTIONS: dict[str, Evaluator] = {
+    function.__name__: function
+    for function in (
+        citations.citation_presence,
+        citations.source_coverage,
+        citations.source_relevance,
+        bounded_loop_termination,
+        cost_cap_adherence,
+    )
+}
+_QUERIES = {path.stem: path for path in Path(__file__).with_name("sql").glob("*.sql")}
+_SETS = {"default": [MATCH], "research": [MATCH, "output_presence", *_FUNCTIONS]}
+_JUDGES_OF_SETS = {"research": ["groundedness", "answer_relevance"]}
+# An expectation that no evaluator looked at would be a check that cannot fail.
+_ASKED_FOR_BY = {
+    "min_sources": "source_coverage",
+    "max_loops": "bounded_loop_termination",
+    "rubric": "rubric",
+}
+
+
+@dataclass(frozen=True)
+class Bound:
+    name: str
+    grade: Callable[[Sequence[Evidence]], list[Grade]]
+    layer: Layer = "correctness"
+    only_with: str | None = None
+    """The expectation that a case must have for this evaluator to look at it."""
+
+
+class EvaluatorSet:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        listed = project.suite.evaluators
+        listed = [listed] if isinstance(listed, str) else listed
+        if not listed:
+            raise TracekitError(
+                'The suite has no evaluators, so nothing could fail. Use evaluators = "default".'
+            )
+        self.names = list(dict.fromkeys(name for entry in listed for name in self._expand(entry)))
+        built_in = all(entry in _SETS for entry in listed)
+        self.version = project.suite.evaluators_version or (
+            BUILT_IN_VERSION if built_in else project.suite.version
+        )
+
+    def sources(self) -> dict[str, str]:
+        """The text of the user's own evaluators, since a change in it changes what a pass means."""
+        own = {name: self._own_file(name) for name in self.names if name.endswith(".sql") or ":" in name}
+        return {name: _read(path) for name, path in own.items()}
+
+    def bind(self, expectations: Sequence[Expectations], make_judge: Callable[[], Judge]) -> list[Bound]:
+        """All but `match`, which the scorer decides."""
+        bound = [Bound(check.__name__, _each(check), "structure") for check in STRUCTURE_CHECKS]
+        wanted: dict[str, str | None] = {name: None for name in self.names if name != MATCH}
+        for key, name in _ASKED_FOR_BY.items():
+            if any(getattr(expect, key) is not None for expect in expectations):
+                wanted.setdefault(name, key)
+        for name, only_with in wanted.items():
+            if name not in JUDGES or self._project.settings.mode != "contract":
+                bound.append(replace(self._bind(name, make_judge), only_with=only_with))
+        return bound
+
+    def _expand(self, entry: str) -> list[str]:
+        if entry in _SETS:
+            return _SETS[entry] + (_JUDGES_OF_SETS.get(entry, []) if self._project.settings.judge else [])
+        known = [*_SETS, MATCH, *_FUNCTIONS, *_QUERIES, *JUDGES]
+        if entry in known or entry.endswith(".sql") or ":" in entry:
+            return [entry]
+        close = get_close_matches(entry, known, n=1)
+        mend = (
+            f'Did you mean "{close[0]}"?'
+            if close
+            else f"Use FILE.sql, module:function or one of: {', '.join(known)}."
+        )
+        raise TracekitError(f'tracekit.toml: there is no evaluator "{entry}". {mend}')
+
+    def _bind(self, name: str, make_judge: Callable[[], Judge]) -> Bound:
+        if name in JUDGES:
+            judged = functools.partial(JUDGES[name], make_judge())
+            return Bound(name, _each(judged, self._project.settings.concurrency))
+        if name in _FUNCTIONS:
+            return Bound(name, _each(_FUNCTIONS[name]))
+        if ":" in name:
+            return Bound(name.rpartition(":")[2], _each(self._own_function(name)))
+        path = _QUERIES.get(name) or self._own_file(name)
+        return Bound(path.stem, Query(path, _read(path)))
+
+    def _own_function(self, name: str) -> Evaluator:
+        function: Evaluator = import_function(name, self._project.root, "evaluators")
+        return function
+
+    def _own_file(self, name: str) -> Path:
+        if ":" in name:
+            return Path(inspect.getfile(inspect.getmodule(self._own_function(name)) or inspect))
+        return self._project.root / name
+
+
+def as_score(bound: Bound, grade: Grade) -> Score:
+    score = float(grade.passed) if grade.score is None and grade.passed is not None else grade.score
+    reason = grade.reason or (None if grade.passed else f"{bound.name} did not pass")
+    if score is not None and not (isinstance(score, Real | Decimal) and 0 <= float(score) <= 1):
+        reason = f"its score is {grade.score!r}, not a number from 0 to 1"
+        return Score(evaluator=bound.name, passed=None, score=None, reason=reason, layer=bound.layer)
+    return Score(evaluator=bound.name, passed=grade.passed, score=score, reason=reason, layer=bound.layer)
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        raise TracekitError(f"The evaluator {path} cannot be read: {error}.") from None
+
+
+def _each(evaluator: Evaluator, at_once: int = 1) -> Callable[[Sequence[Evidence]], list[Grade]]:
+    def grade(trial: Evidence) -> Grade:
+        try:
+            result = evaluator(trial)
+        except Exception as error:
+            return Grade(None, f"it raised {type(error).__name__}: {error}")
+        if isinstance(result, Grade):
+            return result
+        if isinstance(result, Real):
+            return Grade(float(result) >= PASS_MARK, score=float(result))
+        return Grade(None, f"it returned {result!r:.60}, not a bool, a number or a tracekit.Grade")
+
+    def grade_all(trials: Sequence[Evidence]) -> list[Grade]:
+        if at_once == 1:
+            return list(map(grade, trials))
+        with ThreadPoolExecutor(at_once) as pool:
+            return list(pool.map(grade, trials))
+
+    return grade_all
