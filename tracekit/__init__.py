@@ -6,18 +6,35 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tracekit.api import connect, replay
     from tracekit.recorder.decorators import agent, tag, tool
+    from tracekit.recorder.service import PlaybackMiddleware
     from tracekit.recorder.setup import instrument
     from tracekit_collectors.errors import TracekitError
+    from tracekit_replay.evaluators.evidence import Evidence, Grade
     from tracekit_replay.scoring import score, score_all
 
-__all__ = ["TracekitError", "agent", "connect", "instrument", "replay", "score", "score_all", "tag", "tool"]
+__all__ = [
+    "Evidence",
+    "Grade",
+    "PlaybackMiddleware",
+    "TracekitError",
+    "agent",
+    "connect",
+    "instrument",
+    "replay",
+    "score",
+    "score_all",
+    "tag",
+    "tool",
+]
 
 # Loaded on first use: an agent that only records should not pay for DuckDB, nor `--help` for the SDK.
 _HOMES = {
     "tracekit.api": ("connect", "replay"),
     "tracekit.recorder.decorators": ("agent", "tag", "tool"),
+    "tracekit.recorder.service": ("PlaybackMiddleware",),
     "tracekit.recorder.setup": ("instrument",),
     "tracekit_collectors.errors": ("TracekitError",),
+    "tracekit_replay.evaluators.evidence": ("Evidence", "Grade"),
     "tracekit_replay.scoring": ("score", "score_all"),
 }
 

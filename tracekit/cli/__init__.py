@@ -10,7 +10,7 @@ import click
 
 from tracekit.cli import commands
 from tracekit.cli.output import emit, note
-from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.errors import Inconclusive, TracekitError
 
 BAD_INPUT, INCONCLUSIVE, INTERRUPTED = 2, 3, 130
 
@@ -34,11 +34,11 @@ class Commands(click.Group):
         # Python and click both exit with 1, which here would read as "regressed".
         try:
             return super().invoke(ctx)
-        except TracekitError as error:
+        except (TracekitError, Inconclusive) as error:
             note(f"Error: {error}")
             if ctx.meta.get("json"):
                 emit({"error": str(error)})
-            sys.exit(BAD_INPUT)
+            sys.exit(BAD_INPUT if isinstance(error, TracekitError) else INCONCLUSIVE)
         except (KeyboardInterrupt, click.Abort):
             sys.exit(INTERRUPTED)
         except (click.ClickException, click.exceptions.Exit, BrokenPipeError):

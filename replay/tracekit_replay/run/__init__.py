@@ -1,0 +1,1 @@
+"""A run from end to end: trials, grades, verdict, history."""

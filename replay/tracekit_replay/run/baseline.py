@@ -1,0 +1,102 @@
+"""Measuring how often each case passes while the agent is known to be good."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.trajectory import Trajectory
+from tracekit_replay.baseline import baseline_from, case_warnings, read_baseline, write_baseline
+from tracekit_replay.gate import Decision, Tally, baseline_trials, estimate
+from tracekit_replay.goldens.promotion import add_recordings
+from tracekit_replay.history import save_run
+from tracekit_replay.project import Project
+from tracekit_replay.records import Run
+from tracekit_replay.run.plan import Plan
+from tracekit_replay.run.replay import Interrupted
+from tracekit_replay.run.trials import Progress
+from tracekit_replay.runner.agent import Launcher
+from tracekit_replay.scoring.volatile import propose_rules
+
+
+class _Measurement:
+    """In the gate's place: the same number of trials for each case, whatever they show."""
+
+    def __init__(self, case_ids: Sequence[str], rounds: int) -> None:
+        self._case_ids, self._rounds = case_ids, rounds
+        self._trials: Counter[str] = Counter()
+        self._passes: Counter[str] = Counter()
+
+    def next_round(self) -> list[str]:
+        return [
+            case for round_ in range(self._rounds) for case in self._case_ids if self._trials[case] <= round_
+        ]
+
+    def record(self, case_id: str, passed: bool, score: float, doubtful: bool = False) -> None:
+        self._trials[case_id] += 1
+        self._passes[case_id] += passed
+
+    def decision(self) -> Decision:
+        useful = self._passes.total() > 0
+        return Decision(
+            verdict="pass" if useful else "inconclusive",
+            reasons=[]
+            if useful
+            else ["No trial passed, so there is nothing to pin. Mend the agent or the goldens."],
+            regressed_cases=[],
+            rests_on_missed_reads=False,
+            baseline_rate=None,
+            detectable_drop=None,
+            **vars(estimate(Tally(self._passes[case], trials) for case, trials in self._trials.items())),
+        )
+
+
+def measure_baseline(
+    project: Project,
+    launcher: Launcher,
+    *,
+    cases: Sequence[str] = (),
+    tags: Sequence[str] = (),
+    trials: int | None = None,
+    progress: Progress = lambda done, planned: None,
+) -> Run:
+    """The file is written only if the verdict is a pass."""
+    if project.settings.mode == "contract":
+        raise TracekitError(
+            'A baseline measures the live model. Remove mode = "contract" from tracekit.toml.'
+        )
+    plan = Plan(project, cases, tags)
+    previous = None if plan.whole_suite else read_baseline(project.baseline_file)
+    measurement = _Measurement(list(plan.goldens), trials or baseline_trials(len(plan.goldens)))
+    run, made = plan.carry_out(measurement, launcher, progress, kind="baseline", baseline={})
+    if run.verdict == "pass":
+        write_baseline(project.baseline_file, baseline_from(run, plan.knowledge, previous))
+        run.reasons.append(f"The baseline is in {project.baseline_file.name}. Review it, and commit it.")
+    if run.complete:
+        by_case = defaultdict(list)
+        for case_id, trajectory in made.trajectories:
+            by_case[case_id].append(trajectory)
+        run.warnings += case_warnings(run) + _proposed_rules(plan, by_case)
+        run.reasons += _add_recordings(project, by_case)
+    save_run(project.store, run)
+    if made.interrupted:
+        raise Interrupted(run)
+    return run
+
+
+def _proposed_rules(plan: Plan, by_case: dict[str, list[Trajectory]]) -> list[str]:
+    proposals = dict.fromkeys(
+        rule.model_dump_json(exclude_defaults=True)
+        for case_id, golden in plan.goldens.items()
+        if not golden.turns
+        for rule in propose_rules(golden, by_case[case_id], plan.project.settings)
+    )
+    return [f'A value differs on every run. Add this to the golden\'s "rules": {rule}' for rule in proposals]
+
+
+def _add_recordings(project: Project, by_case: dict[str, list[Trajectory]]) -> list[str]:
+    added = 0
+    for case_id, trajectories in by_case.items():
+        calls = (call for trajectory in trajectories for call in trajectory.tool_calls)
+        if live := [call for call in calls if call.name in project.settings.live and not call.missed]:
+            added += add_recordings(project, case_id, live)
+    return [f"What the live tools returned added {added} recordings to the goldens."] if added else []

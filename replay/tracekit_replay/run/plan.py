@@ -1,0 +1,124 @@
+"""All that is fixed before a run's first trial, and the record that is made of it afterwards."""
+
+import secrets
+import time
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Literal
+
+from tracekit_collectors.errors import TracekitError
+from tracekit_replay.drift.causes import group_failures, observe
+from tracekit_replay.evaluators.graph import total_cost
+from tracekit_replay.evaluators.judge_cache import save_judgements
+from tracekit_replay.evaluators.sets import EvaluatorSet
+from tracekit_replay.gate import Tally
+from tracekit_replay.goldens.files import load_goldens, select_cases
+from tracekit_replay.project import Project
+from tracekit_replay.records import Run
+from tracekit_replay.run import versions
+from tracekit_replay.run.git import read_checkout
+from tracekit_replay.run.grading import Grader
+from tracekit_replay.run.summary import case_results, evaluator_results
+from tracekit_replay.run.trials import AnyGate, Progress, Trials
+from tracekit_replay.runner.agent import Launcher
+from tracekit_replay.runner.launch import agent_name
+from tracekit_replay.words import listed
+
+
+def new_run_id() -> str:
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+
+
+class Plan:
+    def __init__(self, project: Project, cases: Sequence[str] = (), tags: Sequence[str] = ()) -> None:
+        self.project = project
+        self.run_id, self._started_at, self._clock = new_run_id(), datetime.now(UTC), time.perf_counter()
+        suite = load_goldens(project.goldens_folder)
+        if not suite:
+            raise TracekitError(
+                f"There is no dataset: {project.goldens_folder} holds no goldens, so nothing was checked. "
+                "Make some with `tracekit promote` or `tracekit capture`."
+            )
+        self.goldens = select_cases(suite, cases, tags)
+        self._suite_size = len(suite)
+        self.whole_suite = len(self.goldens) == len(suite)
+        self._agent = agent_name(project)
+        self._evaluators = EvaluatorSet(project)
+        self._watched = versions.watched_files(project)
+        self._versions = versions.versions(project, self._watched, suite, self._evaluators)
+        self._checkout = read_checkout(project.root)
+        self.knowledge = versions.knowledge_files(project)
+        self.fingerprints = versions.fingerprints(project, self.goldens, self._versions.evaluators_hash)
+
+    def carry_out(
+        self,
+        gate: AnyGate,
+        launcher: Launcher,
+        progress: Progress,
+        kind: Literal["full", "quick", "partial", "baseline"],
+        baseline: Mapping[str, Tally],
+    ) -> tuple[Run, Trials]:
+        settings = self.project.settings
+        grader = Grader(self.project, self._evaluators, self.goldens)
+        trials = Trials(self.project, self.goldens, grader, progress)
+        trials.run(gate, launcher, self.run_id)
+        if grader.judge:
+            save_judgements(self.project.store, self.run_id, grader.judge.fresh)
+        decision, graded = gate.decision(), trials.graded
+        run = Run(
+            run_id=self.run_id,
+            started_at=self._started_at,
+            seconds=time.perf_counter() - self._clock,
+            verdict="inconclusive" if trials.stopped else decision.verdict,
+            reasons=[trials.stopped] if trials.stopped else decision.reasons,
+            pass_rate=decision.pass_rate,
+            interval=decision.interval,
+            baseline_rate=decision.baseline_rate,
+            pass_k=decision.pass_k,
+            detectable_drop=decision.detectable_drop,
+            agent_calls=trials.agent_calls,
+            cost_usd=total_cost(trial.cost_usd for trial in graded),
+            judge_cost_usd=total_cost(trial.judge_cost_usd for trial in graded),
+            kind=kind,
+            suite_size=self._suite_size,
+            complete=not trials.stopped,
+            mode=settings.mode,
+            tools=settings.tools or "recorded",
+            match=settings.match,
+            agent=self._agent,
+            suite=self.project.suite_name,
+            git_commit=self._checkout.commit,
+            git_branch=self._checkout.branch,
+            on_default_branch=self._checkout.on_default_branch,
+            versions=self._versions,
+            warnings=[
+                f'No file matches "{pattern}", so it watches nothing.'
+                for pattern in versions.unmatched_patterns(self.project)
+            ],
+            graph=grader.graph,
+            evaluators=evaluator_results(graded),
+            failure_groups=group_failures(graded),
+            cases=case_results(graded, self.fingerprints, baseline, set(decision.regressed_cases)),
+            trials=graded,
+            observed=observe(trials.trajectories, self._watched),
+        )
+        if decision.rests_on_missed_reads:
+            run.reasons += _mends_for_doubt(trials)
+        return run, trials
+
+
+def _mends_for_doubt(trials: Trials) -> list[str]:
+    mends = []
+    if missed := sorted(
+        {tool for trial in trials.graded if trial.passed is False for tool in trial.missed_reads}
+    ):
+        mends.append(
+            f"List {', '.join(missed)} under `live` in tracekit.toml: for good, or for one `tracekit "
+            "baseline`, which adds what they return to the goldens."
+        )
+    if trials.without_history:
+        mends.append(
+            f"The agent was not told the earlier turns of {listed(sorted(trials.without_history))}. "
+            "Give its function a `history` parameter, or promote the whole conversation."
+        )
+    return mends

@@ -1,0 +1,90 @@
+"""The nightly run."""
+
+import secrets
+from collections.abc import Sequence
+
+from tracekit_replay.baseline import Baseline, read_baseline
+from tracekit_replay.contract.gate import ContractGate
+from tracekit_replay.gate import make_gate
+from tracekit_replay.history import explain, pooled_history, save_run
+from tracekit_replay.project import Project
+from tracekit_replay.records import Run
+from tracekit_replay.run.plan import Plan
+from tracekit_replay.run.trials import AnyGate, Progress
+from tracekit_replay.runner.agent import Launcher
+from tracekit_replay.words import listed
+
+
+class Interrupted(KeyboardInterrupt):
+    """Raised once the finished trials are stored."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__()
+        self.run = run
+
+
+def replay(
+    project: Project,
+    launcher: Launcher,
+    *,
+    cases: Sequence[str] = (),
+    tags: Sequence[str] = (),
+    quick: bool = False,
+    progress: Progress = lambda done, planned: None,
+) -> Run:
+    plan = Plan(project, cases, tags)
+    is_contract = project.settings.mode == "contract"
+    baseline = None if is_contract else read_baseline(project.baseline_file)
+    gate = ContractGate(list(plan.goldens)) if is_contract else _gate(plan, baseline, quick)
+    run, trials = plan.carry_out(
+        gate,
+        launcher,
+        progress,
+        kind="partial" if not plan.whole_suite else "quick" if quick and not is_contract else "full",
+        baseline=baseline.tallies(plan.fingerprints) if baseline else {},
+    )
+    models = {golden.source.response_model for golden in plan.goldens.values() if golden.source}
+    if baseline:
+        run.baseline_id = baseline.run_id
+        models = set(baseline.response_models) or models
+        _heed_knowledge(run, plan, baseline)
+    if trials.trajectories:
+        causes = explain(project.store, run, () if is_contract else sorted(filter(None, models)))
+        run.causes = [cause for cause in causes if run.verdict == "regressed" or cause.kind != "nothing"]
+    save_run(project.store, run)
+    if trials.interrupted:
+        raise Interrupted(run)
+    return run
+
+
+def _gate(plan: Plan, baseline: Baseline | None, quick: bool) -> AnyGate:
+    project, settings = plan.project, plan.project.settings
+    history = []
+    if baseline and plan.whole_suite and not quick:
+        history = pooled_history(project.store, project.suite_name, baseline.run_id, plan.fingerprints)
+    weighted = [
+        case_id for case_id, golden in plan.goldens.items() if (golden.match or settings.match) == "weighted"
+    ]
+    return make_gate(
+        list(plan.goldens),
+        baseline=baseline.tallies(plan.fingerprints) if baseline else {},
+        history=history,
+        runs=settings.runs,
+        quick=quick,
+        min_pass_rate=settings.min_pass_rate,
+        weighted=dict.fromkeys(weighted, settings.tolerance),
+        seed=secrets.randbits(32),
+    )
+
+
+def _heed_knowledge(run: Run, plan: Plan, baseline: Baseline) -> None:
+    settings = plan.project.settings
+    changed = sorted({path for path, _ in plan.knowledge.items() ^ baseline.knowledge.items()})
+    if changed and settings.tools != "live" and not settings.live:
+        run.verdict = "inconclusive" if run.verdict == "pass" else run.verdict
+        run.reasons.insert(
+            0 if run.verdict == "inconclusive" else len(run.reasons),
+            f"The knowledge files differ from the baseline's ({listed(changed)}), and a search that is "
+            "played back cannot show that. List the search tool under `live`, or run `tracekit baseline` "
+            "again.",
+        )

@@ -1,0 +1,144 @@
+"""Hashes of what a run depends on: the agent's files and settings, the goldens, the evaluators."""
+
+import glob
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from tracekit_collectors.errors import TracekitError
+from tracekit_replay.evaluators.judges import JUDGES, PROMPT_VERSION
+from tracekit_replay.evaluators.sets import EvaluatorSet
+from tracekit_replay.goldens.model import Golden
+from tracekit_replay.project import Project
+from tracekit_replay.records import Versions
+
+AGENT_SETTINGS = {"agent", "tools", "live", "intercept", "read_only", "match", "watch", "knowledge"}
+_SOURCE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".prompt", ".j2", ".jinja", ".jinja2")
+_NEVER_THE_AGENT = {"__pycache__", "node_modules", "site-packages"}
+# What a case is held to does not depend on these.
+_NOT_BINDING = {"format", "source", "tags", "recordings", "stand_ins", "model_turns"}
+
+
+def sha256_of(value: Any) -> str:
+    text = json.dumps(
+        value, sort_keys=True, separators=(",", ":"), default=lambda function: function.__qualname__
+    )
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def knowledge_files(project: Project) -> dict[str, str]:
+    return _hashes(project.root, _matching(project.root, project.settings.knowledge))
+
+
+def watched_files(project: Project) -> dict[str, str]:
+    """With no `watch`, all the source and prompts: watching nothing would certify any change."""
+    root, patterns = project.root, project.settings.watch
+    # A run writes these itself.
+    own = {project.baseline_file.name, project.certificate_file.name}
+    names = (
+        name for name in (_matching(root, patterns) if patterns else _source_files(root)) if name not in own
+    )
+    return dict(sorted((_hashes(root, names) | knowledge_files(project)).items()))
+
+
+def unmatched_patterns(project: Project) -> list[str]:
+    patterns = project.settings.watch + project.settings.knowledge
+    return [pattern for pattern in patterns if next(_matching(project.root, [pattern]), None) is None]
+
+
+def versions(
+    project: Project, watched: Mapping[str, str], goldens: Mapping[str, Golden], evaluators: EvaluatorSet
+) -> Versions:
+    settings = {name: getattr(project.settings, name) for name in AGENT_SETTINGS} | {"agent": project.agent}
+    judge = project.settings.judge if _judges(evaluators, goldens.values(), project) else None
+    return Versions(
+        agent_hash=sha256_of({"files": watched, "settings": settings}),
+        goldens_hash=sha256_of({case_id: golden.document() for case_id, golden in goldens.items()}),
+        goldens_version=project.suite.version,
+        evaluators_hash=sha256_of(_standard(project, evaluators, goldens)),
+        evaluators_version=evaluators.version,
+        judge_model=judge.model if judge else None,
+        judge_prompt_version=PROMPT_VERSION if judge else None,
+        overrides={name: value for name, value in project.overrides.items() if name in AGENT_SETTINGS},
+    )
+
+
+def fingerprints(project: Project, goldens: Mapping[str, Golden], evaluators_hash: str) -> dict[str, str]:
+    tools = project.settings.tools or "recorded"
+    return {
+        case_id: sha256_of([_binding(golden), evaluators_hash, tools])[:16]
+        for case_id, golden in goldens.items()
+    }
+
+
+def _binding(golden: Golden) -> dict[str, Any]:
+    document = {key: value for key, value in golden.document().items() if key not in _NOT_BINDING}
+    for part in (*document.get("variants", ()), *document.get("turns", ())):
+        for key in _NOT_BINDING:
+            part.pop(key, None)
+    return document
+
+
+def _judges(evaluators: EvaluatorSet, goldens: Iterable[Golden], project: Project) -> bool:
+    rubrics = (project.settings.expect.rubric, *(golden.expect.rubric for golden in goldens))
+    return project.settings.mode != "contract" and (
+        any(rubrics) or not JUDGES.keys().isdisjoint(evaluators.names)
+    )
+
+
+def _standard(project: Project, evaluators: EvaluatorSet, goldens: Mapping[str, Golden]) -> dict[str, Any]:
+    settings = project.settings
+    standard = settings.model_dump(
+        include={"match", "rules", "tolerance", "similarity", "expect"}, exclude_defaults=True
+    )
+    standard |= {
+        "read_only": sorted(settings.read_only),
+        "evaluators": evaluators.names,
+        "own": evaluators.sources(),
+    }
+    if settings.judge and _judges(evaluators, goldens.values(), project):
+        standard["judge"] = [settings.judge.model, PROMPT_VERSION]
+    return standard
+
+
+def _matching(root: Path, patterns: Iterable[str]) -> Iterator[str]:
+    for pattern in patterns:
+        whole = f"{pattern}/**" if (root / pattern).is_dir() else pattern
+        # Unlike pathlib's, this glob takes files for a last "**", and leaves hidden ones out.
+        for name in glob.iglob(whole, root_dir=root, recursive=True):  # noqa: PTH207
+            if _NEVER_THE_AGENT.isdisjoint(Path(name).parts) and (root / name).is_file():
+                yield Path(name).as_posix()
+
+
+def _source_files(root: Path) -> Iterator[str]:
+    for folder, subfolders, names in os.walk(root):
+        if "pyvenv.cfg" in names:
+            subfolders.clear()
+            continue
+        subfolders[:] = [
+            name for name in subfolders if not name.startswith(".") and name not in _NEVER_THE_AGENT
+        ]
+        inside = Path(folder).relative_to(root)
+        for name in names:
+            is_source = name.endswith(_SOURCE_SUFFIXES) or "prompt" in (inside / name).as_posix().lower()
+            if (
+                is_source
+                and not name.startswith(".")
+                and not name.endswith(".json")
+                and Path(folder, name).is_file()
+            ):
+                yield (inside / name).as_posix()
+
+
+def _hashes(root: Path, names: Iterable[str]) -> dict[str, str]:
+    hashes = {}
+    for name in sorted(names):
+        try:
+            with (root / name).open("rb") as file:
+                hashes[name] = hashlib.file_digest(file, "sha256").hexdigest()
+        except OSError as error:
+            raise TracekitError(f"The watched file {root / name} cannot be read: {error.strerror}.") from None
+    return hashes

@@ -1,0 +1,51 @@
+"""A run's figures in words, the same in the terminal, in reports and in alerts."""
+
+from collections.abc import Iterator
+
+from tracekit_replay.records import MODE_LABELS, CaseResult, FailureGroup, Run
+from tracekit_replay.words import counted, dollars, percent
+
+
+def label(run: Run) -> str:
+    kind = {"full": [], "quick": ["canary"], "partial": ["part of the suite"], "baseline": ["baseline"]}[
+        run.kind
+    ]
+    tools = "live tools" if run.tools == "live" else "tools played back"
+    return ", ".join([MODE_LABELS[run.mode], *kind, tools])
+
+
+def rates(run: Run) -> str:
+    if run.pass_rate is None:
+        return "no trial was evaluated"
+    interval = f" ({percent(run.interval[0])} to {percent(run.interval[1])})" if run.interval else ""
+    baseline = f", baseline {percent(run.baseline_rate)}" if run.baseline_rate is not None else ""
+    return f"pass rate {percent(run.pass_rate)}{interval}{baseline}"
+
+
+def facts(run: Run) -> Iterator[str]:
+    calls, cases = counted(run.agent_calls, "agent call"), counted(len(run.cases), "case")
+    yield f"{calls} on {cases} in {run.seconds:.1f} s"
+    yield f"agent cost {dollars(run.cost_usd)}"
+    if run.versions.judge_model:
+        yield f"judge cost {dollars(run.judge_cost_usd)}"
+    if (k := max(run.pass_k, default=1)) > 1:
+        yield f"pass^{k} {percent(run.pass_k[k])}"
+    if drifted := sum(bool(trial.passed and trial.path_drift) for trial in run.trials):
+        yield f"{counted(drifted, 'trial')} passed by another path"
+    if run.detectable_drop is not None:
+        yield f"could have seen a drop of {run.detectable_drop * 100:.0f} points"
+
+
+def failure_group(run: Run, group: FailureGroup) -> str:
+    failures = sum(trial.passed is False for trial in run.trials)
+    return f"{group.failures} of {counted(failures, 'failure')}: {group.step}"
+
+
+def worst_cases(run: Run) -> list[CaseResult]:
+    """The cases with a failure; those that fell furthest below their baseline come first."""
+
+    def fall(case: CaseResult) -> tuple[bool, float, int]:
+        usual = 1 if case.baseline_rate is None else case.baseline_rate
+        return case.regressed, usual - case.passes / case.trials, case.trials
+
+    return sorted((case for case in run.cases if case.passes < case.trials), key=fall, reverse=True)

@@ -1,0 +1,47 @@
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tracekit.cli.options import with_project
+from tracekit.cli.output import emit
+from tracekit.cli.running import at_least_one, carry_out, trial_options
+
+if TYPE_CHECKING:
+    from tracekit_replay.project import Project
+
+
+@click.command("baseline")
+@trial_options
+@click.option(
+    "--runs",
+    type=int,
+    metavar="N",
+    callback=at_least_one,
+    help="Trials of each case (default 10, or as many as make 200).",
+)
+@with_project
+def command(
+    project: "Project",
+    as_json: bool,
+    cases: tuple[str, ...],
+    tags: tuple[str, ...],
+    live: tuple[str, ...],
+    runs: int | None,
+    **settings: Any,
+) -> None:
+    """Measure how often each case passes, and pin that."""
+    from tracekit.cli.run_report import show_run
+    from tracekit.launcher import launcher
+    from tracekit_replay.run.baseline import measure_baseline
+
+    project = project.overridden(**settings).with_live(live)
+    run, exit_code = carry_out(
+        lambda progress: measure_baseline(
+            project, launcher(project), cases=cases, tags=tags, trials=runs, progress=progress
+        )
+    )
+    show_run(run)
+    if as_json:
+        emit(run)
+    sys.exit(exit_code)

@@ -1,0 +1,50 @@
+import json
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tracekit.cli.options import with_project
+from tracekit.cli.output import emit
+from tracekit.cli.running import agent_option, timeout_option
+
+if TYPE_CHECKING:
+    from tracekit_replay.project import Project
+
+
+@click.command("capture")
+@click.argument("case_id")
+@click.option("--input", "text", metavar="TEXT", help="What the agent is given.")
+@click.option(
+    "--input-json", metavar="JSON", help="The same, for an agent that takes something other than text."
+)
+@agent_option
+@timeout_option
+@click.option("--keep-personal-data", is_flag=True, help="Put no stand-ins in the golden.")
+@with_project
+def command(
+    project: "Project",
+    as_json: bool,
+    case_id: str,
+    text: str | None,
+    input_json: str | None,
+    keep_personal_data: bool,
+    **settings: Any,
+) -> None:
+    """Run the agent once, with its real tools, and save the golden."""
+    from tracekit.cli.promotions import show_promotions
+    from tracekit.launcher import launcher
+    from tracekit_replay.run.capture import capture
+
+    if (text is None) == (input_json is None):
+        raise click.UsageError("Give either --input or --input-json.")
+    try:
+        given = text if input_json is None else json.loads(input_json)
+    except ValueError as error:
+        raise click.BadParameter(f"not valid JSON: {error}", param_hint="--input-json") from None
+    project = project.overridden(**settings)
+    promotion = capture(project, launcher(project), case_id, given, keep_personal_data)
+    show_promotions([promotion])
+    if as_json:
+        emit(promotion)
+    sys.exit(2 if promotion.action == "refused" else 0)

@@ -1,0 +1,66 @@
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tracekit.cli.options import with_project
+from tracekit.cli.output import emit, say
+from tracekit.cli.running import at_least_one, carry_out, trial_options
+
+if TYPE_CHECKING:
+    from tracekit_replay.project import Project
+
+
+@click.command("replay")
+@trial_options
+@click.option(
+    "--runs",
+    type=int,
+    metavar="N",
+    envvar="AGENT_REGRESSION_RUNS",
+    show_envvar=True,
+    callback=at_least_one,
+    help="The most rounds of one trial a case.",
+)
+@click.option("--quick", is_flag=True, help="A canary of few calls, which sees only large drops.")
+@click.option(
+    "--mode", type=click.Choice(["empirical", "contract"]), help="contract plays the model back too."
+)
+@click.option(
+    "--min-pass-rate", type=click.FloatRange(0, 1), metavar="RATE", help="A floor beside the baseline."
+)
+@click.option("--compare", metavar="RUN", help="Set this run beside an earlier one.")
+@with_project
+def command(
+    project: "Project",
+    as_json: bool,
+    cases: tuple[str, ...],
+    tags: tuple[str, ...],
+    live: tuple[str, ...],
+    quick: bool,
+    compare: str | None,
+    **settings: Any,
+) -> None:
+    """Replay the goldens, and say whether the agent has regressed."""
+    from tracekit.cli.comparison import show_comparison
+    from tracekit.cli.run_report import show_run
+    from tracekit.launcher import launcher
+    from tracekit_replay.drift.compare import compare_runs
+    from tracekit_replay.history import load_run
+    from tracekit_replay.run.replay import replay
+
+    project = project.overridden(**settings).with_live(live)
+    earlier = load_run(project.store, compare, project.suite_name) if compare else None
+    run, exit_code = carry_out(
+        lambda progress: replay(
+            project, launcher(project), cases=cases, tags=tags, quick=quick, progress=progress
+        )
+    )
+    show_run(run)
+    comparison = compare_runs(earlier, run) if earlier else None
+    if comparison:
+        say()
+        show_comparison(comparison)
+    if as_json:
+        emit({**dict(run), **({"comparison": comparison} if comparison else {})})
+    sys.exit(exit_code)
