@@ -1,0 +1,1 @@
+"""`tracekit demo`: a support agent, its traffic, and the night that its model was swapped."""
