@@ -18,7 +18,7 @@ declared_read_only: dict[str, bool | None] = {}
 """By the name of each `@tool` function."""
 
 running: ContextVar["Call | None"] = ContextVar("tracekit_running_call", default=None)
-"""The framework's call whose real tool is running, so that a hook below it does not ask again."""
+"""The call whose real tool is running, so that a hook further down does not ask about it again."""
 
 
 class MissingRecording(Exception):
@@ -34,20 +34,24 @@ class Call:
     read_only: bool | None = None
     returns: Any = None
     """The result's type, where it is not the function's."""
+    is_agent: bool = False
+    """The framework knows the tool to be another agent, which runs while its own tools are played back."""
+    by_framework: bool = True
 
     def recorded(self) -> Any:
         """The recorded result or `RUN`. Raises the recorded error, or `MissingRecording`."""
         if not playback.playback_url():
             return RUN
-        reply = playback.ask(self.name, to_data(self.args), self._read_only())
-        match reply["action"]:
-            case "run":
-                return RUN
-            case "return":
-                return restore(reply.get("result"), self.returns or return_type(self.function))
-            case "raise":
-                raise rebuild_error(reply["error"], self.function)
-        raise MissingRecording(reply["error"])
+        reply = playback.ask(self.name, to_data(self.args), self._read_only(), self.is_agent)
+        if reply["action"] == "run":
+            return RUN
+        if reply["action"] == "return":
+            return restore(reply.get("result"), self.returns or return_type(self.function))
+        if reply["action"] == "miss":
+            raise MissingRecording(reply["error"])
+        error = rebuild_error(reply["error"], self.function)
+        vars(error)["tracekit_recorded"] = True
+        raise error
 
     def play(self, run: Callable[[], Any]) -> Any:
         if (result := self.recorded()) is not RUN:
@@ -65,14 +69,16 @@ class Call:
     def running(self) -> Iterator[None]:
         # Not a token: frameworks that stream a tool's events may leave in another context than they entered.
         previous = running.get()
-        running.set(self)
+        running.set(None if self.is_agent else self)
         try:
             yield
         finally:
             running.set(previous)
 
-    def is_of(self, name: str, function: Any) -> bool:
-        return name == self.name or _innermost(function) is _innermost(self.function)
+    def wraps(self, name: str, function: Any) -> bool:
+        """Whether this call is only a layer around that `@tool` function, and not its caller."""
+        is_layer = self.by_framework or hasattr(self.function, "tracekit_tool_name")
+        return is_layer and (name == self.name or _innermost(function) is _innermost(self.function))
 
     def _read_only(self) -> bool | None:
         if self.read_only is not None:

@@ -2,25 +2,20 @@
 
 import functools
 import inspect
-import typing
 from collections.abc import Callable
 from typing import Any, TypeVar, cast, overload
 
 from opentelemetry import trace
 
-from tracekit.recorder import calls, model_spans, offers
+from tracekit.recorder import calls, model_spans, offers, tool_spans
 from tracekit.recorder.faults import warn_once
 from tracekit.recorder.parents import enclosing_span
-from tracekit.recorder.restoring import restore, return_type
 from tracekit.recorder.setup import instrument
 from tracekit.recorder.values import is_data, to_json
 from tracekit.recorder.wrapping import Function, Step, wrap
 from tracekit_collectors import attributes
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-_tracer = trace.get_tracer("tracekit")
-_RESULT = "gen_ai.tool.call.result"
 
 
 @overload
@@ -41,7 +36,7 @@ def agent(function: Any = None, /, *, name: str | None = None) -> Any:
     def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Step:
         given = named_arguments(args, kwargs)
         agent_input = to_json(next(iter(given.values())) if len(given) == 1 else given)
-        span = _tracer.start_span(
+        span = tool_spans.tracer.start_span(
             f"invoke_agent {name}", attributes={**identity, attributes.INPUT: agent_input}
         )
         return Step(span, attributes.OUTPUT)
@@ -73,7 +68,7 @@ def tag(*tags: str) -> None:
         span.set_attribute(attributes.TAGS, list(dict.fromkeys([*earlier, *map(str, tags)])))
     elif span.get_span_context().is_valid:
         labels = {attributes.TAGS: list(map(str, tags))}
-        _tracer.start_span("tag", trace.set_span_in_context(span), attributes=labels).end()
+        tool_spans.tracer.start_span("tag", trace.set_span_in_context(span), attributes=labels).end()
     else:
         warn_once("tag() was called outside any run. Call it inside an @agent function or a tool.")
 
@@ -82,61 +77,14 @@ def wrap_tool(function: F, name: str, read_only: bool | None = None) -> F:
     offers.intercepted.add(name)
     calls.declared_read_only[name] = read_only
     named_arguments = _argument_reader(function)
-    declaration = {} if read_only is None else {attributes.READ_ONLY: read_only}
-    identity = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name, **declaration}
 
     def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Step:
-        if (outer := calls.running.get()) and outer.is_of(name, function):
-            enclosing_span().set_attributes(declaration)
-            return _FrameworksCall()
         given = {key: value for key, value in named_arguments(args, kwargs).items() if is_data(value)}
-        return _ToolStep(start_tool_span(identity, given), calls.Call(name, given, function, read_only))
+        return tool_spans.ToolStep(calls.Call(name, given, function, read_only, by_framework=False))
 
     wrapper = wrap(function, begin)
     wrapper.tracekit_tool_name = name  # type: ignore[attr-defined]
     return cast(F, wrapper)
-
-
-def start_tool_span(identity: dict[str, Any], arguments: Any) -> trace.Span:
-    """In a loop with no enclosing span, the call joins the trace of the model's reply that asked for it."""
-    parent, asked_by = None, model_spans.last_unenclosed.get()
-    if asked_by is not trace.INVALID_SPAN and not enclosing_span().get_span_context().is_valid:
-        parent = trace.set_span_in_context(asked_by)
-    described = {**identity, "gen_ai.tool.call.arguments": to_json(arguments)}
-    return _tracer.start_span(f"execute_tool {identity['gen_ai.tool.name']}", parent, attributes=described)
-
-
-class _ToolStep(Step):
-    def __init__(self, span: trace.Span, call: calls.Call) -> None:
-        super().__init__(span, _RESULT)
-        self._call: calls.Call | None = call
-
-    def recorded(self) -> Any:
-        call, self._call = self._call, None  # asked once, though a plain function returns a generator
-        return call.recorded() if call else calls.RUN
-
-    def recorded_items(self) -> Any:
-        if not (call := self._call):
-            return calls.RUN
-        call.returns = Any
-        if (result := self.recorded()) is calls.RUN:
-            return result
-        item_type = next(iter(typing.get_args(return_type(call.function))), Any)
-        return [restore(item, item_type) for item in (result if isinstance(result, list) else [result])]
-
-
-class _FrameworksCall(Step):
-    """The framework has recorded this very call, and asked about it."""
-
-    def __init__(self) -> None:
-        super().__init__(trace.INVALID_SPAN, _RESULT)
-
-    def __enter__(self) -> None:
-        self._outer = calls.running.get()
-        calls.running.set(None)
-
-    def __exit__(self, *_: object) -> None:
-        calls.running.set(self._outer)
 
 
 def _name_of(function: Any) -> str:

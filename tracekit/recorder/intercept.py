@@ -70,8 +70,9 @@ def _apply(target: str, module: ModuleType, final: bool) -> None:
 def _give_up(target: str, error: Exception) -> None:
     _pending.discard(target)
     frameworks.report_misfit(
+        target,
         f'`intercept` in tracekit.toml has "{target}", which cannot be intercepted ({describe(error)}). '
-        'Name a Python function or method as "module:function".'
+        'Name a Python function or method as "module:function".',
     )
 
 

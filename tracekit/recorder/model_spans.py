@@ -5,9 +5,9 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from types import FrameType
 
-from opentelemetry.trace import INVALID_SPAN, Span
+from opentelemetry.trace import INVALID_SPAN, Span, get_current_span
 
-sdk_scopes: set[str] = set()
+sdk_scopes: list[str] = []
 """The tracers that record the SDKs' requests on our behalf."""
 
 recorded_callers: dict[str, Callable[[], bool]] = {}
@@ -22,7 +22,7 @@ _GO_BETWEENS = frozenset(
 
 def is_duplicate(scope: str) -> bool:
     """Goes by the caller, because streams and callbacks put a framework's own span out of reach."""
-    if scope not in sdk_scopes:
+    if not _is_sdk(scope):
         return False
     frame: FrameType | None = sys._getframe()
     while frame and _module(frame).partition(".")[0] in _GO_BETWEENS:
@@ -31,10 +31,20 @@ def is_duplicate(scope: str) -> bool:
     return any(caller.startswith(start) and records() for start, records in recorded_callers.items())
 
 
+def model_span_is_current() -> bool:
+    """For a framework that makes its model span the current one, unless the program has switched it off."""
+    attributes = getattr(get_current_span(), "attributes", None) or {}
+    return attributes.get("gen_ai.operation.name") in ("chat", "generate_content")
+
+
+def _is_sdk(scope: str) -> bool:
+    return scope in sdk_scopes or scope.rpartition(".")[0] in sdk_scopes
+
+
 def _module(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__"))
 
 
 def note(scope: str, span: Span, parent: Span) -> None:
-    if scope in sdk_scopes and not parent.get_span_context().is_valid:
+    if _is_sdk(scope) and not parent.get_span_context().is_valid:
         last_unenclosed.set(span)

@@ -18,12 +18,14 @@ _RUN_BY_PROGRAM = re.compile(
 )
 
 
+def instances_of(*classes: type) -> list[Any]:
+    """From the heap, which also holds what the program made before the hooks were set."""
+    return [candidate for candidate in gc.get_objects() if issubclass(type(candidate), classes)]
+
+
 def known_tools() -> list[str]:
-    """Looks through the heap, which also finds the tools that were made before the hooks."""
-    if classes := tuple(tool_classes):
-        for candidate in gc.get_objects():
-            if issubclass(type(candidate), classes):
-                intercepted.update(_names(candidate))
+    for tool in instances_of(*tool_classes) if tool_classes else ():
+        intercepted.update(_names(tool))
     return sorted(intercepted)
 
 

@@ -33,7 +33,7 @@ def instrument() -> None:
         frameworks.watch_imports()
         intercept.watch(read_settings_file(_root()).get("intercept", []))
     except Exception as error:
-        frameworks.report_misfit(f"recording could not be set up: {describe(error)}")
+        frameworks.report_misfit("setup", f"Recording could not be set up: {describe(error)}")
 
 
 @functools.cache

@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import AsyncGenerator, Callable, Generator
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
 
 from opentelemetry import context, trace
@@ -19,7 +20,9 @@ class Step:
 
     def __init__(self, span: trace.Span, result_attribute: str) -> None:
         self._span, self._result_attribute = span, result_attribute
-        self._context = trace.set_span_in_context(span)
+        self._context = (
+            context.get_current() if span is trace.INVALID_SPAN else trace.set_span_in_context(span)
+        )
 
     def recorded(self) -> Any:
         """What to hand back without calling the function, or `RUN`."""
@@ -68,29 +71,26 @@ def wrap(function: Function, begin: Begin) -> Function:
     return functools.wraps(function)(_wrap_plain(function, begin))
 
 
-def _wrap_plain(function: Function, begin: Begin) -> Function:
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
-        step = begin(args, kwargs)
-        try:
-            with step:
-                if (result := step.recorded()) is RUN:
-                    result = function(*args, **kwargs)
-        except BaseException as error:
-            step.fail(error)
-            raise
-        if inspect.iscoroutine(result):
-            return _await(step, lambda: result)
-        if inspect.isgenerator(result):
-            return _iterate(step, lambda: result)
-        if inspect.isasyncgen(result):
-            return _wrap_async_generator(lambda: result, lambda *_: step)()
-        step.finish(result)
-        return result
-
-    return wrapper
+def run(step: Step, start: Function) -> Any:
+    try:
+        with step:
+            if (result := step.recorded()) is RUN:
+                result = start()
+    except BaseException as error:
+        step.fail(error)
+        raise
+    # A plain decorator over an async function or a generator hides its kind until now.
+    if isinstance(result, CoroutineType):
+        return run_async(step, lambda: result)
+    if isinstance(result, GeneratorType):
+        return _iterate(step, lambda: result)
+    if isinstance(result, AsyncGeneratorType):
+        return _wrap_async_generator(lambda: result, lambda *_: step)()
+    step.finish(result)
+    return result
 
 
-async def _await(step: Step, start: Function) -> Any:
+async def run_async(step: Step, start: Function) -> Any:
     try:
         with step:
             if (result := step.recorded()) is RUN:
@@ -102,9 +102,16 @@ async def _await(step: Step, start: Function) -> Any:
     return result
 
 
+def _wrap_plain(function: Function, begin: Begin) -> Function:
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        return run(begin(args, kwargs), lambda: function(*args, **kwargs))
+
+    return wrapper
+
+
 def _wrap_coroutine(function: Function, begin: Begin) -> Function:
     async def wrapper(*args: Any, **kwargs: Any) -> Any:
-        return await _await(begin(args, kwargs), lambda: function(*args, **kwargs))
+        return await run_async(begin(args, kwargs), lambda: function(*args, **kwargs))
 
     return wrapper
 

@@ -4,7 +4,7 @@
     python model_server.py --port 8099 [--drift]        (or MODEL_DRIFT=1)
 
 Serves POST /v1/chat/completions, /v1/responses and /v1/messages, plain and streamed, on 127.0.0.1.
-It keeps no state: each reply follows from the tool results after the request's last user message.
+Each reply follows from the tool results after the request's last user message.
 
     classify_intent(text) -> lookup_customer(email), if the text holds one -> route_to_queue -> answer
 
@@ -21,6 +21,7 @@ import time
 import uuid
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 
 @dataclass
@@ -63,6 +64,10 @@ def current_turn(body):
             results.append((names.get(item["tool_call_id"]), as_text(content)))
         elif answers:
             results += [(names.get(b["tool_use_id"]), as_text(b.get("content"))) for b in answers]
+        elif item.get("role") == "assistant" and "Calling tools:" in as_text(content):
+            names[None] = find(r"'name': '(\w+)'", as_text(content))
+        elif item.get("role") == "user" and None in names:  # smolagents gives results as the user's text
+            results.append((names.pop(None), re.sub(r"^(Call id: .*|Observation:)\n", "", as_text(content))))
         elif item.get("role") == "user":
             text, results = as_text(content), []
     return text, results
@@ -99,6 +104,8 @@ def support_policy(body, drift=False):
     else:
         ticket = find(r"(T-\w+)", latest["route_to_queue"], "unknown")
         reply = Reply(f"Routed to the {queue} queue with {priority} priority. Ticket: {ticket}.")
+        if "final_answer" in dumps(body.get("tools", [])):
+            reply = Reply(calls=[("final_answer", {"answer": reply.text})])
     reply.model = f"{body.get('model', 'model')}-{'2025-03-01' if drift else '2024-07-18'}"
     reply.input_tokens = 120 + len(text) // 4 + 45 * len(results)
     reply.output_tokens = 8 + len(reply.text or json.dumps(reply.calls)) // 4
@@ -238,12 +245,17 @@ def messages(body, reply):
 
 
 APIS = {"/v1/chat/completions": chat_completions, "/v1/responses": responses, "/v1/messages": messages}
+THREADS = {}
 
 
 class Handler(BaseHTTPRequestHandler):
     drift = False
+    log = None
 
     def decide(self, body):
+        if self.log:
+            with self.log.open("a", encoding="utf-8") as log:
+                log.write(dumps(current_turn(body)[1]) + "\n")
         return support_policy(body, self.drift)
 
     def send(self, status, data, content_type="application/json"):
@@ -266,7 +278,11 @@ class Handler(BaseHTTPRequestHandler):
             return self.refuse(404, f"no such endpoint: {self.path}")
         try:
             body = json.loads(raw)
+            if previous := (body.get("thread") or {}).get("previous_message_id"):
+                body["messages"] = THREADS[previous] + body["messages"]
             whole, events = api(body, self.decide(body))
+            if body.get("thread"):
+                THREADS[whole["id"]] = [*body["messages"], whole]
         except (ValueError, LookupError, AttributeError, TypeError) as error:
             return self.refuse(400, repr(error))
         if not body.get("stream"):
@@ -288,8 +304,9 @@ def main():
     )
     parser.add_argument("--port", type=int, required=True)
     parser.add_argument("--drift", action="store_true", default=os.environ.get("MODEL_DRIFT") == "1")
+    parser.add_argument("--log", type=Path, help="append the tool results of each request to this file")
     options = parser.parse_args()
-    Handler.drift = options.drift
+    Handler.drift, Handler.log = options.drift, options.log
     server = ThreadingHTTPServer(("127.0.0.1", options.port), Handler)
     print(f"OPENAI_BASE_URL=http://127.0.0.1:{server.server_port}/v1", flush=True)
     server.serve_forever()

@@ -1,12 +1,19 @@
 """Chooses between the project's store and an OTLP endpoint. Either way, spans are masked first."""
 
+import hashlib
+import os
+import tempfile
 from pathlib import Path
 from typing import Any, Protocol
 
 from tracekit.recorder.export.encoding import Batch
+from tracekit.recorder.export.endpoint import Endpoint
+from tracekit.recorder.export.outbox import Outbox
+from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.inbox import Inbox
-from tracekit_collectors.location import read_settings_file, store_location
+from tracekit_collectors.location import DEFAULT_STORE, inbox_home, read_settings_file, store_location
 from tracekit_collectors.masking import Masker
+from tracekit_collectors.tokens import authorization_for
 
 
 class Destination(Protocol):
@@ -15,12 +22,17 @@ class Destination(Protocol):
     def close(self) -> int:
         """Gives the number of spans that were accepted and then dropped."""
 
-    def is_served_by(self, processors: Any) -> bool: ...
+    def is_served_by(self, processors: Any) -> bool:
+        """Whether one of a provider's own span processors sends here already."""
 
 
 class LocalStore:
-    def __init__(self, folder: Path, masker: Masker) -> None:
-        self._inbox = Inbox(folder, masker)
+    def __init__(self, location: str, masker: Masker) -> None:
+        self._location = location
+        self._inbox = Inbox(inbox_home(location), masker)
+
+    def __str__(self) -> str:
+        return f"the store {self._location}"
 
     def put(self, batch: Batch) -> None:
         self._inbox.put(batch.payload)
@@ -32,7 +44,26 @@ class LocalStore:
         return False
 
 
-def open_destination(root: Path) -> Destination:
+def open_destination(root: Path, store: str | None = None) -> Destination:
+    """Creates nothing yet. `store` wins over the environment's and the settings' store."""
     settings = read_settings_file(root)
     masker = Masker(**settings.get("masking", {}))
-    return LocalStore(Path(store_location(root, settings.get("store"))), masker)
+    location = store_location(root, settings.get("store"), store)
+    endpoint = Endpoint.from_environment()
+    if not endpoint and location.startswith(("http://", "https://")):
+        endpoint = Endpoint(f"{location.rstrip('/')}/v1/traces", authorization_for("send"))
+    return (
+        Outbox(_outbox_folder(root, endpoint), endpoint, masker) if endpoint else LocalStore(location, masker)
+    )
+
+
+def _outbox_folder(root: Path, endpoint: Endpoint) -> Path:
+    """One for each URL, so that what waits never goes to another collector."""
+    name = "outbox-" + hashlib.sha256(f"{root} {endpoint.url}".encode()).hexdigest()[:12]
+    if os.access(root / DEFAULT_STORE if (root / DEFAULT_STORE).exists() else root, os.W_OK):
+        return root / DEFAULT_STORE / name
+    home = Path(tempfile.gettempdir()) / f"tracekit-{os.getuid()}"  # a container's files may be read-only
+    home.mkdir(mode=0o700, exist_ok=True)
+    if home.lstat().st_uid != os.getuid():
+        raise TracekitError(f"{home} belongs to another user. Remove it, or set TMPDIR.")
+    return home / name

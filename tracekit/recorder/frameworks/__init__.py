@@ -21,44 +21,46 @@ from tracekit.recorder.faults import describe, warn_once
 class Framework:
     title: str
     file: str
-    package: str
-    distribution: str
     landmark: str
-    """A module inside the package, which tells it from a program's own package of that name."""
-    instrumentor: str | None = None
-    """The OpenInference instrumentor, as "module:Class", where the framework makes no spans itself."""
+    """A module inside the package, which tells the package from a program's own of the same name."""
+    distribution: str
     extra: str | None = None
+    """The extra that installs its OpenInference instrumentor, which is named like its file."""
     runs_tools: bool = True
 
     @property
-    def missing_extra(self) -> str | None:
-        if self.extra and self.instrumentor and not find_spec(self._instrumentor_module):
-            return self.extra
-        return None
+    def package(self) -> str:
+        return self.landmark.rpartition(".")[0]
 
     @property
-    def _instrumentor_module(self) -> str:
-        return f"openinference.instrumentation.{(self.instrumentor or '').partition(':')[0]}"
-
-    def instrumentor_instance(self) -> Any:
-        return getattr(
-            import_module(self._instrumentor_module), (self.instrumentor or "").partition(":")[2]
-        )()
+    def missing_extra(self) -> str | None:
+        return (
+            self.extra if self.extra and not find_spec(f"openinference.instrumentation.{self.file}") else None
+        )
 
 
 FRAMEWORKS = (
+    Framework("LangChain, LangGraph", "langchain", "langchain_core.runnables", "langchain-core"),
+    Framework("Pydantic AI", "pydantic_ai", "pydantic_ai.models", "pydantic-ai-slim"),
+    Framework("OpenAI Agents", "openai_agents", "agents.run_context", "openai-agents"),
+    Framework("Strands", "strands", "strands.event_loop", "strands-agents"),
+    Framework("Google ADK", "google_adk", "google.adk.agents", "google-adk"),
+    Framework("smolagents", "smolagents", "smolagents.agents", "smolagents", extra="smolagents"),
+    Framework("LlamaIndex", "llama_index", "llama_index.core.tools", "llama-index-core", extra="llamaindex"),
+    Framework("CrewAI", "crewai", "crewai.tools", "crewai", extra="crewai"),
     Framework(
-        "LangChain, LangGraph", "langchain", "langchain_core", "langchain-core", "runnables",
-        "langchain:LangChainInstrumentor",
+        "Microsoft Agent Framework", "agent_framework", "agent_framework._tools", "agent-framework-core"
     ),
-    Framework(
-        "openai SDK", "openai_sdk", "openai", "openai", "_base_client", "openai:OpenAIInstrumentor",
-        runs_tools=False,
-    ),
-)  # fmt: skip
+    Framework("MCP clients", "mcp", "mcp.client", "mcp"),
+    Framework("openai SDK", "openai_sdk", "openai._base_client", "openai", runs_tools=False),
+    Framework("anthropic SDK", "anthropic_sdk", "anthropic._base_client", "anthropic", runs_tools=False),
+)
 
 active: list[Framework] = []
-misfits: list[str] = []
+recorded: list[Framework] = []
+misfits: dict[str, str] = {}
+"""What could not be hooked, and why."""
+
 preloads: list[Callable[[], object]] = []
 """What a first model call would import, which a worker does once instead of in each trial."""
 
@@ -73,33 +75,33 @@ def watch_imports() -> None:
 
 
 def _activate(framework: Framework, package: ModuleType) -> None:
-    if not hasattr(package, "__path__") or not find_spec(f"{framework.package}.{framework.landmark}"):
+    if not hasattr(package, "__path__") or not find_spec(framework.landmark):
         return
     active.append(framework)
     if extra := framework.missing_extra:
-        report_misfit(f"{framework.title} is not recorded. Install tracekit with its `{extra}` extra.")
+        mend = f"Install tracekit again with its `{extra}` extra, as in `pip install '.[{extra}]'`."
+        report_misfit(framework.title, f"{framework.title} is not recorded. {mend}")
         return
-    _attempt(framework, "played back", lambda: _file(framework).intercept())
-    _attempt(framework, "recorded", lambda: _file(framework).record(framework))
+    _attempt(framework, "intercept", "played back")
+    if _attempt(framework, "record", "recorded"):
+        recorded.append(framework)
 
 
-def _file(framework: Framework) -> Any:
-    return import_module(f"{__name__}.{framework.file}")
-
-
-def _attempt(framework: Framework, outcome: str, step: Callable[[], None]) -> None:
+def _attempt(framework: Framework, step: str, outcome: str) -> bool:
     try:
-        step()
+        getattr(import_module(f"{__name__}.{framework.file}"), step)()
     except Exception as error:
         report_misfit(
-            f"this version of {framework.title} cannot be {outcome} ({describe(error)}). "
-            f"Upgrade tracekit, or install the version of {framework.distribution} in its support table."
+            framework.title,
+            f"This version of {framework.title} cannot be {outcome} ({describe(error)}). "
+            f"Upgrade tracekit, or install the version of {framework.distribution} in its support table.",
         )
+        return False
+    return True
 
 
-def start_instrumentor(framework: Framework, **options: Any) -> bool:
+def start_instrumentor(instrumentor: Any, **options: Any) -> bool:
     """False if the program has started it. If the program does so later, its settings replace ours."""
-    instrumentor = framework.instrumentor_instance()
     if instrumentor.is_instrumented_by_opentelemetry:
         return False
     instrumentor.instrument(skip_dep_check=True, **options)
@@ -113,9 +115,9 @@ def start_instrumentor(framework: Framework, **options: Any) -> bool:
     return True
 
 
-def report_misfit(reason: str) -> None:
+def report_misfit(subject: str, reason: str) -> None:
     """A warning while recording. In a trial, the end of the run."""
-    misfits.append(reason)
+    misfits.setdefault(subject, reason)
     if playback.playback_url():
         refuse_misfits()
     warn_once(reason)
@@ -123,7 +125,7 @@ def report_misfit(reason: str) -> None:
 
 def refuse_misfits() -> None:
     if misfits:
-        playback.refuse(" ".join(misfits))
+        playback.refuse(" ".join(misfits.values()))
 
 
 def preload() -> None:

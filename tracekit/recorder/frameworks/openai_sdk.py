@@ -3,9 +3,10 @@
 from importlib import import_module
 
 import openai
+from openinference.instrumentation.openai import OpenAIInstrumentor
 
 from tracekit.recorder import model_spans
-from tracekit.recorder.frameworks import Framework, preloads, start_instrumentor
+from tracekit.recorder.frameworks import preloads, start_instrumentor
 from tracekit.recorder.frameworks.sdk_requests import check_requests
 
 
@@ -15,6 +16,6 @@ def intercept() -> None:
     preloads.append(lambda: import_module("openai.resources.responses"))
 
 
-def record(framework: Framework) -> None:
-    if start_instrumentor(framework):
-        model_spans.sdk_scopes.add("openinference.instrumentation.openai")
+def record() -> None:
+    if start_instrumentor(OpenAIInstrumentor()):
+        model_spans.sdk_scopes.append("openinference.instrumentation.openai")

@@ -1,0 +1,81 @@
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from tracekit.cli.options import with_project
+from tracekit.cli.output import emit, say, say_table
+
+if TYPE_CHECKING:
+    from tracekit.recorder.diagnosis import Diagnosis
+    from tracekit_replay.project import Project
+
+
+@click.command("doctor")
+@click.option("--agent", metavar="MODULE:FUNCTION", help="Also import this agent and look at its tools.")
+@with_project
+def command(project: "Project", as_json: bool, agent: str | None) -> None:
+    """Say which frameworks are here, what is recorded, and what can be played back."""
+    from dataclasses import asdict
+
+    from tracekit.recorder.diagnosis import diagnose
+    from tracekit.recorder.export.destinations import open_destination
+    from tracekit_replay.runner.launch import agent_kind
+
+    agent = agent or project.agent
+    agent = agent if agent and agent_kind(agent) == "python" else None
+    destination = open_destination(project.root, project.store_location)
+    diagnosis = diagnose(project.root, agent)
+    if agent and not diagnosis.problems:
+        _check_goldens(project, diagnosis)
+    if as_json:
+        emit({"agent": agent, "recorded_to": str(destination), **asdict(diagnosis)})
+    else:
+        say(f"Spans go to {destination}.\n")
+        _show(diagnosis, agent)
+    sys.exit(1 if diagnosis.problems else 0)
+
+
+def _check_goldens(project: "Project", diagnosis: "Diagnosis") -> None:
+    from tracekit_replay.goldens.files import load_goldens
+    from tracekit_replay.protocol import WAYS_OUT
+    from tracekit_replay.runner.playback import uncovered
+    from tracekit_replay.runner.recordings import tool_names
+
+    called = {name for golden in load_goldens(project.goldens_folder).values() for name in tool_names(golden)}
+    if not (unseen := ", ".join(uncovered(called, diagnosis.tools, project.settings))):
+        return
+    if diagnosis.builds_tools:
+        diagnosis.warnings.append(
+            f"The goldens call {unseen}, which the agent's import does not make. "
+            "Replay checks them at the first model request."
+        )
+    else:
+        diagnosis.problems.append(f"The goldens call {unseen}, which cannot be played back. {WAYS_OUT}")
+
+
+def _show(diagnosis: "Diagnosis", agent: str | None) -> None:
+    from tracekit.recorder.frameworks import FRAMEWORKS
+
+    how = {each.title: "yes" if each.runs_tools else "with @tool or `intercept`" for each in FRAMEWORKS}
+    rows = [
+        (
+            found.framework + (" *" if found.used else ""),
+            found.version,
+            "yes" if found.recorded else "no",
+            how[found.framework] if found.played_back else "no",
+        )
+        for found in diagnosis.frameworks
+    ]
+    if rows:
+        say_table(("found", "version", "recorded", "tools played back"), rows)
+    else:
+        say("No supported framework is installed here. @tracekit.agent and @tracekit.tool work without one.")
+    if agent:
+        say(f"\n* imported by {agent}\nTools played back: {', '.join(diagnosis.tools) or 'none found'}")
+    else:
+        say("\nPass --agent module:function to check an agent's own tools.")
+    for warning in diagnosis.warnings:
+        say(f"Note: {warning}", fg="yellow")
+    for problem in diagnosis.problems:
+        say(f"Problem: {problem}", fg="red")

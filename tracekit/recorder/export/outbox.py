@@ -1,0 +1,134 @@
+"""Spans for an endpoint wait on disk, so that a slow or absent collector never holds up the agent.
+
+What a process leaves behind is sent by the next one that has the same endpoint.
+"""
+
+import fcntl
+import os
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from opentelemetry.context import _SUPPRESS_INSTRUMENTATION_KEY, attach, set_value
+
+from tracekit.recorder.export.encoding import Batch
+from tracekit.recorder.export.endpoint import Endpoint, Rejected, Unavailable
+from tracekit.recorder.faults import describe, warn_once
+from tracekit_collectors.inbox import create_store_folder
+from tracekit_collectors.masking import Masker
+
+MAX_BYTES = 256 << 20
+CLOSING_SECONDS = 3.0
+"""How long an ending process waits for the collector to take another batch."""
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 15.0
+
+
+class Outbox:
+    def __init__(self, folder: Path, endpoint: Endpoint, masker: Masker, max_bytes: int = MAX_BYTES) -> None:
+        self.folder, self.endpoint = folder, endpoint
+        self._masker, self._max_bytes = masker, max_bytes
+        self._begin()
+        os.register_at_fork(after_in_child=self._begin)
+
+    def __str__(self) -> str:
+        return f"the collector at {self.endpoint.address}"
+
+    def _begin(self) -> None:
+        self._sender: threading.Thread | None = None
+        self._due, self._progress = threading.Event(), threading.Event()
+        self._closing = False
+        self._dropped = 0
+
+    def put(self, batch: Batch) -> None:
+        payload = self._masker.payload(batch.payload)
+        if self.backlog()[1] + len(payload) > self._max_bytes:
+            self._drop(batch.spans, f"{self._max_bytes >> 20} MiB already wait in {self.folder} for {self}")
+            return
+        create_store_folder(self.folder.parent)
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        partial = self.folder / f"{time.time_ns():020}-{os.getpid()}-{batch.spans}"
+        try:
+            partial.write_bytes(payload)
+            partial.rename(partial.with_suffix(".otlp"))
+        finally:
+            partial.unlink(missing_ok=True)
+        self._due.set()
+        if not (self._sender and self._sender.is_alive()):
+            self._sender = threading.Thread(target=self._work, name="tracekit-sender", daemon=True)
+            try:
+                self._sender.start()
+            except RuntimeError:  # the interpreter is shutting down
+                self._send_all()
+
+    def backlog(self) -> tuple[int, int]:
+        """The spans that wait, and their bytes."""
+        spans = size = 0
+        for path in self.folder.glob("*.otlp"):
+            with suppress(FileNotFoundError):
+                size += path.stat().st_size
+                spans += _span_count(path)
+        return spans, size
+
+    def close(self) -> int:
+        self._closing = True
+        self._due.set()
+        while self._sender and self._sender.is_alive():
+            self._progress.clear()
+            self._sender.join(CLOSING_SECONDS)
+            if not self._progress.is_set():
+                break
+        if self._sender and (waiting := self.backlog()[0]):
+            warn_once(f"{waiting} spans wait in {self.folder}. The next run sends them to {self}.")
+        return self._dropped
+
+    def is_served_by(self, processors: Any) -> bool:
+        exporters = [getattr(each, "span_exporter", None) for each in processors._span_processors]
+        urls = {getattr(exporter, "_endpoint", None) for exporter in exporters}
+        return not urls.isdisjoint({self.endpoint.url, self.endpoint.address})
+
+    def _work(self) -> None:
+        attach(set_value(_SUPPRESS_INSTRUMENTATION_KEY, True))  # or each request would make a span to send
+        pause = _FIRST_PAUSE
+        while True:
+            self._due.clear()
+            is_last = self._closing
+            sent = self._send_all()
+            if is_last and not (sent and self._due.is_set()):
+                return
+            self._due.wait(None if sent else pause)
+            pause = _FIRST_PAUSE if sent else min(pause * 2, _LONGEST_PAUSE)
+
+    def _send_all(self) -> bool:
+        try:
+            for path in sorted(self.folder.glob("*.otlp")):
+                self._send(path)
+        except (Unavailable, OSError, ValueError) as error:
+            warn_once(f"{self} does not take spans ({describe(error)}). They wait in {self.folder}.")
+            return False
+        return True
+
+    def _send(self, path: Path) -> None:
+        with suppress(FileNotFoundError, BlockingIOError), path.open("rb") as file:  # another process has it
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            try:
+                if path.exists() and (rejected := self.endpoint.send(file.read())):
+                    self._drop(rejected, f"{self} rejected some")
+            except Rejected as error:
+                self._drop(_span_count(path), f"{self} answered {error}")
+            except Unavailable:
+                fcntl.flock(file, fcntl.LOCK_UN)  # closing is not enough once a child has forked
+                raise
+            path.unlink()
+            self._progress.set()
+
+    def _drop(self, spans: int, cause: str) -> None:
+        self._dropped += spans
+        warn_once(f"spans are being dropped: {cause}")
+
+
+def _span_count(path: Path) -> int:
+    count = path.stem.rpartition("-")[2]
+    return int(count) if count.isdigit() else 0

@@ -1,0 +1,43 @@
+"""The anthropic SDK, which makes its own spans. Its tool runner's functions are played back."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+from anthropic._base_client import BaseClient
+from anthropic.lib.tools._beta_functions import BaseFunctionTool, BetaAsyncFunctionTool, BetaFunctionTool
+
+from tracekit.recorder import model_spans, offers
+from tracekit.recorder.calls import Call
+from tracekit.recorder.frameworks import preloads
+from tracekit.recorder.frameworks.sdk_requests import check_requests
+from tracekit.recorder.patching import Hook, around
+from tracekit.recorder.playback import playback_url
+
+_CONTENT_VARIABLE = "ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE"
+
+
+def record() -> None:
+    """On the class, because the program may have made its client already."""
+    config = import_module("anthropic.lib._tracing._config").OpenTelemetryConfig
+    chosen = config.records_content.fget
+    config.records_content = property(
+        lambda self: chosen(self) or _CONTENT_VARIABLE not in os.environ or bool(playback_url())
+    )
+    config.max_content_bytes = property(lambda _: sys.maxsize, lambda *_: None)
+    model_spans.sdk_scopes.append(import_module("anthropic._tracing").INSTRUMENTATION_SCOPE)
+
+
+def intercept() -> None:
+    check_requests(BaseClient)
+    offers.tool_classes[BaseFunctionTool] = lambda tool: [tool.name]
+    preloads.append(lambda: import_module("anthropic.resources.messages"))
+
+    @around(BetaFunctionTool, "call")
+    def call(original: Hook, self: Any, input: Any) -> Any:
+        return Call(self.name, input, self.func).play(lambda: original(self, input))
+
+    @around(BetaAsyncFunctionTool, "call")
+    async def call_async(original: Hook, self: Any, input: Any) -> Any:
+        return await Call(self.name, input, self.func).play_async(lambda: original(self, input))

@@ -1,0 +1,70 @@
+"""Google's Agent Development Kit, which makes its own spans."""
+
+import functools
+import os
+from typing import Any
+
+from google.adk.agents import LlmAgent
+from google.adk.plugins.plugin_manager import PluginManager
+from google.adk.tools import AgentTool, BaseTool
+
+from tracekit.recorder import model_spans, offers, tool_spans
+from tracekit.recorder.calls import Call, MissingRecording
+from tracekit.recorder.patching import Hook, around
+from tracekit.recorder.playback import playback_url
+
+_CONTENT_VARIABLE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+_CONTROL_MODULES = tuple(
+    f"google.adk.tools.{name}_tool" for name in ("transfer_to_agent", "exit_loop", "set_model_response")
+)
+
+
+def record() -> None:
+    if playback_url() or _CONTENT_VARIABLE not in os.environ:
+        os.environ[_CONTENT_VARIABLE] = "span_only"
+    model_spans.recorded_callers["google.adk."] = model_spans.model_span_is_current
+
+
+def intercept() -> None:
+    offers.tool_classes[BaseTool] = lambda tool: [tool.name]
+    offers.tool_classes[LlmAgent] = lambda agent: [tool.__name__ for tool in agent.tools if callable(tool)]
+
+    @around(PluginManager, "run_before_tool_callback")
+    async def before_tool(original: Hook, self: Any, *, tool: Any, **kwargs: Any) -> Any:
+        """Every way to a tool leads through here. The program's own callbacks still come first."""
+        _intercept_class(type(tool))
+        return await original(self, tool=tool, **kwargs)
+
+    @around(PluginManager, "run_before_model_callback")
+    async def before_model(original: Hook, self: Any, *, llm_request: Any, **kwargs: Any) -> Any:
+        offers.intercepted.update(llm_request.tools_dict)
+        offers.check_request({"tools": llm_request.config.tools})
+        return await original(self, llm_request=llm_request, **kwargs)
+
+
+@functools.cache
+def _intercept_class(kind: type) -> None:
+    @around(kind, "run_async")
+    async def run_async(original: Hook, self: Any, *, args: Any, tool_context: Any) -> Any:
+        run = functools.partial(original, self, args=args, tool_context=tool_context)
+        if kind is not type(self):  # a subclass, which has asked, calls its base
+            return await run()
+        function = getattr(self, "func", None)
+        hints = getattr(getattr(self, "raw_mcp_tool", None), "annotations", None)
+        call = Call(self.name, args, function, tool_spans.read_only_hint(hints))
+        call.is_agent = _is_local_agent(self) or (function or kind).__module__ in _CONTROL_MODULES
+        tool_spans.declare(call.read_only)
+        try:
+            return await call.play_async(run)
+        except MissingRecording as miss:
+            return {"error": str(miss)}
+
+
+def _is_local_agent(tool: Any) -> bool:
+    return isinstance(tool, AgentTool) and _runs_here(tool.agent)
+
+
+def _runs_here(agent: Any) -> bool:
+    """Not a remote agent, nor a class with code of its own: no hook stands before what those do."""
+    is_built_in = type(agent).__module__.startswith("google.adk.agents.")
+    return is_built_in and all(map(_runs_here, agent.sub_agents))

@@ -1,0 +1,100 @@
+"""LlamaIndex. The SDKs' spans stay, since only they name the response model."""
+
+import copy
+import functools
+from typing import Any
+
+from llama_index.core.agent.workflow import BaseWorkflowAgent
+from llama_index.core.llms.function_calling import FunctionCallingLLM
+from llama_index.core.tools import FunctionTool
+from openinference.instrumentation.llama_index import LlamaIndexInstrumentor, get_current_span
+
+from tracekit.recorder import offers, parents, tool_spans
+from tracekit.recorder.calls import RUN, Call
+from tracekit.recorder.frameworks import start_instrumentor
+from tracekit.recorder.patching import Hook, around
+from tracekit.recorder.playback import playback_url
+
+
+def record() -> None:
+    start_instrumentor(LlamaIndexInstrumentor())
+    parents.span_finders.append(get_current_span)
+
+
+def intercept() -> None:
+    offers.tool_classes[FunctionTool] = lambda tool: _names([tool])
+    offers.tool_classes[BaseWorkflowAgent] = lambda agent: _names(agent.tools or [])
+
+    def call(original: Hook, self: Any, *args: Any, **kwargs: Any) -> Any:
+        return original(_stand_in(self, args, kwargs), *args, **kwargs)
+
+    async def call_async(original: Hook, self: Any, *args: Any, **kwargs: Any) -> Any:
+        return await original(_stand_in(self, args, kwargs), *args, **kwargs)
+
+    around(FunctionTool, "call")(call)
+    around(FunctionTool, "acall")(call_async)
+
+    @around(BaseWorkflowAgent, "_call_tool")
+    async def call_tool(original: Hook, self: Any, ctx: Any, tool: Any, tool_input: Any) -> Any:
+        if playback_url() and not isinstance(tool, FunctionTool):
+            tool = _recorded_or_real(tool, tool_input)
+        return await original(self, ctx, tool, tool_input)
+
+    @around(BaseWorkflowAgent, "get_tools")
+    async def get_tools(original: Hook, *args: Any, **kwargs: Any) -> Any:
+        tools = await original(*args, **kwargs)
+        offers.intercepted.update(_names(tools))
+        return tools
+
+    @around(FunctionCallingLLM, "_prepare_chat_with_tools_compat")
+    def prepare_chat(original: Hook, self: Any, tools: Any, *args: Any, **kwargs: Any) -> Any:
+        offers.check(_names(tools))
+        return original(self, tools, *args, **kwargs)
+
+
+def _names(tools: Any) -> list[str]:
+    return [tool.metadata.name for tool in tools if tool.metadata.name]
+
+
+def _stand_in(tool: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """A copy whose function goes through `Call`, inside the tool's span and before its callback."""
+    if hasattr(tool, "played_back"):
+        return tool
+    injected = {tool.ctx_param_name, *tool.partial_params}
+    given = dict(zip(tool.metadata.get_parameters_dict()["properties"], args, strict=False)) if args else {}
+    given |= {name: value for name, value in kwargs.items() if name not in injected}
+    is_handoff = (
+        getattr(tool._real_fn, "__module__", "") == "llama_index.core.agent.workflow.multi_agent_workflow"
+    )
+    call = Call(tool.metadata.name, given, tool._real_fn, is_agent=is_handoff)
+
+    def function(*args: Any, **kwargs: Any) -> Any:
+        return tool_spans.keep_result(call.play(functools.partial(tool._fn, *args, **kwargs)))
+
+    async def async_function(*args: Any, **kwargs: Any) -> Any:
+        return tool_spans.keep_result(
+            await call.play_async(functools.partial(tool._async_fn, *args, **kwargs))
+        )
+
+    twin = copy.copy(tool)
+    twin._fn, twin._async_fn = function, async_function
+    return twin
+
+
+def _recorded_or_real(tool: Any, tool_input: Any) -> Any:
+    """For query engines, retrievers and the program's own classes, whose results reach the model as text."""
+    try:
+        outcome = Call(tool.metadata.name, tool_input, returns=str).recorded()
+    except Exception as error:
+        outcome = error
+
+    def answer(**_: Any) -> Any:
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    if outcome is RUN:
+        return tool
+    stand_in = FunctionTool(answer, tool.metadata)
+    stand_in.played_back = True
+    return stand_in

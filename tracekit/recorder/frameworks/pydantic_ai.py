@@ -1,0 +1,86 @@
+"""Pydantic AI, which makes its own spans."""
+
+import copy
+from importlib import import_module
+from types import SimpleNamespace
+from typing import Any
+
+from pydantic_ai import Agent, Tool
+from pydantic_ai.exceptions import ModelRetry, ToolFailed, ToolFailedError, ToolRetryError
+from pydantic_ai.models import Model
+from pydantic_ai.models.instrumented import InstrumentationSettings
+from pydantic_ai.tool_manager import ToolManager
+from pydantic_ai.toolsets._tool_search import _FRAMEWORK_TOOL_KINDS
+
+from tracekit.recorder import model_spans, offers, tool_spans
+from tracekit.recorder.calls import Call, MissingRecording
+from tracekit.recorder.frameworks import preloads
+from tracekit.recorder.patching import Hook, around
+from tracekit.recorder.playback import playback_url
+from tracekit.recorder.restoring import RecordedError
+
+
+def record() -> None:
+    if not Agent._instrument_default:
+        Agent.instrument_all()
+    model_spans.recorded_callers["pydantic_ai."] = model_spans.model_span_is_current
+    preloads.append(lambda: import_module("genai_prices.data"))
+
+    @around(Agent, "_resolve_instrumentation_settings")
+    def settings(original: Hook, self: Any) -> Any:
+        return InstrumentationSettings() if playback_url() else original(self)
+
+
+def intercept() -> None:
+    offers.tool_classes[Tool] = lambda tool: [tool.name]
+
+    @around(ToolManager, "_raw_execute")
+    async def execute(original: Hook, self: Any, validated: Any, **kwargs: Any) -> Any:
+        definition = validated.tool.tool_def
+        if definition.kind == "output" or definition.tool_kind in _FRAMEWORK_TOOL_KINDS:
+            return await original(self, validated, **kwargs)
+        read_only = getattr(definition.annotations, "read_only", None)
+        tool_spans.declare(read_only)
+        call = Call(
+            validated.call.tool_name, validated.call.args_as_dict(), _function(validated.tool), read_only
+        )
+        with call.running():
+            return await original(_asking(self, call) if playback_url() else self, validated, **kwargs)
+
+    @around(Model, "prepare_request")
+    def prepare_request(original: Hook, self: Any, *args: Any, **kwargs: Any) -> Any:
+        settings, parameters = original(self, *args, **kwargs)
+        tools = [*parameters.function_tools, *parameters.output_tools]
+        offers.intercepted.update(tool.name for tool in parameters.output_tools)
+        offers.check([tool.name for tool in tools], [tool.kind for tool in parameters.native_tools])
+        return settings, parameters
+
+    @around(ToolManager, "for_run_step")
+    async def for_run_step(original: Hook, self: Any, ctx: Any) -> Any:
+        manager = await original(self, ctx)
+        tools = (manager.tools or {}).items()  # the program itself runs those that are external
+        offers.intercepted.update(name for name, tool in tools if tool.tool_def.kind != "external")
+        return manager
+
+
+def _function(tool: Any) -> Any:
+    while hasattr(tool, "source_tool"):
+        tool = tool.source_tool
+    schema = getattr(getattr(tool, "call_func", None), "__self__", None)
+    return getattr(schema, "function", None)
+
+
+def _asking(manager: Any, call: Call) -> Any:
+    """A manager whose toolset asks first. Retries and usage are then counted as they always are."""
+
+    async def call_tool(*args: Any) -> Any:
+        try:
+            return await call.play_async(lambda: manager.toolset.call_tool(*args))
+        except (MissingRecording, RecordedError, ToolFailedError) as error:
+            raise ToolFailed(str(error)) from None
+        except ToolRetryError as error:  # what the span records of a `ModelRetry`
+            raise ModelRetry(str(error)) from None
+
+    twin = copy.copy(manager)
+    twin.toolset = SimpleNamespace(call_tool=call_tool)
+    return twin

@@ -1,0 +1,84 @@
+"""Tool spans: our own, and what we add to those of a framework."""
+
+import typing
+from typing import Any
+
+from opentelemetry import trace
+
+from tracekit.recorder import calls, model_spans
+from tracekit.recorder.calls import Call
+from tracekit.recorder.parents import enclosing_span
+from tracekit.recorder.restoring import restore, return_type
+from tracekit.recorder.values import to_data, to_json
+from tracekit.recorder.wrapping import Step
+from tracekit_collectors import attributes
+
+RESULT = "gen_ai.tool.call.result"
+
+tracer = trace.get_tracer("tracekit")
+
+
+def start(call: Call) -> trace.Span:
+    """In a loop with no enclosing span, the call joins the trace of the model's reply that asked for it."""
+    parent, asked_by = None, model_spans.last_unenclosed.get()
+    if asked_by is not trace.INVALID_SPAN and not enclosing_span().get_span_context().is_valid:
+        parent = trace.set_span_in_context(asked_by)
+    described: dict[str, Any] = {
+        "gen_ai.operation.name": "execute_tool",
+        "gen_ai.tool.name": call.name,
+        "gen_ai.tool.call.arguments": to_json(call.args),
+    }
+    if call.read_only is not None:
+        described[attributes.READ_ONLY] = call.read_only
+    return tracer.start_span(f"execute_tool {call.name}", parent, attributes=described)
+
+
+class ToolStep(Step):
+    """A call that we record and ask about, unless the framework's tool around it has done both."""
+
+    def __init__(self, call: Call) -> None:
+        outer = calls.running.get()
+        self._call, self._asked = call, bool(outer and outer.wraps(call.name, call.function))
+        if self._asked:
+            declare(call.read_only)
+        super().__init__(trace.INVALID_SPAN if self._asked else start(call), RESULT)
+
+    def __enter__(self) -> None:
+        super().__enter__()
+        self._outer_call = calls.running.set(None if self._call.is_agent else self._call)
+
+    def __exit__(self, *_: object) -> None:
+        calls.running.reset(self._outer_call)
+        super().__exit__()
+
+    def recorded(self) -> Any:
+        if self._asked:
+            return calls.RUN
+        self._asked = True
+        return self._call.recorded()
+
+    def recorded_items(self) -> Any:
+        self._call.returns = Any
+        if (result := self.recorded()) is calls.RUN:
+            return result
+        item_type = next(iter(typing.get_args(return_type(self._call.function))), Any)
+        return [restore(item, item_type) for item in (result if isinstance(result, list) else [result])]
+
+
+def read_only_hint(mcp_annotations: Any) -> bool | None:
+    hints = to_data(mcp_annotations) or {}
+    return typing.cast(bool | None, hints.get("read_only_hint", hints.get("readOnlyHint")))
+
+
+def declare(read_only: bool | None) -> None:
+    if read_only is not None:
+        enclosing_span().set_attribute(attributes.READ_ONLY, read_only)
+
+
+def keep_result(result: Any) -> Any:
+    """OpenInference records an object by its repr, from which neither its fields nor its type come back."""
+    span = enclosing_span()
+    settings = getattr(span, "_self_config", None)
+    if settings and not settings.hide_outputs and not isinstance(result, str):
+        span.set_attribute(attributes.OUTPUT, to_json(result))
+    return result
