@@ -12,7 +12,6 @@ import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,6 +20,7 @@ from benchmarks.measure import Figure, best_of, cpu_seconds, main
 from benchmarks.otlp_load import SPANS_PER_TRACE, request_bodies
 from tracekit_collectors.lean import without_pandas
 from tracekit_collectors.store import Store
+from tracekit_collectors.store.columns import arrays
 from tracekit_collectors.store.maintenance import Plan, maintain
 from tracekit_collectors.store.span_table import SPANS, timestamps
 from tracekit_collectors.store.table import Table
@@ -104,8 +104,9 @@ def large_store_figures(store: Store, size: str) -> Iterator[Figure]:
             "100",
         ),
         ("one trace by id, in SQL", lambda: store.query(f"FROM traces WHERE trace_id = '{trace_id}'"), "100"),
-        ("one trajectory by id", lambda: Store(store.place.location).trajectories([trace_id]), "100"),
-        ("one trace's spans by id", lambda: Store(store.place.location).spans(trace_id), "100"),
+        ("one trajectory by id", lambda: store.trajectories([trace_id]), "100"),
+        ("one trace's spans by id", lambda: store.spans(trace_id), "100"),
+        ("the first such call of a process", lambda: Store(store.place.location).spans(trace_id), ""),
         ("tool counts by day", lambda: store.query(TOOLS_BY_DAY), "500"),
     ]
     for name, work, target in readings:
@@ -113,28 +114,27 @@ def large_store_figures(store: Store, size: str) -> Iterator[Figure]:
 
 
 def fill_with_copies(store: Store, source: Store, copies: int) -> None:
-    """One batch and file for each copy, merged as a collector would; the copies are five hours apart."""
+    """A file for each copy, merged as a collector would. The copies are five hours apart."""
     for layout in (SPANS, TRAJECTORIES):
         original = Table(source.place, layout)
-        groups = list(original.scan(original.files))
-        for batch in range(1, copies + 1):
-            table = Table.for_writing(store.place, layout)
-            table.append([copied(rows, batch, (batch - copies) * 5 * 3600 * 10**9) for rows in groups], batch)
+        groups, batches = list(original.scan(original.files)), original.last_batch
+        for copy in range(copies):
+            parts = (copied(rows, copy * batches, (copy - copies) * 5 * 3600 * 10**9) for rows in groups)
+            Table.for_writing(store.place, layout).append(parts, (copy + 1) * batches)
     while store.compact(at_least=16):
         pass
 
 
-def copied(rows: pa.Table, batch: int, shift_ns: int) -> pa.Table:
-    columns: dict[str, Any] = {name: rows[name] for name in rows.column_names}
-    columns["batch"] = pa.repeat(batch, len(rows))
+def copied(rows: pa.Table, batch_shift: int, shift_ns: int) -> pa.Table:
+    columns = arrays(rows)
     for name in {"trace_id", "run_trace_id"} & columns.keys():
-        columns[name] = pc.utf8_replace_slice(columns[name], 28, 32, f"{batch:04x}")
-    for name in ("start_ns", "end_ns"):
-        columns[name] = pc.add(columns[name], shift_ns)
+        columns[name] = pc.utf8_replace_slice(columns[name], 28, 32, f"{batch_shift:04x}")
+    for name, shift in (("batch", batch_shift), ("start_ns", shift_ns), ("end_ns", shift_ns)):
+        columns[name] = pc.add(columns[name], shift)
     columns["start_time"] = timestamps(columns["start_ns"])
-    if "key" in columns:
+    if lists := columns.get("span_batches"):
+        columns["span_batches"] = pa.ListArray.from_arrays(lists.offsets, pc.add(lists.values, batch_shift))
         columns["key"] = keys(columns["trace_id"].to_pylist())
-        columns["span_batches"] = [[batch]] * len(rows)
     return pa.table(columns, rows.schema)
 
 

@@ -3,7 +3,6 @@
 import base64
 import json as json_text
 import math
-import re
 from collections.abc import Iterable
 from typing import Any, cast
 
@@ -14,15 +13,12 @@ from opentelemetry.proto.logs.v1 import logs_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.otlp_json import message_arguments
 from tracekit_collectors.signals import Request, Signal, read_request
 from tracekit_collectors.spans import Event, LogRecord, Span, Status
 
 _STATUSES: dict[int, Status] = {1: "ok", 2: "error"}
 _CALLED_FROM_AFAR = {trace_pb2.Span.SPAN_KIND_SERVER, trace_pb2.Span.SPAN_KIND_CONSUMER}
-_ID_KEYS = {"traceId", "spanId", "parentSpanId", "trace_id", "span_id", "parent_span_id"}
-# Ids of 8 or 16 bytes are 12 or 24 characters of base64 and end in "=", so they never pass for hex.
-_HEX = re.compile("(?:[0-9a-fA-F]{2})+")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _LATEST_NS = 2**63 - 1
 
 
@@ -38,13 +34,10 @@ def parse_request(payload: bytes, signal: Signal = "traces", *, json: bool = Fal
 
 def request_from_json(document: dict[str, Any], signal: Signal = "traces") -> Request:
     """Takes hex or base64 ids. A lone surrogate, which protobuf cannot hold, becomes U+FFFD."""
-    from google.protobuf.json_format import ParseDict, ParseError
-
-    if not isinstance(document, dict):
-        raise _undecodable(signal, "it is not an object")
+    request_type = ExportTraceServiceRequest if signal == "traces" else ExportLogsServiceRequest
     try:
-        return ParseDict(_as_protobuf_json(document), read_request(b"", signal), ignore_unknown_fields=True)
-    except (ParseError, ValueError, TypeError, OverflowError, RecursionError) as error:
+        return request_type(**message_arguments(document, request_type.DESCRIPTOR))
+    except (ValueError, TypeError, OverflowError) as error:
         raise _undecodable(signal, error) from None
 
 
@@ -73,19 +66,6 @@ def _undecodable(signal: Signal, cause: object) -> TracekitError:
         f"This is not an OTLP {signal} request in JSON: {str(cause)[:300].rstrip('.')}. "
         "Check the sender's protocol and encoding."
     )
-
-
-def _as_protobuf_json(value: Any, key: str = "") -> Any:
-    """Protobuf's own JSON has ids in base64, and would read hex ones as that without complaint."""
-    if isinstance(value, dict):
-        return {name: _as_protobuf_json(item, name) for name, item in value.items() if name.isascii()}
-    if isinstance(value, list):
-        return [_as_protobuf_json(item) for item in value]
-    if not isinstance(value, str):
-        return value
-    if key in _ID_KEYS and _HEX.fullmatch(value):
-        return base64.b64encode(bytes.fromhex(value)).decode()
-    return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
 
 
 def _span(span: trace_pb2.Span, scope: str, resource: dict[str, Any]) -> Span:

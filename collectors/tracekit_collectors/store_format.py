@@ -14,7 +14,9 @@ def format_file_content() -> bytes:
     return json.dumps({"version": FORMAT_VERSION}).encode()
 
 
-def check_format(root: Path | str, read: Callable[[str], bytes] = lambda path: Path(path).read_bytes()) -> bool:
+def check_format(
+    root: Path | str, read: Callable[[str], bytes] = lambda path: Path(path).read_bytes()
+) -> bool:
     """Whether there is a store at `root`. Refuses one that this version might misread or damage."""
     path = f"{root}/{FORMAT_FILE}"
     try:

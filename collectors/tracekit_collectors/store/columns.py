@@ -36,18 +36,37 @@ class Columns(Generic[T]):
     def __init__(self, kind: type[T]) -> None:
         self._kind = kind
         self._columns = {name: _column(hint) for name, hint in get_type_hints(kind).items()}
-        self.fields: list[pa.Field[Any]] = [pa.field(name, column.type) for name, column in self._columns.items()]
+        self.fields: list[pa.Field[Any]] = [
+            pa.field(name, column.type) for name, column in self._columns.items()
+        ]
 
     def write(self, records: Sequence[T]) -> "dict[str, pa.Array[Any]]":
         return {
             name: column.write(list(map(attrgetter(name), records))) for name, column in self._columns.items()
         }
 
-    def read(self, table: pa.Table) -> list[T]:
-        return self.read_arrays({name: table[name].combine_chunks() for name in self._columns})
+    def read(self, stored: Mapping[str, Any]) -> list[T]:
+        return list(map(self._kind, *(column.read(stored[name]) for name, column in self._columns.items())))
 
-    def read_arrays(self, arrays: "Mapping[str, pa.Array[Any]]") -> list[T]:
-        return list(map(self._kind, *(column.read(arrays[name]) for name, column in self._columns.items())))
+
+def by_field(lists: "pa.Field[Any]") -> "pa.Field[Any]":
+    """The type that `struct_of_lists` gives."""
+    return lists.with_type(pa.struct([(item.name, pa.list_(item.type)) for item in lists.type.value_type]))
+
+
+def struct_of_lists(lists: Any) -> Any:
+    fields = [pa.ListArray.from_arrays(lists.offsets, values) for values in lists.values.flatten()]
+    return pa.StructArray.from_arrays(fields, lists.type.value_type.names)
+
+
+def list_of_structs(struct: Any) -> Any:
+    lists = struct.flatten()
+    structs = pa.StructArray.from_arrays([values.flatten() for values in lists], struct.type.names)
+    return pa.ListArray.from_arrays(pc.subtract(lists[0].offsets, lists[0].offsets[0]), structs)
+
+
+def arrays(table: pa.Table) -> dict[str, Any]:
+    return {name: table[name].combine_chunks() for name in table.column_names}
 
 
 def texts(column: Any) -> set[str]:
@@ -83,12 +102,12 @@ def _column(hint: Any) -> _Column:
 def _list_column(items: Columns[Any]) -> _Column:
     def write(lists: list[Any]) -> "pa.Array[Any]":
         offsets = pa.array(list(accumulate(map(len, lists), initial=0)), pa.int32())
-        arrays = items.write(list(chain.from_iterable(lists)))
-        return pa.ListArray.from_arrays(offsets, pa.StructArray.from_arrays(arrays.values(), list(arrays)))
+        fields = items.write(list(chain.from_iterable(lists)))
+        return pa.ListArray.from_arrays(offsets, pa.StructArray.from_arrays(fields.values(), list(fields)))
 
     def read(array: Any) -> list[Any]:
         structs = array.flatten()
-        flat = items.read_arrays({field.name: structs.field(field.name) for field in items.fields})
+        flat = items.read({field.name: structs.field(field.name) for field in items.fields})
         lengths = array.value_lengths().to_pylist()
         return [flat[end - length : end] for end, length in zip(accumulate(lengths), lengths, strict=True)]
 

@@ -123,7 +123,9 @@ def _latest_batches(table: Table) -> pa.Table:
     """Of the traces that have been read more than once; newest first, as a search stops at the first."""
     columns = ["key", "batch", "supersedes"]
     scanned = table.scan([file for file in table.files if file.greatest["supersedes"]], columns)
-    later = table.joined((rows.filter(pc.greater(rows["supersedes"], pa.scalar(0))) for rows in scanned), columns)
+    later = table.joined(
+        (rows.filter(pc.greater(rows["supersedes"], pa.scalar(0))) for rows in scanned), columns
+    )
     return later.sort_by([("batch", "descending")])
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tracekit_collectors.store.columns import texts
+from tracekit_collectors.store.columns import arrays, texts
 from tracekit_collectors.store.compaction import rewrite_every_file
 from tracekit_collectors.store.derive import derive
 from tracekit_collectors.store.ingest import Traces
@@ -50,5 +50,4 @@ def _read_again(rows: pa.Table, spans: Table, trajectories: Table) -> pa.Table:
     readings = traces.with_related(derive(traces.telemetry), trajectories, spans.last_batch)
     positions = pc.index_in(rows["trace_id"], readings["trace_id"].combine_chunks())
     rows, readings = rows.filter(positions.is_valid()), readings.take(positions.drop_null())
-    columns: dict[str, Any] = {name: table[name] for table in (readings, rows) for name in table.column_names}
-    return pa.table(columns, TRAJECTORIES.schema)
+    return pa.table(arrays(readings) | arrays(rows), TRAJECTORIES.schema)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tracekit_collectors.spans import LogRecord, Span
-from tracekit_collectors.store.columns import Columns
+from tracekit_collectors.store.columns import Columns, arrays
 from tracekit_collectors.store.table import Layout
 
 T = TypeVar("T")
@@ -76,7 +76,7 @@ class Telemetry:
     @classmethod
     def from_rows(cls, rows: pa.Table) -> "Telemetry":
         telemetry = cls()
-        for span, is_log in zip(_COLUMNS.read(rows), rows["is_log"].to_pylist(), strict=True):
+        for span, is_log in zip(_COLUMNS.read(arrays(rows)), rows["is_log"].to_pylist(), strict=True):
             if is_log:
                 telemetry.logs.append(LogRecord(span.trace_id, span.span_id, span.events[0]))
             else:

@@ -21,7 +21,7 @@ from tracekit_collectors.store.compaction import LAYOUTS, compact, sweep
 from tracekit_collectors.store.place import Place
 from tracekit_collectors.store.span_table import SPANS, Telemetry
 from tracekit_collectors.store.table import Table
-from tracekit_collectors.store.trace_table import TRAJECTORIES, TRAJECTORY, current_rows, find_spans
+from tracekit_collectors.store.trace_table import TRAJECTORIES, current_rows, find_spans, read_trajectories
 from tracekit_collectors.trajectory import Trajectory
 from tracekit_collectors.views import View
 
@@ -64,7 +64,9 @@ class Store:
                 sweep(self.place)
         return merged
 
-    def upkeep(self, retention_days: float | None = None, spare: Callable[[], Collection[str]] = tuple) -> None:
+    def upkeep(
+        self, retention_days: float | None = None, spare: Callable[[], Collection[str]] = tuple
+    ) -> None:
         """Does what is due, and costs little when nothing is. Retention keeps the traces that `spare` gives."""
         from tracekit_collectors.store.ingest import catch_up
         from tracekit_collectors.store.removal import expire
@@ -109,7 +111,7 @@ class Store:
         """Those that exist, in the order asked."""
         with self.reading():
             rows = current_rows(Table(self.place, TRAJECTORIES), set(trace_ids))
-        runs = {run.trace_id: run for run in TRAJECTORY.read(rows.filter(rows["is_run"]))}
+        runs = {run.trace_id: run for run in read_trajectories(rows.filter(rows["is_run"]))}
         return [runs[trace_id] for trace_id in trace_ids if trace_id in runs]
 
     def spans(self, trace_id: str) -> list[Span]:

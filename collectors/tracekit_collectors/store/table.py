@@ -116,7 +116,9 @@ class Table:
                 for group in range(parquet.num_row_groups):
                     bounds: Any = parquet.metadata.row_group(group).column(position).statistics
                     if _holds(bounds.min, bounds.max, batches):
-                        yield parquet.read_row_group(group, list(columns) if columns else None, use_threads=False)
+                        yield parquet.read_row_group(
+                            group, list(columns) if columns else None, use_threads=False
+                        )
 
     def column(self, file: DataFile, name: str) -> "pa.ChunkedArray[Any]":
         with self._open(file) as parquet:

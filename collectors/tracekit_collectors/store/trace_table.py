@@ -15,13 +15,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tracekit_collectors.store.columns import Columns, texts
+from tracekit_collectors.store.columns import (
+    Columns,
+    arrays,
+    by_field,
+    list_of_structs,
+    struct_of_lists,
+    texts,
+)
 from tracekit_collectors.store.place import Place
 from tracekit_collectors.store.span_table import TIMESTAMP, timestamps
 from tracekit_collectors.store.table import DataFile, Layout, Table
 from tracekit_collectors.trajectory import Trajectory
 
-TRAJECTORY = Columns(Trajectory)
+_COLUMNS = Columns(Trajectory)
+_BY_FIELD = ("tool_calls", "model_calls")
+"""Kept as a list for each field. Of a list of structs, DuckDB would read every field to count one."""
 
 TRAJECTORIES = Layout(
     "trajectories",
@@ -40,17 +49,15 @@ TRAJECTORIES = Layout(
             # 1 for a fragment or a trace that shares its run, so that the log tells which files have any.
             pa.field("linked", pa.int64()),
             pa.field("start_time", TIMESTAMP),
-            pa.field("path", pa.list_(pa.string())),
-            *TRAJECTORY.fields,
+            *(by_field(field) if field.name in _BY_FIELD else field for field in _COLUMNS.fields),
         ]
     ),
     ranged=["batch", "supersedes", "received_ns", "linked", "start_ns"],
     repetitive=[
         *("batch", "supersedes", "received_ns", "linked", "service", "response_model"),
-        "path.list.element",
-        "tool_calls.list.element.name",
+        "tool_calls.name.list.element",
         *(
-            f"model_calls.list.element.{name}"
+            f"model_calls.{name}.list.element"
             for name in ("provider", "request_model", "response_model", "system_prompt", "tool_definitions")
         ),
     ],
@@ -79,18 +86,22 @@ def keys(trace_ids: Iterable[str]) -> NDArray[np.int64]:
 def reading_columns(readings: Sequence[Reading]) -> pa.Table:
     """The columns that depend on the spans alone."""
     trajectories = [reading.trajectory for reading in readings]
-    columns: dict[str, Any] = TRAJECTORY.write(trajectories)
+    columns: dict[str, Any] = _COLUMNS.write(trajectories)
     run_trace_ids = pa.array([reading.run_trace_id for reading in readings], pa.string())
-    calls = columns["tool_calls"]
+    columns |= {name: struct_of_lists(columns[name]) for name in _BY_FIELD}
     columns |= {
         "key": keys(trajectory.trace_id for trajectory in trajectories),
         "run_trace_id": run_trace_ids,
         "is_run": pc.equal(run_trace_ids, columns["trace_id"]).fill_null(False),
         "linked": pa.array([int(reading.is_linked) for reading in readings], pa.int64()),
         "start_time": timestamps(columns["start_ns"]),
-        "path": pa.ListArray.from_arrays(calls.offsets, calls.values.field("name")),
     }
     return pa.table(columns)
+
+
+def read_trajectories(rows: pa.Table) -> list[Trajectory]:
+    columns = arrays(rows)
+    return _COLUMNS.read(columns | {name: list_of_structs(columns[name]) for name in _BY_FIELD})
 
 
 def new_rows(readings: pa.Table, batch: int, span_batches: Mapping[str, Sequence[int]]) -> pa.Table:
@@ -101,8 +112,7 @@ def new_rows(readings: pa.Table, batch: int, span_batches: Mapping[str, Sequence
         "span_batches": batches,
         "received_ns": pa.repeat(time.time_ns(), len(readings)),
     }
-    read: dict[str, Any] = {name: readings[name] for name in readings.column_names}
-    return pa.table(read | bookkeeping, TRAJECTORIES.schema)
+    return pa.table(arrays(readings) | bookkeeping, TRAJECTORIES.schema)
 
 
 def current_rows(table: Table, trace_ids: Collection[str], columns: Sequence[str] | None = None) -> pa.Table:

@@ -32,7 +32,9 @@ SELECT
     make_timestamptz(end_ns // 1000) AS end_time,
     (end_ns - start_ns) / 1e6 AS duration_ms,
     input ->> '$' AS input,
-    output_text, path, response_model, input_tokens, output_tokens, cost_usd, error, tags, run_id,
+    output_text,
+    tool_calls.name AS path,
+    response_model, input_tokens, output_tokens, cost_usd, error, tags, run_id,
     conversation_id, handoffs,
     list_transform(gaps, lambda gap: gap.reason) AS gaps,
     other_trace_ids
@@ -42,29 +44,37 @@ WHERE is_run
 -- view: tool_calls
 SELECT
     trace_id, position,
-    -- From `path`, so that counting names reads no arguments or results.
-    path[position] AS name,
-    tool_calls[position].args::JSON AS args,
-    tool_calls[position].result::JSON AS result,
-    tool_calls[position].error AS error,
-    tool_calls[position].read_only AS read_only,
-    tool_calls[position].missed AS missed,
-    tool_calls[position].call_id AS call_id,
-    tool_calls[position].span_id AS span_id,
+    tool_calls.name[position] AS name,
+    tool_calls.args[position]::JSON AS args,
+    tool_calls.result[position]::JSON AS result,
+    tool_calls.error[position] AS error,
+    tool_calls.read_only[position] AS read_only,
+    tool_calls.missed[position] AS missed,
+    tool_calls.call_id[position] AS call_id,
+    tool_calls.span_id[position] AS span_id,
     service, start_time, run_id
-FROM (SELECT *, unnest(generate_series(1, len(path))) AS position FROM current_rows)
+FROM (SELECT *, unnest(generate_series(1, len(tool_calls.name))) AS position FROM current_rows)
 
 -- view: model_calls
 SELECT
-    trace_id, position, call.span_id, call.provider, call.request_model, call.response_model,
-    call.fingerprint, call.input_tokens, call.output_tokens, call.cost_usd, call.prompt_hash,
-    call.system_prompt,
-    try_cast(call.tool_definitions AS JSON) AS tool_definitions,
-    call.output_text, call.error,
-    make_timestamptz(call.start_ns // 1000) AS start_time,
-    (call.end_ns - call.start_ns) / 1e6 AS duration_ms,
+    trace_id, position,
+    model_calls.span_id[position] AS span_id,
+    model_calls.provider[position] AS provider,
+    model_calls.request_model[position] AS request_model,
+    model_calls.response_model[position] AS response_model,
+    model_calls.fingerprint[position] AS fingerprint,
+    model_calls.input_tokens[position] AS input_tokens,
+    model_calls.output_tokens[position] AS output_tokens,
+    model_calls.cost_usd[position] AS cost_usd,
+    model_calls.prompt_hash[position] AS prompt_hash,
+    model_calls.system_prompt[position] AS system_prompt,
+    try_cast(model_calls.tool_definitions[position] AS JSON) AS tool_definitions,
+    model_calls.output_text[position] AS output_text,
+    model_calls.error[position] AS error,
+    make_timestamptz(model_calls.start_ns[position] // 1000) AS start_time,
+    (model_calls.end_ns[position] - model_calls.start_ns[position]) / 1e6 AS duration_ms,
     service, run_id
-FROM (SELECT *, unnest(model_calls) AS call, generate_subscripts(model_calls, 1) AS position FROM current_rows)
+FROM (SELECT *, unnest(generate_series(1, len(model_calls.provider))) AS position FROM current_rows)
 
 -- view: documents
 SELECT trace_id, position, document.id, document.text, service, start_time, run_id

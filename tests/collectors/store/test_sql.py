@@ -134,4 +134,4 @@ def test_polars_opens_the_tables(store):
     assert len(pl.read_delta(f"{store.place.location}/spans").filter(~pl.col("is_log"))) == 16
     readings = pl.read_delta(f"{store.place.location}/trajectories")
     runs = readings.sort("batch").unique("trace_id", keep="last").filter("is_run")
-    assert runs["path"].list.len().to_list() == [3, 3]
+    assert runs["tool_calls"].struct.field("name").list.len().to_list() == [3, 3]
