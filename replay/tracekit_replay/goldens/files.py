@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.masking import Masker
-from tracekit_replay.goldens.model import FORMAT_VERSION, Golden
+from tracekit_replay.goldens.model import FORMAT_VERSION, Behaviour, Golden
 from tracekit_replay.json_files import read_json, write_json
 from tracekit_replay.validation import validate
 
@@ -83,9 +83,9 @@ def write_golden(folder: Path, case_id: str, golden: Golden, masker: Masker | No
     return path
 
 
-def masked_document(golden: Golden, masker: Masker) -> Any:
-    """What the golden's file holds."""
-    return masker.value(golden.document())
+def masked_document(part: Behaviour, masker: Masker) -> Any:
+    """A golden or a part of one, as its file holds it."""
+    return masker.value(part.document())
 
 
 def _golden_files(folder: Path) -> list[Path]:

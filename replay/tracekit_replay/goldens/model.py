@@ -18,11 +18,23 @@ class GoldenCall(Section):
     result: Any = None
     error: str | None = None
     read_only: bool | None = None
+    inside: str | None = None
+    """The tool that made this call, where the agent did not."""
 
     def document(self) -> dict[str, Any]:
         # A tool that returned null has a recording. A call that was written with no result has none.
         answered = "result" in self.model_fields_set and self.error is None
         return _document(self, ("name", "args", "result") if answered else ("name", "args"))
+
+
+class ModelTurn(Section):
+    """One reply of the model."""
+
+    text: str | None = None
+    calls: list[GoldenCall] = []
+
+    def document(self) -> dict[str, Any]:
+        return _document(self, ())
 
 
 class Source(Section):
@@ -36,6 +48,14 @@ class Behaviour(Section):
     tool_calls: list[GoldenCall]
     output_text: str | None = None
     source: Source | None = None
+    model_turns: list[ModelTurn] = []
+    """Only where they do not follow from the calls and the answer, as with a hand-off."""
+
+    def replies(self) -> list[ModelTurn]:
+        """What a model would have to say to make the agent behave so."""
+        asked = [GoldenCall(name=call.name, args=call.args) for call in self.tool_calls if not call.inside]
+        plain = [*(ModelTurn(calls=[call]) for call in asked), ModelTurn(text=self.output_text)]
+        return self.model_turns or plain
 
     @property
     def path(self) -> list[str]:
@@ -47,6 +67,11 @@ class Behaviour(Section):
 
 class Turn(Behaviour):
     input: Any
+    variants: list[Behaviour] = []
+    """Other accepted ways to handle the input."""
+
+    def behaviours(self) -> list[Behaviour]:
+        return [self, *self.variants]
 
     def document(self) -> dict[str, Any]:
         return _document(self, ("input", "tool_calls", "output_text"))
@@ -60,7 +85,6 @@ class Golden(Turn):
     """The {role, content} messages that came before `input`."""
     turns: list[Turn] = []
     """Further turns of the same conversation."""
-    variants: list[Behaviour] = []
     recordings: list[GoldenCall] = []
     """Calls that playback can answer, but that no trial has to make."""
     tags: list[str] = []
@@ -75,7 +99,7 @@ class Golden(Turn):
         """One golden for each turn, to be played back and scored by itself."""
         if not self.turns:
             return [self]
-        later = [self.model_copy(update={**dict(turn), "turns": [], "variants": []}) for turn in self.turns]
+        later = [self.model_copy(update={**dict(turn), "turns": []}) for turn in self.turns]
         return [self.model_copy(update={"turns": []}), *later]
 
 
@@ -84,7 +108,7 @@ def _document(part: Section, first: tuple[str, ...]) -> dict[str, Any]:
     nested = {
         key: [item.document() for item in value]
         for key, value in part
-        if isinstance(value, list) and value and isinstance(value[0], GoldenCall | Behaviour)
+        if isinstance(value, list) and value and isinstance(value[0], GoldenCall | ModelTurn | Behaviour)
     }
     values = {
         **part.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude={*first, *nested}),

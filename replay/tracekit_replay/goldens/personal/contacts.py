@@ -1,0 +1,174 @@
+"""E-mail addresses, phone numbers and card numbers, which are known by their form."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+import phonenumbers
+
+from tracekit_replay.goldens.personal.reserved import Found, Kind, passes_luhn
+
+_LETTER = "A-Za-z0-9À-ÖØ-öø-ɏͰ-ԯ"
+_EMAIL = re.compile(
+    rf"(?<![{_LETTER}])(?P<mailbox>[{_LETTER}][{_LETTER}._+'-]{{0,63}})(?:@|%40)"
+    rf"(?P<domain>(?:[{_LETTER}-]{{1,63}}\.){{1,8}}(?!(?:png|jpe?g|gif|svg|webp)\b)[A-Za-zЀ-ԯ]{{2,24}})"
+)
+# An agent takes these from its prompt, where no stand-in could follow, and they belong to nobody.
+_SHARED_MAILBOXES = {"support", "help", "helpdesk", "billing", "sales", "noreply", "no-reply", "git"}
+_TOLL_FREE = re.compile(r"1?8(00|33|44|55|66|77|88)\d{7}")
+
+_NUMBER = re.compile(r"(?<![0-9A-Za-z])\(?\+?\(?[0-9](?:[ \u00a0\u202f()./‑–-]{0,3}[0-9]){6,18}")
+_DIGITS = re.compile("[0-9]+")
+_CARD_LAYOUT = re.compile(r"\d{13,19}|\d{4}([\s.-])(\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{4,5})")
+_CARD_ISSUER = re.compile(r"4\d{15}|(5[0-8]|2[2-7]|35|6\d)\d{14}|3[47]\d{13}|3[068]\d{12}")
+_AMERICAN = re.compile(r"(1[\s.-])?(\([2-9]\d\d\)[\s.-]?|[2-9]\d\d[\s.‑–-])\d{3}[\s.‑–-]\d{4}")
+_WITH_TRUNK_ZERO = re.compile(r"\(?0\d{1,4}\)?([\s./-]{1,3}\d{2,8}){1,4}")
+_DATE_OR_AMOUNT = re.compile(
+    r"(\d{4}([./-])\d\d?\2\d\d?|\d\d?([./-])\d\d?\3(19|20)\d\d)(\s|$)|\+?\d+\.\d+$|\d{1,3}(\.\d{1,3}){3}$"
+)
+_LAST_FOUR = re.compile(
+    r"(?:ending(?: in| with)?|ends (?:in|with)|last (?:4|four)\D{0,12}|[*•x]{2}[ -]?) ?(\d{4})\b"
+)
+
+_CUE_REACH = 32
+_CUES: dict[Kind | None, str] = {
+    "phone number": r"\w*phones?|tel|tele[fp]\w+|tel[eé]\w*[fp]\w+|mobile?|cell|fax|msisdn|whatsapp|sms|handy"
+    r"|call(?:back)?|(?:reach|text|ring|contact) me|my number|contact number|тел\w*",
+    "card number": r"card|cc|pan|visa|mastercard|amex",
+    None: r"id|ids|order|invoice|tracking|ref|reference|ticket|sku|serial|imei|iccid|isbn|account|booking"
+    r"|transaction|part|case|policy|amount|total|price|balance|timestamp|time|duration|count",
+}
+_CUE = re.compile(r"\b(?:" + "|".join(f"({words})" for words in _CUES.values()) + r")\b", re.IGNORECASE)
+_PART_OF_AN_ID = re.compile(r"([A-Za-z0-9][_./-]|[#№$€£¥])$")
+
+
+class Contacts:
+    """A number that was recognised once is found wherever it stands, however it is written."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, tuple[Kind, str]] = {}
+        self._cards_by_ending: dict[str, str] = {}
+
+    def learn(self, text: str, field: str) -> None:
+        position = 0
+        while number := _NUMBER.search(text, position):
+            readings = _readings(number)
+            before = text[max(0, number.start() - _CUE_REACH) : number.start()]
+            recognised = _recognise(readings, before, field if number.start() == 0 else "")
+            if recognised:
+                self._remember(*recognised)
+            position = number.start() + len(recognised[1]) if recognised else _first_group_end(number)
+
+    def find(self, text: str, field: str) -> list[Found]:
+        """In no order, and some may overlap."""
+        found = [*_emails(text), *self._known_numbers(text)]
+        if self._cards_by_ending:
+            labelled = f"{field} {text}".lower()
+            for ending in _LAST_FOUR.finditer(labelled):
+                start = ending.start(1) - len(field) - 1
+                if card := self._cards_by_ending.get(text[start : start + 4]):
+                    found.append(Found(start, start + 4, "card number", card))
+        return found
+
+    def _remember(self, kind: Kind, number: str) -> None:
+        forms = _forms(number)
+        if kind == "phone number" and _TOLL_FREE.fullmatch(forms[0]):
+            return
+        known = next((self._numbers[form] for form in forms if form in self._numbers), (kind, forms[0]))
+        self._numbers.update(dict.fromkeys(forms, known))
+        if kind == "card number":
+            self._cards_by_ending[forms[0][-4:]] = known[1]
+
+    def _known_numbers(self, text: str) -> Iterator[Found]:
+        position = 0
+        while self._numbers and (number := _NUMBER.search(text, position)):
+            position = _first_group_end(number)
+            for reading in _readings(number):
+                if known := self._numbers.get(_digits(reading).lstrip("0")):
+                    position = number.start() + len(reading)
+                    yield Found(number.start(), position, *known)
+                    break
+
+
+def _emails(text: str) -> Iterator[Found]:
+    if "@" in text or "%40" in text:
+        for email in _EMAIL.finditer(text):
+            if email["mailbox"].lower() not in _SHARED_MAILBOXES:
+                yield Found(*email.span(), "e-mail address", f"{email['mailbox']}@{email['domain']}".lower())
+
+
+def _readings(number: re.Match[str]) -> list[str]:
+    """Longest first: a run of digit groups may be one number, or one number and what follows it."""
+    text, start = number.string, number.start()
+    ends = [group.end() for group in _DIGITS.finditer(text, start, number.end())]
+    readings = [
+        text[start:end] for end in reversed(ends) if not re.match("[0-9A-WYZa-wyz]", text[end : end + 1])
+    ]
+    return [each for each in readings if len(_digits(each)) >= 7 and each.count("(") == each.count(")")]
+
+
+def _first_group_end(number: re.Match[str]) -> int:
+    """Where to look next. After a bracket, that is the number inside it."""
+    return number.start() + (
+        1 if number[0].startswith("(") else len(re.split("(?<=[0-9])[^0-9]", number[0])[0])
+    )
+
+
+def _recognise(readings: list[str], before: str, field: str) -> tuple[Kind, str] | None:
+    readings = [reading for reading in readings if not _DATE_OR_AMOUNT.match(reading)]
+    if not readings:
+        return None
+    for reading in readings:
+        if _is_international(reading, phonenumbers.is_valid_number):
+            return "phone number", reading
+    # The nearest word that says what the number is: "order", "phone", "card".
+    cues = list(_CUE.finditer(re.split(r"[.!?]\s|\d", f"{field} {before.replace('_', ' ')}")[-1]))
+    cue = list(_CUES)[(cues[-1].lastindex or 0) - 1] if cues else None
+    is_other = _PART_OF_AN_ID.search(before) or (cues and cue is None)
+    for reading in readings:
+        if _is_card(reading, cue == "card number") and (
+            not is_other or (not reading.isdecimal() and not cues)
+        ):
+            return "card number", reading
+        if _is_international(reading, phonenumbers.is_possible_number) and len(_digits(reading)) >= 10:
+            return "phone number", reading
+        if _is_national(reading) and (not is_other or "(" in reading):
+            return "phone number", reading
+    if cue == "phone number" and not is_other:
+        return next((("phone number", each) for each in readings if len(_digits(each)) <= 15), None)
+    return None
+
+
+def _is_card(reading: str, called_a_card: bool) -> bool:
+    digits = _digits(reading)
+    is_issued = called_a_card or _CARD_ISSUER.fullmatch(digits)
+    return bool(_CARD_LAYOUT.fullmatch(reading) and is_issued and passes_luhn(digits))
+
+
+def _is_national(reading: str) -> bool:
+    has_trunk_zero = _WITH_TRUNK_ZERO.fullmatch(reading) and 9 <= len(_digits(reading)) <= 12
+    return bool(has_trunk_zero or _AMERICAN.fullmatch(reading))
+
+
+def _is_international(reading: str, test: Callable[[phonenumbers.PhoneNumber], bool]) -> bool:
+    number = _parsed(reading) if "+" in reading else None
+    return number is not None and test(number)
+
+
+def _parsed(international: str) -> phonenumbers.PhoneNumber | None:
+    with suppress(phonenumbers.NumberParseException):
+        return phonenumbers.parse(international)
+    return None
+
+
+def _forms(number: str) -> list[str]:
+    """The digits with which a number may be written elsewhere, leading zeros aside."""
+    digits = _digits(number).lstrip("0")
+    is_international = "+" in number or number.startswith("00") or re.fullmatch(r"1\d{10}", digits)
+    if parsed := is_international and _parsed(f"+{digits}"):
+        return [digits, f"{parsed.country_code}{parsed.national_number}", str(parsed.national_number)]
+    return [digits, f"1{digits}"] if len(digits) == 10 else [digits]
+
+
+def _digits(text: str) -> str:
+    return "".join(_DIGITS.findall(text))

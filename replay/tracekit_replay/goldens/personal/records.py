@@ -1,0 +1,159 @@
+"""Which fields hold a person's name or street address. Only the record around a field can tell."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, Literal
+
+Label = Literal["name", "given name", "family name", "street address", "not personal"]
+
+
+def _any_of(words: str) -> str:
+    return f"(?:{'|'.join(words.split())})"
+
+
+_ROLE = (
+    _any_of(
+        """user customer client person people patient passenger traveler traveller guest employee staff member
+    contact recipient sender owner holder cardholder policyholder accountholder manager assignee requester
+    reporter attendee participant organizer applicant candidate student teacher tenant landlord driver rider
+    buyer shopper subscriber caller doctor physician nurse beneficiary payee payer borrower claimant insured
+    spouse guardian dependent colleague friend lead resident visitor kunde cliente"""
+    )
+    + "s?"
+)
+_THING = (
+    _any_of(
+        """product item restaurant hotel store shop company companie organization organisation business vendor
+    merchant supplier venue place branch office warehouse airport clinic hospital pharmacy team group plan
+    tool project repo repository file queue event city"""
+    )
+    + "s?"
+)
+_ABOUT_A_PERSON = re.compile(rf"(.* )?({_ROLE}|next of kin|(ship|bill) to|(assigned|sold) to|created by)")
+_ABOUT_A_THING = re.compile(rf"(.* )?{_THING}")
+_PRIVATE_ADDRESS = re.compile(r"(.* )?(shipping|billing|delivery|home|mailing|residential)( address(es)?)?")
+_WRAPPER = re.compile(r"|data|results?|records?|rows|matches|value|content|text|profile|details|info|fields")
+_TOOL_NOISE = re.compile(
+    r" (by|for|from|with|in) .*|( (details?|info|information|profile|record|data|account))+$"
+)
+
+_GIVEN = re.compile(r"(.* )?((first|given|middle|fore|nick|preferred) ?names?|vorname|pr[eé]nom)")
+_FAMILY = re.compile(r"(.* )?((last|family|sur|maiden) ?name|nachname|apellidos?|cognome)")
+_OWN_NAME = re.compile(rf"(.* )?({_ROLE} name|name on card)")
+_NAME = re.compile(r"((full|display|legal|real) ?)?name|nombre|nome?")
+_ADDRESS = re.compile(r"(?!.*\b(e ?mail|ip|mac|web|wallet)\b)(.* )?(addr|address(es)?|adresse|direcci[oó]n)")
+_STREET = re.compile(r"(.* )?(street( address| name)?|stra(ss|ß)e|(addr|address|street|line) ?(line)? ?[12])")
+_PLACE_OR_PRODUCT = re.compile(rf"(.* )?({_THING}( name)?|state|country|region|colou?r|brand|model|status)")
+
+_PERSON_SIGN = re.compile(
+    rf"dob|.*birth.*|gender|ssn|passport.*|job title|{_GIVEN.pattern}|{_FAMILY.pattern}"
+)
+_CONTACT_SIGN = re.compile(r"(.* )?(e ?mails?|phones?|mobile|telefon|correo)( address(es)?| number)?")
+_OWNER_SIGN = re.compile(rf"{_ROLE}( (id|name|e ?mail))?")
+_THING_SIGN = re.compile(rf"sku|(unit )?price|quantity|cuisine|stars|rating|(opening )?hours|{_THING} id")
+
+_NAME_SHAPE = re.compile(r"[^\d_@/\\:;()\[\]{}<>=&!?#|\n]{2,80}")
+_NOBODY = re.compile(
+    r"\b(inc|llc|ltd|gmbh|corp|corporation|company|plc|team|support|bank|unknown|none|null|anonymous|guest"
+    r"|unassigned|admin|system|assistant|customer|user|not|redacted|masked)\b",
+    re.IGNORECASE,
+)
+_LABELLED = re.compile(
+    r"""(?<![\w])([^\W\d][\w ]{0,30}?)["'*]{0,2} ?[:=]\*{0,2} *(?:"([^"\n]{1,200})"|'([^'\n]{1,200})'"""
+    r"""|([^\n,;|(){}\[\]<>:=]{1,200}?)(?=[\n,;|()}<]|\. | \w+[:=]|\.?$))"""
+)
+
+_CAPITALISED = r"[A-ZÀ-ÞĀ-ŽА-Я](?:[^\W\d_]|['’-]){1,30}"
+_INTRODUCTION = re.compile(
+    rf"\b[Mm]y name is ({_CAPITALISED}(?: {_CAPITALISED}){{0,2}})"
+    rf"|\bI(?:['’]m| am) ({_CAPITALISED}(?: {_CAPITALISED}){{1,2}})(?=[,.]| [(<]| and )"
+)
+
+
+@lru_cache(maxsize=4096)
+def field_words(key: str) -> str:
+    """`billingAddress`, `billing_address` and `Billing-Address` all read "billing address"."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", key[-80:]))).lower()
+
+
+def subject_of(tool: str) -> str:
+    """`get_customer_details_by_id` is about a customer, and `get_customer_orders` about orders."""
+    return _TOOL_NOISE.sub("", _TOOL_NOISE.sub("", field_words(tool)))
+
+
+def embedded_json(text: str) -> Any:
+    """The object or array that the text spells, or None."""
+    try:
+        return json.loads(text) if text.lstrip().startswith(("{", "[")) else None
+    except (ValueError, RecursionError):
+        return None
+
+
+def is_place_or_product(field: str) -> bool:
+    return bool(_PLACE_OR_PRODUCT.fullmatch(field))
+
+
+def labelled_values(value: Any, subject: str, private: bool = False) -> Iterator[tuple[Label, str]]:
+    """`private` is true inside a record that is about a person or belongs to one."""
+    if isinstance(value, list):
+        for item in value:
+            yield from labelled_values(item, subject, private)
+    elif isinstance(value, dict):
+        yield from _of_record([(field_words(key), item) for key, item in value.items()], subject, private)
+    elif isinstance(value, str) and (parsed := embedded_json(value)) is not None:
+        yield from labelled_values(parsed, subject, private)
+    elif isinstance(value, str):
+        # In a history, the record that named the user is gone, but their own words remain.
+        names = ("".join(forms) for forms in _INTRODUCTION.findall(value))
+        yield from (("name", name) for name in names if not name.isupper() and not _NOBODY.search(name))
+        # A record may have been printed: "Name: Ada Lovelace", or Customer(name='Ada Lovelace').
+        if ":" in value or "=" in value:
+            fields = [(field_words(key), "".join(forms)) for key, *forms in _LABELLED.findall(value)]
+            yield from _of_record(fields, subject, private)
+
+
+def _of_record(fields: list[tuple[str, Any]], subject: str, private: bool) -> Iterator[tuple[Label, str]]:
+    keys = {key for key, _ in fields}
+    is_person = _is_person(keys, subject)
+    if is_person or any(map(_OWNER_SIGN.fullmatch, keys)):
+        private = True
+    elif _ABOUT_A_THING.fullmatch(subject):
+        private = False
+    for key, value in fields:
+        for text in value if isinstance(value, list) else [value]:
+            if isinstance(text, str) and (label := _label(key, text.strip(), is_person, private)):
+                yield label, text.strip()
+        yield from labelled_values(value, subject if _WRAPPER.fullmatch(key) else key, private)
+
+
+def _is_person(keys: set[str], subject: str) -> bool:
+    if any(map(_PERSON_SIGN.fullmatch, keys)):
+        return True
+    has_contact = any(map(_CONTACT_SIGN.fullmatch, keys))
+    has_thing = any(map(_THING_SIGN.fullmatch, keys))
+    if _ABOUT_A_PERSON.fullmatch(subject) or _PRIVATE_ADDRESS.fullmatch(subject):
+        return has_contact or not has_thing
+    return has_contact and not has_thing and not _ABOUT_A_THING.fullmatch(subject)
+
+
+def _label(key: str, text: str, is_person: bool, private: bool) -> Label | None:
+    if _STREET.fullmatch(key) or _ADDRESS.fullmatch(key):
+        has_street = bool(re.search(r"\d", text) or _STREET.fullmatch(key)) and not re.search(
+            "@|://|^0x", text
+        )
+        return "street address" if has_street and (private or _PRIVATE_ADDRESS.fullmatch(key)) else None
+    if not _NAME_SHAPE.fullmatch(text) or len(text.split()) > 6:
+        return None
+    if _NOBODY.search(text) or is_place_or_product(key):
+        return "not personal"
+    if _GIVEN.fullmatch(key):
+        return "given name"
+    if _FAMILY.fullmatch(key):
+        return "family name"
+    if _NAME.fullmatch(key):
+        return "name" if is_person else "not personal"
+    words = text.split()
+    is_full_name = len(words) > 1 and not words[0][0].islower() and not words[-1][0].islower()
+    return "name" if _OWN_NAME.fullmatch(key) or (is_full_name and _ABOUT_A_PERSON.fullmatch(key)) else None

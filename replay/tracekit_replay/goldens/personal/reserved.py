@@ -1,0 +1,84 @@
+"""Stand-ins. Each is made from a counter alone, so it tells nothing of the value that it replaces."""
+
+import re
+from typing import Literal, NamedTuple
+
+Kind = Literal["e-mail address", "phone number", "card number", "given name", "family name", "street address"]
+
+
+class Found(NamedTuple):
+    start: int
+    end: int
+    kind: Kind
+    identity: str
+    """Equal for all spellings of one value."""
+
+
+# No range of names is reserved, so these are made up. They read as names, or a model would balk.
+_GIVEN = ("jor", "ar", "bel", "cor", "dal", "el", "fen", "gal", "hal", "is")
+_FAMILY = ("worth", "ton", "by", "field", "ford", "wood", "more", "ham", "wick", "ley")
+_NAME = re.compile(f"({'|'.join(_GIVEN)})+ovan|example({'|'.join(_FAMILY)})+")
+_IDENTITIES: dict[Kind, re.Pattern[str]] = {
+    "e-mail address": re.compile(r"person\d+@example\.com"),
+    "phone number": re.compile(r"1?\d{3}55501\d\d"),
+    "card number": re.compile(r"4000000000\d{6}"),
+    "given name": _NAME,
+    "family name": _NAME,
+    "street address": re.compile(r"\d+ example st"),
+}
+
+
+def stand_in(kind: Kind, number: int) -> str:
+    match kind:
+        case "e-mail address":  # RFC 2606
+            return f"person{number}@example.com"
+        case "phone number":  # 555-0100 to 555-0199 are set aside for fiction in every area code.
+            return f"{202 + number // 100}55501{number % 100:02}"
+        case "card number":  # The range of payment providers' test cards.
+            body = f"4000000000{number:05}"
+            return next(body + digit for digit in "0123456789" if passes_luhn(body + digit))
+        case "given name":
+            return ("".join(_GIVEN[int(digit)] for digit in str(number)) + "ovan").capitalize()
+        case "family name":
+            return "Example" + "".join(_FAMILY[int(digit)] for digit in str(number))
+        case "street address":
+            return f"{100 + number} Example Street"
+
+
+def is_stand_in(found: Found) -> bool:
+    return bool(_IDENTITIES[found.kind].fullmatch(found.identity))
+
+
+def spelled_like(original: str, kind: Kind, value: str) -> str:
+    """The stand-in in the original's layout, so that an agent which reformats one reformats the other."""
+    if kind == "e-mail address":
+        return value.replace("@", "%40") if "%40" in original else value
+    if kind in ("phone number", "card number"):
+        return _laid_out_like(original, kind, value)
+    return value.upper() if original.isupper() else value.lower() if original.islower() else value
+
+
+def passes_luhn(digits: str) -> bool:
+    doubled = (sum(divmod(2 * int(digit), 10)) for digit in digits[-2::-2])
+    return (sum(doubled) + sum(map(int, digits[::-2]))) % 10 == 0
+
+
+def _laid_out_like(original: str, kind: Kind, digits: str) -> str:
+    places = sum(map(str.isdecimal, original))
+    if kind == "card number" and places == 4:
+        return digits[-4:]
+    if kind == "phone number" and original.lstrip("(").startswith(("+", "00")):
+        if not original.startswith("+1") or places != 11:
+            return f"+1{digits}" if original[1:].isdecimal() else f"+1 {_grouped(digits)}"
+        digits = f"1{digits}"
+    elif kind == "phone number" and places == 11 and original.startswith("1"):
+        digits = f"1{digits}"
+    if places == len(digits):
+        remaining = iter(digits)
+        return re.sub(r"\d", lambda _: next(remaining), original)
+    return digits if original.isdecimal() else _grouped(digits)
+
+
+def _grouped(digits: str) -> str:
+    is_card = len(digits) == 16
+    return " ".join(re.findall("....", digits) if is_card else (digits[:3], digits[3:6], digits[6:]))

@@ -1,0 +1,49 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from tracekit.cli.filters import with_filter
+from tracekit.cli.options import with_project
+from tracekit.cli.output import emit, say, say_table
+from tracekit_collectors.lean import without_pandas
+
+if TYPE_CHECKING:
+    from tracekit_replay.coverage import Coverage
+    from tracekit_replay.goldens.traffic import TraceFilter
+    from tracekit_replay.project import Project
+
+MOST_PATHS = 10
+
+
+@click.command("coverage")
+@with_filter
+@with_project
+@without_pandas()
+def command(project: "Project", as_json: bool, chosen: "TraceFilter") -> None:
+    """Show how much production traffic takes a path that has a golden."""
+    from tracekit_replay.coverage import measure_coverage
+
+    coverage = measure_coverage(project, chosen)
+    if as_json:
+        emit(coverage)
+    else:
+        _show(coverage)
+
+
+def _show(coverage: "Coverage") -> None:
+    if coverage.share is None:
+        say("No production traces match, so coverage is unknown.")
+        return
+    say(
+        f"{coverage.share:.1%} of traffic takes a path that has a golden: "
+        f"{coverage.covered_traces:,} of {coverage.traces:,} traces, "
+        f"{coverage.paths - len(coverage.uncovered)} of {coverage.paths} paths."
+    )
+    if coverage.uncovered:
+        say("\nThe commonest paths with none:")
+        rows = [
+            [f"{each.share:.1%}", each.traces, each.example_trace_id, " → ".join(each.path) or "(no tools)"]
+            for each in coverage.uncovered[:MOST_PATHS]
+        ]
+        say_table(["share", "traces", "example", "path"], rows, width=120)
+        say("\nLook at one with `tracekit show TRACE_ID`, and keep it with `tracekit promote TRACE_ID`.")

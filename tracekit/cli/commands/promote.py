@@ -1,0 +1,95 @@
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from tracekit.cli import BAD_INPUT
+from tracekit.cli.filters import with_filter
+from tracekit.cli.options import with_project
+from tracekit.cli.output import emit, say
+from tracekit.cli.promotions import promotion_json, show_promotions, show_replacements
+
+if TYPE_CHECKING:
+    from tracekit_collectors.trajectory import Trajectory
+    from tracekit_replay.goldens.promotion import Promotion
+    from tracekit_replay.goldens.traffic import TraceFilter
+    from tracekit_replay.project import Project
+
+
+@click.command("promote")
+@click.argument("trace_ids", nargs=-1)
+@with_filter
+@click.option("--sample", type=click.IntRange(min=1), metavar="N", help="Pick N good traces across paths.")
+@click.option("--conversation", is_flag=True, help="Make one golden of each trace's whole conversation.")
+@click.option("--case-id", metavar="NAME", help="Name the case yourself.")
+@click.option("--review", is_flag=True, help="Show each golden, and ask before writing it.")
+@click.option("--dry-run", is_flag=True, help="Say what would happen, and write nothing.")
+@click.option("--keep-personal-data", is_flag=True, help="Write real names, addresses and numbers.")
+@with_project
+def command(
+    project: "Project",
+    as_json: bool,
+    trace_ids: tuple[str, ...],
+    chosen: "TraceFilter",
+    sample: int | None,
+    conversation: bool,
+    case_id: str | None,
+    review: bool,
+    dry_run: bool,
+    keep_personal_data: bool,
+) -> None:
+    """Turn good traces into goldens. Exits with 2 if any was refused."""
+    from tracekit_replay.goldens.promotion import Promoter, as_cases
+
+    promoter = Promoter(project, keep_personal_data)
+    promotions = [
+        promoter.promote(turns, case_id, dry_run)
+        for turns in as_cases(project, _select(project, trace_ids, chosen, sample), conversation)
+        if not review or _approved(promoter.preview(turns, case_id))
+    ]
+    show_promotions(promotions)
+    if dry_run or not promotions:
+        say("Nothing was written.")
+    if as_json:
+        emit([promotion_json(promotion) for promotion in promotions])
+    if any(promotion.action == "refused" for promotion in promotions):
+        sys.exit(BAD_INPUT)
+
+
+def _select(
+    project: "Project", trace_ids: tuple[str, ...], chosen: "TraceFilter", size: int | None
+) -> list["Trajectory"]:
+    from tracekit_collectors.errors import TracekitError
+    from tracekit_replay.goldens.sampling import sample
+    from tracekit_replay.goldens.traffic import TraceFilter, matching_ids, named_trajectory
+
+    is_filtered = chosen != TraceFilter()
+    if not (trace_ids or is_filtered or size):
+        raise TracekitError("Say which traces to promote: give their ids, --tag, --where or --sample.")
+    found = [named_trajectory(project, trace_id) for trace_id in trace_ids]
+    if size or is_filtered:
+        matched = (
+            sample(project, chosen, size)
+            if size
+            else project.store.trajectories(matching_ids(project, chosen))
+        )
+        if not matched:
+            what = "good trace that the goldens lack" if size else "trace"
+            raise TracekitError(f"No {what} matches, so nothing was promoted. See `tracekit traces`.")
+        found += matched
+    return list({trajectory.trace_id: trajectory for trajectory in found}.values())
+
+
+def _approved(preview: "Promotion") -> bool:
+    from tracekit_replay.json_files import json_text
+
+    if preview.golden is None or preview.action == "unchanged":
+        return True
+    say(f"\n{preview.case_id}", bold=True)
+    say(json_text(preview.golden.document()).rstrip())
+    show_replacements(preview.replacements)
+    question = "Add the last variant?" if preview.action == "variant" else "Make this a golden?"
+    say(f"{question} [y/N] ", nl=False)
+    if not (answer := sys.stdin.readline()):
+        raise click.UsageError("--review needs an answer for each trace, but the input has ended.")
+    return answer.strip().lower() in ("y", "yes")

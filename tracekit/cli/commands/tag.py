@@ -1,0 +1,30 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from tracekit.cli.options import with_project
+from tracekit.cli.output import emit, say
+from tracekit_collectors.lean import without_pandas
+
+if TYPE_CHECKING:
+    from tracekit_replay.project import Project
+
+
+@click.command("tag")
+@click.argument("trace_id")
+@click.argument("tags", nargs=-1, required=True)
+@with_project
+@without_pandas()
+def command(project: "Project", as_json: bool, trace_id: str, tags: tuple[str, ...]) -> None:
+    """Tag a trace, to find or promote it later."""
+    from tracekit_collectors.errors import TracekitError
+    from tracekit_replay.goldens.traffic import named_trajectory
+
+    if not all(tag.strip() for tag in tags):
+        raise TracekitError("A tag cannot be empty. Give a word, such as `golden`.")
+    trajectory = named_trajectory(project, trace_id)
+    project.store.tag(trajectory.trace_id, tags)
+    all_tags = sorted({*trajectory.tags, *tags})
+    say(f"{trajectory.trace_id} is tagged {', '.join(all_tags)}.")
+    if as_json:
+        emit({"trace_id": trajectory.trace_id, "tags": all_tags})

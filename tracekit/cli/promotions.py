@@ -1,0 +1,40 @@
+"""Showing what promotion did."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from tracekit.cli.output import one_line, say
+
+if TYPE_CHECKING:
+    from tracekit_replay.goldens.personal import Replacement
+    from tracekit_replay.goldens.promotion import Promotion
+
+_COLOURS = {"created": "green", "variant": "green", "unchanged": None, "refused": "red"}
+_MOST_REPLACEMENTS = 20
+
+
+def show_promotions(promotions: Sequence["Promotion"]) -> None:
+    for promotion in promotions:
+        subject = f"{promotion.case_id}  (trace {promotion.trace_id[:12]})"
+        if promotion.action == "refused":
+            subject = f"trace {promotion.trace_id}: {promotion.reason}"
+        say(f"{promotion.action:<10}{subject}", fg=_COLOURS[promotion.action])
+        show_replacements(promotion.replacements)
+        if promotion.warning:
+            say(f"{'':10}{promotion.warning}", fg="yellow")
+    counts = Counter(promotion.action for promotion in promotions)
+    folder = next((f" Goldens are in {each.path.parent}." for each in promotions if each.path), "")
+    if counts:
+        say(", ".join(f"{count} {action}" for action, count in counts.items()) + f".{folder}")
+
+
+def show_replacements(replacements: Sequence["Replacement"]) -> None:
+    for each in replacements[:_MOST_REPLACEMENTS]:
+        say(f"{'':10}replaced {each.kind} {one_line(each.original)} → {each.stand_in}")
+    if len(replacements) > _MOST_REPLACEMENTS:
+        say(f"{'':10}… and {len(replacements) - _MOST_REPLACEMENTS} more, which --json lists")
+
+
+def promotion_json(promotion: "Promotion") -> dict[str, Any]:
+    return {**vars(promotion), "golden": promotion.golden and promotion.golden.document()}

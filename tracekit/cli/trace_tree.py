@@ -1,0 +1,112 @@
+"""One trace as a tree of spans, with what the agent did at each."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from tracekit.cli.output import one_line, say
+from tracekit_collectors.conventions import classify
+from tracekit_collectors.spans import Span
+from tracekit_collectors.trajectory import ModelCall, ToolCall, Trajectory
+
+_WIDTH = 160
+_MOST_INDENT = 90
+_COLOURS = {"tool": "cyan", "model": "magenta", "handoff": "yellow", "error": "red", "missed": "red"}
+
+Detail = tuple[str, Any]
+
+
+def show_trace(spans: Sequence[Span], trajectory: Trajectory | None, full: bool) -> None:
+    say(f"trace {trajectory.trace_id if trajectory else spans[0].trace_id}", bold=True)
+    if trajectory:
+        _show_details(_opening(trajectory), "", full)
+    say()
+    _show_tree(spans, trajectory or Trajectory(""), full)
+    if trajectory:
+        say()
+        _show_details(_closing(trajectory), "", full)
+        for gap in trajectory.gaps:
+            say(f"gap: {gap.reason.rstrip('.')}. {gap.mend}", fg="yellow")
+
+
+def _show_tree(spans: Sequence[Span], trajectory: Trajectory, full: bool) -> None:
+    details: defaultdict[str | None, list[Detail]] = defaultdict(list)
+    for reply in trajectory.model_calls:
+        details[reply.span_id] += _model_details(reply)
+    for call in trajectory.tool_calls:
+        details[call.span_id] += _tool_details(call)
+    for span, branch, below in _in_tree_order(spans):
+        kind, name = classify(span).kind, classify(span).name
+        label = {"other": span.name, "handoff": f"hand-off to {name}"}.get(kind, f"{kind} {name}")
+        say(
+            f"{branch}{one_line(label)}  {(span.end_ns - span.start_ns) / 1e6:,.0f} ms", fg=_COLOURS.get(kind)
+        )
+        failure = [("error", span.status_message or "failed")] if span.status == "error" else []
+        _show_details(details.pop(span.span_id, failure), f"{below}  ", full)
+    # Some calls have no span of their own: they are known from the model's messages.
+    for call in trajectory.tool_calls:
+        if call.span_id in details:
+            say(f"tool {one_line(call.name)}  (no span)", fg=_COLOURS["tool"])
+            _show_details(_tool_details(call), "  ", full)
+
+
+def _in_tree_order(spans: Sequence[Span]) -> Iterator[tuple[Span, str, str]]:
+    """Each span, with the lines to draw before it and below it. Spans with no parent here are roots."""
+    ordered = sorted(spans, key=lambda span: (span.start_ns, -span.end_ns))
+    unseen = {span.span_id for span in spans}
+    children: defaultdict[str | None, list[Span]] = defaultdict(list)
+    for span in ordered:
+        children[span.parent_span_id if span.parent_span_id in unseen else None].append(span)
+    # Whatever is left after the roots has a loop among its parents.
+    for root in (*children[None], *ordered):
+        stack = [(root, "", "")]
+        while stack:
+            span, branch, indent = stack.pop()
+            if span.span_id in unseen:
+                unseen.remove(span.span_id)
+                below = children[span.span_id]
+                yield span, branch, indent + ("│" if below else " ")
+                indent = indent[-_MOST_INDENT:]
+                stack += [(child, f"{indent}└─ ", f"{indent}   ") for child in below[-1:]]
+                stack += [(child, f"{indent}├─ ", f"{indent}│  ") for child in reversed(below[:-1])]
+
+
+def _opening(run: Trajectory) -> Iterator[Detail]:
+    yield "started", f"{datetime.fromtimestamp(run.start_ns / 1e9, UTC):%Y-%m-%d %H:%M:%S} UTC"
+    yield "service", run.service
+    yield "trial of run", run.run_id
+    yield "conversation", run.conversation_id
+    yield "tags", ", ".join(run.tags) or None
+    yield from ((f"earlier, {message.get('role')}", message.get("content")) for message in run.history)
+    yield "input", run.input
+
+
+def _closing(run: Trajectory) -> Iterator[Detail]:
+    yield "hand-offs", " → ".join(run.handoffs) or None
+    yield "answer", run.output_text
+    yield "error", run.error
+    yield "model", run.response_model
+    yield "tokens", None if run.input_tokens is None else f"{run.input_tokens} in, {run.output_tokens} out"
+    yield "cost", None if run.cost_usd is None else f"${run.cost_usd:.6f}"
+
+
+def _model_details(reply: ModelCall) -> Iterator[Detail]:
+    yield "says", reply.output_text or None
+    yield "asks for", ", ".join(call.name for call in reply.requested_calls) or None
+    yield "error", reply.error
+
+
+def _tool_details(call: ToolCall) -> Iterator[Detail]:
+    yield "args", call.args
+    yield "result", call.result
+    yield "missed" if call.missed else "error", call.error
+
+
+def _show_details(details: Iterable[Detail], indent: str, full: bool) -> None:
+    for label, value in details:
+        if value is not None:
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+            shown = text.replace("\n", f"\n{indent}  ") if full else one_line(text, _WIDTH)
+            say(f"{indent}{label}: {shown}", fg=_COLOURS.get(label) if label != "model" else None)
