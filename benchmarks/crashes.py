@@ -26,7 +26,15 @@ from tracekit_collectors.store import Store
 
 # Not a multiple of a trace's spans, so that traces are split between requests, and so between crashes.
 BATCH = SPANS_PER_TRACE * 2 + 5
-PAUSE_S = 0.01
+PAUSE_S = 0.03
+# The collector compacts for a small share of its time. With this beside it, most kills interrupt a compaction.
+KEEP_COMPACTING = """
+import sys, time
+from tracekit_collectors.store import Store
+while True:
+    Store(sys.argv[1]).compact(2)
+    time.sleep(0.02)
+"""
 
 
 @dataclass(frozen=True)
@@ -59,9 +67,15 @@ def run_crashes(folder: Path, kills: int, seed: int = 0) -> Outcome:
     sender = Sender(request_bodies(10**7, batch=BATCH, seed=seed))
     for _ in range(kills):
         with running_collector(folder) as collector, ThreadPoolExecutor() as pool:
-            work = [pool.submit(sender.send, collector), pool.submit(_keep_querying, collector)]
-            time.sleep(chance.uniform(0.1, 4))
+            compactor = psutil.Popen([sys.executable, "-c", KEEP_COMPACTING, collector.store])
+            work = [pool.submit(sender.send, collector)]
+            collector.sql("SELECT 1")  # a kill while the workers are still starting would show little
+            work.append(pool.submit(_keep_querying, collector))
+            time.sleep(chance.uniform(0, 2))
+            assert compactor.poll() is None, "Compaction failed."
             _kill_tree(psutil.Process(collector.process.pid))
+            compactor.kill()
+            compactor.wait()
             for future in work:
                 future.result()
     with running_collector(folder) as collector:

@@ -101,7 +101,7 @@ class RemoteStore:
                 response = self._client.post(self.location + path, content=body, headers=headers)
             except (httpx.HTTPError, httpx.InvalidURL) as error:
                 raise TracekitError(
-                    f"{self.location} cannot be reached: {error}. Check the URL, and that `tracekit serve` runs."
+                    f"{self.location} cannot be reached: {error}. Check the URL and the collector."
                 ) from None
             if response.status_code != httpx.codes.SERVICE_UNAVAILABLE or not attempts_left:
                 break

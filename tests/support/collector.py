@@ -13,6 +13,7 @@ import grpc
 import httpx
 
 PROTOBUF = {"content-type": "application/x-protobuf"}
+FREE_PORTS = "--port", "0", "--grpc-port", "0"
 
 
 @dataclass
@@ -43,9 +44,9 @@ class RunningCollector:
 
 
 @contextmanager
-def running_collector(folder, *flags, env=None, verify=False):
+def running_collector(folder, *flags, env=None, verify=True, ports=FREE_PORTS):
     """`tracekit serve` on free ports, for the project in `folder`."""
-    command = [sys.executable, "-m", "tracekit", "serve", "--port", "0", "--grpc-port", "0", "--json", *flags]
+    command = [sys.executable, "-m", "tracekit", "serve", *ports, "--json", *flags]
     environment = {**os.environ, **(env or {})}
     with (
         tempfile.TemporaryFile("a+") as stderr,

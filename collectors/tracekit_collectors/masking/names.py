@@ -13,8 +13,8 @@ _SECRET = (
 )  # fmt: skip
 _DOUBTFUL = ("token", "cookie", "pwd", "credential", "credentials", "access key", "amz signature")
 _ORDINARY = re.compile(
-    r"(?:^| )(?:(?:reset|forgot|forgotten|change|has|is|needs|requires?)(?: my| your| the)? password|is secret"
-    r"|(?:prior|pre|payment|return|work|travel|requires?) authorization"
+    r"(?:^| )(?:(?:reset|forgot|forgotten|change|has|is|needs|requires?)(?: my| your| the)? password"
+    r"|is secret|(?:prior|pre|payment|return|work|travel|requires?) authorization"
     r"|(?:page|next|pagination|continuation|cursor|sync|resume|progress|idempotency) token)$"
 )
 LONGEST_NAME = 100

@@ -16,14 +16,14 @@ from tracekit_collectors.inbox import Entry
 from tracekit_collectors.masking import Masker
 from tracekit_collectors.otlp import parse_request
 from tracekit_collectors.receivers.refusal import Refusal
-from tracekit_collectors.receivers.salvage import salvage
+from tracekit_collectors.receivers.salvage import salvage_json, salvage_protobuf
 from tracekit_collectors.signals import Request, Signal, record_lists
 
 MAX_RECORDS = 200_000
 MAX_ATTRIBUTES = 100_000
 
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
-_UNDECODABLE = "cannot be decoded (text that is not UTF-8, or values nested more than 30 deep)"
+_UNDECODABLE = "cannot be decoded (a wrong type, text that is not UTF-8, or values nested more than 30 deep)"
 
 
 @dataclass(frozen=True)
@@ -100,11 +100,11 @@ def _decode(export: Export, receipt: Receipt) -> Request:
         return parse_request(export.body, export.signal, json=export.json)
     except TracekitError as error:
         refusal = Refusal(HTTPStatus.BAD_REQUEST, str(error))
-    if export.json:
-        raise refusal
+    salvage = salvage_json if export.json else salvage_protobuf
     try:
         request, receipt.rejected[_UNDECODABLE] = salvage(export.body, export.signal)
-    except DecodeError:
+    except (DecodeError, TracekitError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        # What is around the spans is broken too.
         raise refusal from None
     if not receipt.rejected.total() or not any(record_lists(request)):
         raise refusal

@@ -21,7 +21,7 @@ _WRITING = ("tag", "write_file")
 
 
 def create_app(collector: Collector, routes: Sequence[BaseRoute] = ()) -> Starlette:
-    """`routes` find the collector in `request.app.state`. To GET them takes the read token; all else, write."""
+    """Further `routes` take the read token to GET, else the write token. See `app.state.collector`."""
 
     async def health(_: Request) -> Response:
         return JSONResponse({"status": "ok"})

@@ -87,7 +87,9 @@ class Intake:
     async def _take_large(self, export: Export) -> Receipt:
         try:
             return await self._decoder.run(_commit_large, export, self._settings.max_request_mb)
-        except (OutOfMemory, OutOfTime):
+        except OutOfTime:
+            raise try_later("The request could not be decoded in time") from None
+        except OutOfMemory:
             raise Refusal(
                 HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
                 "The request holds too many values to decode. Send smaller batches.",

@@ -1,5 +1,6 @@
-"""Protobuf refuses a whole request for one span with bad UTF-8 or too much nesting. This finds that span."""
+"""A decoder refuses a whole request for one span with bad text or too much nesting. This finds that span."""
 
+import json
 from typing import Any
 
 from google.protobuf.empty_pb2 import Empty
@@ -7,14 +8,19 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from google.protobuf.wrappers_pb2 import BytesValue
 
 from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.otlp import request_from_json
 from tracekit_collectors.signals import Request, Signal, read_request
 
-# Field numbers, the same for traces and logs: a request holds resources, which hold scopes, which hold records.
+# Field numbers, the same for traces and logs.
 _RESOURCES, _SCOPES, _RECORDS, _DESCRIPTION = 1, 2, 2, 1
 _LENGTH_DELIMITED = 2
+_JSON_MEMBERS = {
+    "traces": ("resourceSpans", "scopeSpans", "spans"),
+    "logs": ("resourceLogs", "scopeLogs", "logRecords"),
+}
 
 
-def salvage(payload: bytes, signal: Signal) -> tuple[Request, int]:
+def salvage_protobuf(payload: bytes, signal: Signal) -> tuple[Request, int]:
     """The request without the spans or log records that cannot be decoded, and how many those are."""
     request, lost = read_request(b"", signal), 0
     for resource in _parts(payload, _RESOURCES):
@@ -29,6 +35,25 @@ def salvage(payload: bytes, signal: Signal) -> tuple[Request, int]:
             scopes = _field(_SCOPES, _description(scope) + b"".join(sound))
             request.MergeFromString(_field(_RESOURCES, _description(resource) + scopes))
     return request, lost
+
+
+def salvage_json(payload: bytes, signal: Signal) -> tuple[Request, int]:
+    resources, scopes, records = _JSON_MEMBERS[signal]
+
+    def is_sound(record: object) -> bool:
+        try:
+            request_from_json({resources: [{scopes: [{records: [record]}]}]}, signal)
+        except TracekitError:
+            return False
+        return True
+
+    document, lost = json.loads(payload), 0
+    for resource in document[resources]:
+        for scope in resource.get(scopes, ()):
+            sent = scope.get(records, ())
+            scope[records] = list(filter(is_sound, sent))
+            lost += len(sent) - len(scope[records])
+    return request_from_json(document, signal), lost
 
 
 def _parts(message: bytes, number: int) -> list[bytes]:

@@ -4,7 +4,7 @@ import logging
 import signal
 import socket
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import grpc
@@ -12,12 +12,14 @@ import uvicorn
 from starlette.routing import BaseRoute
 
 from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.location import inbox_home
 from tracekit_collectors.receivers.access import Access
 from tracekit_collectors.receivers.app import create_app
 from tracekit_collectors.receivers.collector import Collector
 from tracekit_collectors.receivers.otlp_grpc import grpc_server
 from tracekit_collectors.receivers.source import Source
 from tracekit_collectors.settings import CollectorSettings
+from tracekit_collectors.store_format import check_format
 from tracekit_collectors.tokens import tokens_from_environment
 
 log = logging.getLogger(__name__)
@@ -79,8 +81,7 @@ def _prepare_store(source: Source) -> None:
     if "://" in source.location and not source.location.startswith("s3://"):
         raise TracekitError("A collector's store is a folder or an s3:// URL. Choose one with --store.")
     try:
-        if "://" not in source.location and source.inbox.folder.parent.exists():
-            replace(source).store.place.check_format()
+        check_format(inbox_home(source.location))
         source.inbox.create()
     except OSError as error:
         raise TracekitError(

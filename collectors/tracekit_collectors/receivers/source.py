@@ -28,6 +28,7 @@ class Source:
 
     @cached_property
     def store(self) -> "Store":
+        """For jobs in worker processes: it loads 200 MB that the HTTP process does without."""
         from tracekit_collectors.store import Store
 
         return Store(self.location, self.masker)

@@ -67,4 +67,4 @@ def _drain(source: Source) -> None:
 
 def _keep_up(source: Source, retention_days: float | None) -> None:
     source.store.drain()
-    source.store.upkeep(retention_days, source.spared_traces() if retention_days else ())
+    source.store.upkeep(retention_days, source.spared_traces)

@@ -53,6 +53,18 @@ def test_one_poisonous_span_costs_only_itself(poison, fault):
     assert fault in partial.error_message
 
 
+@pytest.mark.parametrize("depth", range(29, 36))
+def test_in_json_too_a_bad_span_costs_only_itself(depth):
+    value = {"stringValue": "x"}
+    for _ in range(depth):
+        value = {"kvlistValue": {"values": [{"key": "a", "value": value}]}}
+    ids = {"traceId": "ab" * 16, "spanId": "cd" * 8}
+    spans = [ids, ids | {"startTimeUnixNano": "soon"}, ids | {"attributes": [{"key": "a", "value": value}]}]
+    body = json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}).encode()
+    entry, receipt = admit(Export("traces", body, json=True), MASKER)
+    assert len(decode_spans(entry.payload)) == 3 - receipt.rejected.total() == (2 if depth <= 31 else 1)
+
+
 def test_salvaged_spans_keep_their_resource_and_scope():
     request = read_request(span_request({"a": "mark"}, {}), "traces")
     request.resource_spans[0].resource.attributes.add(key="service.name").value.string_value = "shop"

@@ -6,6 +6,7 @@ import ssl
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import grpc
@@ -19,6 +20,7 @@ from tests.support.exports import span_request
 from tests.support.stores import agent_run, count, request
 from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.inbox import Inbox
+from tracekit_collectors.receivers.server import DEFAULT_GRPC_PORT
 from tracekit_collectors.store import open_store
 
 MIB = 2**20
@@ -54,6 +56,15 @@ def test_a_newer_store_is_refused_at_the_start(cli, folder):
     (folder / ".tracekit").mkdir()
     (folder / ".tracekit/format.json").write_text('{"version": 999}')
     assert "Upgrade" in cli("serve", "--port", "0", "--grpc-port", "0").stderr
+
+
+def test_it_goes_on_without_grpc_when_the_usual_port_is_taken(folder):
+    with ExitStack() as stack:
+        with suppress(OSError):  # taken already
+            stack.enter_context(socket.create_server(("127.0.0.1", DEFAULT_GRPC_PORT)))
+        collector = stack.enter_context(running_collector(folder, ports=["--port", "0"]))
+        assert (collector.grpc_url, collector.client.get("/healthz").status_code) == (None, 200)
+        assert "without gRPC" in collector.log()
 
 
 @pytest.mark.slow

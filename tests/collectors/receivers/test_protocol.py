@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import shutil
+import subprocess
 import uuid
 
 import grpc
@@ -18,6 +20,7 @@ from opentelemetry.sdk._logs.export import SimpleLogRecordProcessor
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
+from tests.support import REPOSITORY
 from tests.support.collector import grpc_export
 from tests.support.exports import span_request
 
@@ -68,6 +71,19 @@ def test_the_official_exporters_deliver_spans_and_logs(collector, name, exporter
         f"SELECT s.attributes, body FROM spans s JOIN logs USING (span_id) WHERE s.name = '{name}'"
     )
     assert rows == [{"attributes": {"ssn": "[masked]", "n": 1}, "body": "hello"}]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("npm"), reason="needs Node.js")
+def test_the_official_node_exporters_deliver_spans(collector, name, tmp_path):
+    shutil.copytree(REPOSITORY / "tests/data/node_exporters", tmp_path, dirs_exist_ok=True)
+    subprocess.run(
+        ["npm", "install", "--no-audit", "--no-fund", "--ignore-scripts"], cwd=tmp_path, check=True
+    )
+    subprocess.run(["node", "send.cjs", collector.url, collector.grpc_url, name], cwd=tmp_path, check=True)
+    expected = {"count": 7, "ratio": 0.5, "words": ["a", "é"], "password": "[masked]"}
+    found = {span.pop("exporter"): span for span in stored(collector, name)}
+    assert found == dict.fromkeys(["http", "proto", "grpc"], expected)
 
 
 def test_json_is_answered_in_json_with_partial_success(collector, name):
