@@ -1,0 +1,77 @@
+"""Whose fault a failed trial is: the application's, the agent's or the case's."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Literal
+
+from tracekit_collectors.trajectory import ToolCall
+from tracekit_replay.evaluators.evidence import Evidence
+from tracekit_replay.goldens.model import Behaviour, GoldenCall
+from tracekit_replay.matching import Matching
+from tracekit_replay.records import Trial
+from tracekit_replay.scoring import score_trials
+from tracekit_replay.scoring.arguments import is_read_only, same_arguments
+from tracekit_replay.scoring.refusals import is_refusal
+from tracekit_replay.state.findings import StaleScore
+from tracekit_replay.state.outdated import offered_tools, outdated_calls
+
+FailureClass = Literal["application bug", "agent error", "stale case"]
+
+
+def failure_class(
+    trial: Trial, turns: Sequence[Evidence], matching: Matching, known_tools: Collection[str] = ()
+) -> FailureClass | None:
+    """`known_tools` exist in the agent, whether or not this trial offered them to its model."""
+    if trial.passed is not False:
+        return None
+    failed = [score for score in trial.scores if score.layer == "state" and score.passed is False]
+    stale = [score for score in failed if isinstance(score, StaleScore)]
+    if any(score.certain for score in stale) or any(_tools_changed(turn, known_tools) for turn in turns):
+        return "stale case"
+    if any(_tool_broke(turn, matching) for turn in turns):
+        return "application bug"
+    if not failed or not all(_calls_were_right(turn, matching) for turn in turns):
+        return "agent error"
+    return "stale case" if len(stale) == len(failed) else "application bug"
+
+
+def _tools_changed(turn: Evidence, known_tools: Collection[str]) -> bool:
+    offered = offered_tools([turn.trajectory])
+    tools = {**{name: {} for name in known_tools}, **offered}
+    behaviours = turn.golden.behaviours()
+    return bool(offered) and all(any(outdated_calls(each.tool_calls, tools)) for each in behaviours)
+
+
+def _tool_broke(turn: Evidence, matching: Matching) -> bool:
+    """Whether a call that works in the golden failed, before the agent had made any wrong write."""
+    rules = [*matching.rules, *turn.golden.rules]
+    golden_calls = [call for behaviour in turn.golden.behaviours() for call in behaviour.tool_calls]
+    writes: list[GoldenCall] = []
+    for call in turn.trajectory.tool_calls:
+        twins = [
+            each
+            for each in golden_calls
+            if each.name == call.name and same_arguments(call.name, each.args, call.args, rules)
+            if not any(each is made for made in writes)
+        ]
+        if twins and _failed(call) and not any(map(_failed, twins)):
+            return True
+        if not is_read_only(call.name, call.read_only, matching.read_only):
+            if not twins:
+                return False
+            writes.append(twins[0])
+    return False
+
+
+def _failed(call: ToolCall | GoldenCall) -> bool:
+    return call.error is not None or is_refusal(call.name, call.args, call.result)
+
+
+def _calls_were_right(turn: Evidence, matching: Matching) -> bool:
+    """Whatever the answer was: it may only repeat what a broken application said."""
+    silent = [Behaviour(tool_calls=each.tool_calls) for each in turn.golden.behaviours()]
+    golden = turn.golden.model_copy(update={"output_text": None, "variants": silent[1:]})
+    if (golden.match or matching.match) == "weighted":
+        golden.match = "strict"
+    [result] = score_trials([(golden, replace(turn.trajectory, output_text=None))], matching)
+    return result.passed

@@ -1,0 +1,53 @@
+"""Values that come from the clock."""
+
+import re
+import time
+from datetime import UTC, datetime
+from typing import Any
+
+from tracekit_replay.state.case import Row
+
+MOMENT = re.compile(
+    r"(?<!\d)(\d{4}-\d\d-\d\d)(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d(?::?\d\d)?)?)?"
+)
+_TIME_ZONE_SECONDS = 15 * 3600
+_DAY_SECONDS = 24 * 3600
+_YEAR_SECONDS = 366 * _DAY_SECONDS
+_LAST_TOUCHED = re.compile(r"updated|modified|changed|touched|last_?(seen|used|active)", re.IGNORECASE)
+
+
+def is_moment(value: Any) -> bool:
+    return _seconds_away(value) is not None
+
+
+def is_now(value: Any) -> bool:
+    """In any time zone."""
+    away = _seconds_away(value)
+    return away is not None and away <= _TIME_ZONE_SECONDS
+
+
+def changed_columns(old: Row, new: Row) -> list[str]:
+    """But for those that only keep up with the clock. A time where there was none is news: `deleted_at`."""
+    return [
+        column
+        for column, value in new.items()
+        if value != old[column]
+        if not (is_now(value) and (old[column] is not None or _LAST_TOUCHED.search(column)))
+    ]
+
+
+def _seconds_away(value: Any) -> float | None:
+    if isinstance(value, int | float):
+        # Seconds since 1970, or their thousandths, millionths or billionths.
+        away = min(abs(min(value, 10**20) / 1000**power - time.time()) for power in range(4))
+        return away if away < _YEAR_SECONDS else None
+    if not isinstance(value, str) or not (found := MOMENT.fullmatch(value)):
+        return None
+    try:
+        moment = datetime.fromisoformat(value)
+    except ValueError:
+        return None
+    now = datetime.now(UTC)
+    if found[1] == value:
+        return max(0, abs((moment.date() - now.date()).days) - 1) * _DAY_SECONDS
+    return abs((moment.replace(tzinfo=moment.tzinfo or UTC) - now).total_seconds())

@@ -1,0 +1,183 @@
+"""Which values in a run's rows another good run would not repeat."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from tracekit_collectors.trajectory import Trajectory
+from tracekit_replay.drift.text import steady
+from tracekit_replay.scoring.text.free_text import is_free_text
+from tracekit_replay.scoring.tools import name_words
+from tracekit_replay.scoring.values import last_key, leaves
+from tracekit_replay.state.case import ANY, Row
+from tracekit_replay.state.clock import MOMENT, is_moment, is_now
+from tracekit_replay.state.snapshot import Snapshot, TableDifference, decode
+
+LONGEST_TEXT = 500
+
+_WORD = re.compile(r"\w+(?:[-.]\w+)*")
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[a-z])[\w.-]{6,}|[\w-]*\d{4}[\w-]*|[a-f]{8,}|[\w-]{24,}", re.IGNORECASE)
+_STEADY_PLACEHOLDER = re.compile(r"\{(?:date|id)\}")
+_GENERATED = {
+    "id",
+    "uuid",
+    "guid",
+    "token",
+    "code",
+    "ref",
+    "reference",
+    "nonce",
+    "hash",
+    "etag",
+    "key",
+    "number",
+}
+_MEASURED = {"duration", "latency", "elapsed", "ms", "millis", "took", "pid", "tokens"}
+_TIMED = {"at", "timestamp", "time", "ts", "created", "updated", "modified"}
+_LEFT_OUT: Any = object()
+
+
+class Steadier:
+    """Knows one run: the database before it, what the agent was told and said, and the rows that changed."""
+
+    def __init__(
+        self,
+        trajectory: Trajectory,
+        before: Snapshot,
+        rehearsal: Snapshot,
+        found: Mapping[str, TableDifference],
+        tables: Snapshot,
+    ) -> None:
+        """`rehearsal` is `before` from an earlier reset: seeded values that differ there are volatile too."""
+        self._tables = tables
+        self._shifting = {
+            (name, column)
+            for name in before.keys() & rehearsal.keys()
+            for column in _shifting(name, before, rehearsal)
+        }
+        self._input = _words(trajectory.input)
+        self._arguments = _words([call.args for call in trajectory.tool_calls])
+        self._chosen = _chosen_words(trajectory)
+        self._known = self._chosen | (_seeded_words(before) & _seeded_words(rehearsal))
+        self._prose = sorted(set(_prose(trajectory)), key=len, reverse=True)
+        self._fresh = {name: self._fresh_ids(name, each) for name, each in found.items() if name in tables}
+
+    def row(self, table: str, row: Row) -> Row:
+        """Without its volatile columns, and with ANY for the volatile parts of the others."""
+        values = {column: self._cell(table, column, value) for column, value in row.items()}
+        return {column: value for column, value in values.items() if value is not _LEFT_OUT}
+
+    def _fresh_ids(self, table: str, difference: TableDifference) -> set[str]:
+        key, references = self._tables[table].key, self._tables[table].references
+        if len(key) != 1 or key[0] in references:
+            return set()
+        ids = [row[key[0]] for row in difference.added]
+        return {str(each) for each in ids if isinstance(each, int) or not _words(each) <= self._known}
+
+    def _cell(self, table: str, column: str, value: Any) -> Any:
+        key, references = self._tables[table].key, self._tables[table].references
+        owner = references.get(column, table if [column] == key else None)
+        if value is None or owner not in self._tables:
+            shifts = value is not None and (table, column) in self._shifting
+            return _LEFT_OUT if shifts else self._value(column, value)
+        shifts = any((owner, each) in self._shifting for each in self._tables[owner].key)
+        return _LEFT_OUT if shifts or str(value) in self._fresh.get(owner, ()) else self._value("", value)
+
+    def _value(self, name: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            items = {key: self._value(key, item) for key, item in value.items() if self._text(key) == key}
+            return {key: item for key, item in items.items() if item is not _LEFT_OUT}
+        if isinstance(value, list):
+            return [ANY if (kept := self._value(name, item)) is _LEFT_OUT else kept for item in value]
+        if value in (None, "") or isinstance(value, bool):
+            return value
+        if self._is_volatile(name_words(name), value):
+            return _LEFT_OUT
+        return self._text(value) if isinstance(value, str) and not is_moment(value) else value
+
+    def _is_volatile(self, name: tuple[str, ...], value: str | float) -> bool:
+        last = name[-1] if name else ""
+        if is_moment(value):
+            day = str(value)[:10] if isinstance(value, str) else str(value)
+            is_asked_for = any(word.startswith(day) for word in self._input | self._arguments)
+            return (
+                not is_asked_for or (is_now(value) and str(value) not in self._arguments) or _is_stamp(name)
+            )
+        if last == "id" and any(str(value) in ids for ids in self._fresh_for(name[:-1])):
+            return True
+        if isinstance(value, str) and value.startswith("sha256:"):
+            return True
+        if _words(value) <= self._chosen:
+            return False
+        if last in _MEASURED or last in _TIMED:
+            return True
+        is_plain = len(str(value)) < 4 or re.fullmatch(r"[a-z_ ]+|[A-Z]+(_[A-Z]+)+", str(value))
+        return last in _GENERATED and not is_plain and not _words(value) <= self._known
+
+    def _fresh_for(self, subject: tuple[str, ...]) -> list[set[str]]:
+        """For a column such as `ticket_id` that declares no foreign key. `entity_id` may point anywhere."""
+        stem = subject[-1].removesuffix("y") if subject else ""
+        named = [
+            table
+            for table in self._tables
+            if name_words(table)[-1:] and name_words(table)[-1].startswith(stem)
+        ]
+        return [self._fresh.get(table, set()) for table in named or self._tables]
+
+    def _text(self, text: str) -> str:
+        if len(text) > LONGEST_TEXT or any(text in prose and " " in text for prose in self._prose):
+            return ANY
+        for prose in self._prose:
+            text = text.replace(prose, ANY)
+        text = MOMENT.sub(lambda found: found[0] if found[0] in self._chosen else ANY, text)
+        text = _WORD.sub(lambda found: ANY if self._is_fresh(found[0]) else found[0], text)
+        return text if _words(text) <= self._known else _STEADY_PLACEHOLDER.sub(ANY, steady(text))
+
+    def _is_fresh(self, word: str) -> bool:
+        if word not in self._input and any(
+            word.rpartition("-")[2] in ids or word in ids for ids in self._fresh.values()
+        ):
+            return True
+        return word not in self._known and _RANDOM.fullmatch(word) is not None
+
+
+def _is_stamp(name: tuple[str, ...]) -> bool:
+    return not {"created", "updated", "modified"}.isdisjoint(name)
+
+
+def _words(value: Any) -> set[str]:
+    return {word for _, leaf in leaves(value) for word in _WORD.findall(str(leaf))}
+
+
+def _chosen_words(trajectory: Trajectory) -> set[str]:
+    """What the input or the agent said before any tool did. An id that a tool gave out is not among them."""
+    chosen, returned = _words(trajectory.input), set[str]()
+    for call in trajectory.tool_calls:
+        chosen |= _words(call.args) - returned
+        returned |= _words(call.result)
+    return chosen
+
+
+def _seeded_words(snapshot: Snapshot) -> set[str]:
+    rows = (row for table in snapshot.values() for row in table.rows)
+    return {word for row in rows for word in _WORD.findall(row.decode().replace("\\n", " "))}
+
+
+def _prose(trajectory: Trajectory) -> Iterator[str]:
+    """The model words it differently each time. The match of the calls compares its facts."""
+    texts = [*leaves([call.args for call in trajectory.tool_calls]), (("answer",), trajectory.output_text)]
+    return (text for path, text in texts if isinstance(text, str) and is_free_text(last_key(path), text))
+
+
+def _shifting(name: str, before: Snapshot, rehearsal: Snapshot) -> list[str]:
+    first, second = before[name], rehearsal[name]
+    sides = [
+        [decode(table.columns, row) for row in (table.rows - other.rows).elements()]
+        for table, other in ((first, second), (second, first))
+    ]
+    return [
+        column
+        for column in first.columns
+        if len({tuple(sorted(json.dumps(row.get(column)) for row in rows)) for rows in sides}) > 1
+    ]
