@@ -22,7 +22,7 @@ DAY = timedelta(days=1)
 
 
 def measure(full: bool) -> Iterable[Figure]:
-    yield from production(quiet_days=400 if full else 25, drifted_days=20 if full else 3)
+    yield from production(quiet_days=400 if full else 15, drifted_days=20 if full else 2)
     yield from nights(histories=1000 if full else 100)
     yield from history_speed("a year of nights", runs=365, cases=50, step=DAY)
     if full:
