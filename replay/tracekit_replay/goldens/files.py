@@ -12,6 +12,7 @@ from tracekit_collectors.masking import Masker
 from tracekit_replay.goldens.model import FORMAT_VERSION, Behaviour, Golden
 from tracekit_replay.json_files import read_json, write_json
 from tracekit_replay.validation import validate
+from tracekit_replay.words import listed
 
 MOST_BAD_FILES = 10
 _LOOKS_LIKE_A_GOLDEN = re.compile(r"\.(json[lc5]?|json\.txt|ya?ml)\s*$", re.IGNORECASE)
@@ -116,10 +117,9 @@ def _matching(kind: str, patterns: Sequence[str], names: Sequence[str]) -> set[s
     for pattern in patterns:
         matches = {name for name in names if name == pattern or fnmatchcase(name, pattern)}
         if not matches:
-            known = ", ".join(names[:10]) + (", …" if len(names) > 10 else "")
             raise TracekitError(
                 f'No golden matches the {kind} "{pattern}", so nothing was checked. '
-                + (f"The {kind}s are: {known}" if names else f"No golden has a {kind}.")
+                + (f"The {kind}s are: {listed(names, 10)}." if names else f"No golden has a {kind}.")
             )
         found |= matches
     return found

@@ -31,18 +31,20 @@ def command(project: "Project", as_json: bool, chosen: "TraceFilter") -> None:
 
 
 def _show(coverage: "Coverage") -> None:
+    from tracekit_replay.words import percent
+
     if coverage.share is None:
         say("No production traces match, so coverage is unknown.")
         return
     say(
-        f"{coverage.share:.1%} of traffic takes a path that has a golden: "
+        f"{percent(coverage.share)} of traffic takes a path that has a golden: "
         f"{coverage.covered_traces:,} of {coverage.traces:,} traces, "
         f"{coverage.paths - len(coverage.uncovered)} of {coverage.paths} paths."
     )
     if coverage.uncovered:
         say("\nThe commonest paths with none:")
         rows = [
-            [f"{each.share:.1%}", each.traces, each.example_trace_id, " → ".join(each.path) or "(no tools)"]
+            [percent(each.share), each.traces, each.example_trace_id, " → ".join(each.path) or "(no tools)"]
             for each in coverage.uncovered[:MOST_PATHS]
         ]
         say_table(["share", "traces", "example", "path"], rows, width=120)

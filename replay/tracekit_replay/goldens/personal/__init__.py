@@ -9,7 +9,13 @@ from typing import Any
 
 from tracekit_replay.goldens.personal.contacts import Contacts
 from tracekit_replay.goldens.personal.mentions import Mentions
-from tracekit_replay.goldens.personal.records import embedded_json, field_words, labelled_values, subject_of
+from tracekit_replay.goldens.personal.records import (
+    embedded_json,
+    field_words,
+    labelled_values,
+    subject_of,
+    unescaped,
+)
 from tracekit_replay.goldens.personal.reserved import Found, Kind, is_stand_in, spelled_like, stand_in
 
 Document = dict[str, Any]
@@ -17,7 +23,6 @@ Document = dict[str, Any]
 
 _CONTENT = {"input", "args", "result", "error", "output_text", "text", "history", "tags"}
 _PARTS = {"tool_calls", "turns", "variants", "recordings", "model_turns", "calls"}
-_ESCAPED_LETTER = re.compile(r"\\u(?!00[0-7]|[dD][89a-fA-F])([0-9a-fA-F]{4})")
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
 
 
@@ -71,7 +76,7 @@ class StandIns:
             return text
 
         for label, text in labelled_values(value, subject):
-            self._mentions.learn(label, _unescaped(text))
+            self._mentions.learn(label, text)
         return _map_texts(value, learn_text)
 
     def _find(self, text: str, field: str) -> Iterator[Found]:
@@ -129,7 +134,7 @@ def _map_texts(value: Any, change: Callable[[str, str], str], field: str = "") -
     if (parsed := embedded_json(value)) is not None:
         changed = _map_texts(parsed, change, field)
         return value if changed == parsed else json.dumps(changed, ensure_ascii=False)
-    plain = _unescaped(value)
+    plain = unescaped(value)
     changed = change(plain, field)
     return value if changed == plain else changed
 
@@ -138,7 +143,3 @@ def _field(outer: str, key: str) -> str:
     """In {"phone": {"home": …}} it is the outer key that says what the value is."""
     words = field_words(key)
     return f"{outer} {words}" if words in ("number", "value", "home", "work", "primary") else words
-
-
-def _unescaped(text: str) -> str:
-    return _ESCAPED_LETTER.sub(lambda escape: chr(int(escape[1], 16)), text)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import filterfalse
 
 import phonenumbers
 
@@ -23,23 +24,28 @@ _CARD_LAYOUT = re.compile(r"\d{13,19}|\d{4}([\s.-])(\d{4}\1\d{4}\1\d{4}|\d{6}\1\
 _CARD_ISSUER = re.compile(r"4\d{15}|(5[0-8]|2[2-7]|35|6\d)\d{14}|3[47]\d{13}|3[068]\d{12}")
 _AMERICAN = re.compile(r"(1[\s.-])?(\([2-9]\d\d\)[\s.-]?|[2-9]\d\d[\s.‑–-])\d{3}[\s.‑–-]\d{4}")
 _WITH_TRUNK_ZERO = re.compile(r"\(?0\d{1,4}\)?([\s./-]{1,3}\d{2,8}){1,4}")
-_DATE_OR_AMOUNT = re.compile(
-    r"(\d{4}([./-])\d\d?\2\d\d?|\d\d?([./-])\d\d?\3(19|20)\d\d)(\s|$)|\+?\d+\.\d+$|\d{1,3}(\.\d{1,3}){3}$"
+_DATE_OR_TIME = re.compile(
+    r"(?<![\d+])(?<!\d[./-])"
+    r"((19|20)\d\d([./-])\d\d?\3\d\d?|\d\d?([./-])\d\d?\4(19|20)\d\d|\d\d?:\d\d(:\d\d)?)(?!\d)"
 )
+_AMOUNT_OR_HOST = re.compile(r"\+?\d+\.\d+|\d{1,3}(\.\d{1,3}){3}")
 _LAST_FOUR = re.compile(
     r"(?:ending(?: in| with)?|ends (?:in|with)|last (?:4|four)\D{0,12}|[*•x]{2}[ -]?) ?(\d{4})\b"
 )
 
+# The words before a number that say what it is.
 _CUE_REACH = 32
-_CUES: dict[Kind | None, str] = {
-    "phone number": r"\w*phones?|tel|tele[fp]\w+|tel[eé]\w*[fp]\w+|mobile?|cell|fax|msisdn|whatsapp|sms|handy"
-    r"|call(?:back)?|(?:reach|text|ring|contact) me|my number|contact number|тел\w*",
-    "card number": r"card|cc|pan|visa|mastercard|amex",
-    None: r"id|ids|order|invoice|tracking|ref|reference|ticket|sku|serial|imei|iccid|isbn|account|booking"
-    r"|transaction|part|case|policy|amount|total|price|balance|timestamp|time|duration|count",
-}
-_CUE = re.compile(r"\b(?:" + "|".join(f"({words})" for words in _CUES.values()) + r")\b", re.IGNORECASE)
-_PART_OF_AN_ID = re.compile(r"([A-Za-z0-9][_./-]|[#№$€£¥])$")
+_PHONE_CUE = re.compile(
+    r"\b(\w*phones?|tel|tel[eé][fp]\w+|тел\w*|mobile?|cell|fax|msisdn|whatsapp|sms|handy|call(back)?"
+    r"|(reach|text|ring|contact) me|(my|contact) number)\b"
+)
+_CARD_CUE = re.compile(r"\b(card|cc|pan|visa|mastercard|amex)\b")
+_OTHER_CUE = re.compile(
+    r"\b(ids?|order|invoice|tracking|ref|reference|ticket|sku|serial|imei|iccid|isbn|account|booking"
+    r"|transaction|part|case|policy|amount|total|price|balance|timestamp|time|duration|count)"
+    r"( (number|no|nr|code))?( is| was)?[\s.:=#'\"]*$"
+)
+_PART_OF_AN_ID = re.compile(r"([A-Za-z0-9][_/-]|\d\.|[#№$€£¥])$")
 
 
 class Contacts:
@@ -50,7 +56,7 @@ class Contacts:
         self._cards_by_ending: dict[str, str] = {}
 
     def learn(self, text: str, field: str) -> None:
-        position = 0
+        text, position = _without_dates(text), 0
         while number := _NUMBER.search(text, position):
             readings = _readings(number)
             before = text[max(0, number.start() - _CUE_REACH) : number.start()]
@@ -80,8 +86,8 @@ class Contacts:
             self._cards_by_ending[forms[0][-4:]] = known[1]
 
     def _known_numbers(self, text: str) -> Iterator[Found]:
-        position = 0
-        while self._numbers and (number := _NUMBER.search(text, position)):
+        text, position = _without_dates(text) if self._numbers else "", 0
+        while number := _NUMBER.search(text, position):
             position = _first_group_end(number)
             for reading in _readings(number):
                 if known := self._numbers.get(_digits(reading).lstrip("0")):
@@ -95,6 +101,10 @@ def _emails(text: str) -> Iterator[Found]:
         for email in _EMAIL.finditer(text):
             if email["mailbox"].lower() not in _SHARED_MAILBOXES:
                 yield Found(*email.span(), "e-mail address", f"{email['mailbox']}@{email['domain']}".lower())
+
+
+def _without_dates(text: str) -> str:
+    return _DATE_OR_TIME.sub(lambda date: "|" * len(date[0]), text)
 
 
 def _readings(number: re.Match[str]) -> list[str]:
@@ -115,28 +125,27 @@ def _first_group_end(number: re.Match[str]) -> int:
 
 
 def _recognise(readings: list[str], before: str, field: str) -> tuple[Kind, str] | None:
-    readings = [reading for reading in readings if not _DATE_OR_AMOUNT.match(reading)]
+    # A single digit at the end is more likely a count than a part of the number.
+    readings = sorted(filterfalse(_AMOUNT_OR_HOST.fullmatch, readings), key=lambda each: each[-2] == " ")
     if not readings:
         return None
+    if valid := next(
+        (each for each in readings if _is_international(each, phonenumbers.is_valid_number)), None
+    ):
+        return "phone number", valid
+    lead_in = re.split(r"[.!?]\s(?=\w)|\d", f"{field} {before}")[-1].replace("_", " ").lower()
+    if _PART_OF_AN_ID.search(before) or _OTHER_CUE.search(lead_in):
+        return None
     for reading in readings:
-        if _is_international(reading, phonenumbers.is_valid_number):
-            return "phone number", reading
-    # The nearest word that says what the number is: "order", "phone", "card".
-    cues = list(_CUE.finditer(re.split(r"[.!?]\s|\d", f"{field} {before.replace('_', ' ')}")[-1]))
-    cue = list(_CUES)[(cues[-1].lastindex or 0) - 1] if cues else None
-    is_other = _PART_OF_AN_ID.search(before) or (cues and cue is None)
-    for reading in readings:
-        if _is_card(reading, cue == "card number") and (
-            not is_other or (not reading.isdecimal() and not cues)
-        ):
+        if _is_card(reading, called_a_card=bool(_CARD_CUE.search(lead_in))):
             return "card number", reading
-        if _is_international(reading, phonenumbers.is_possible_number) and len(_digits(reading)) >= 10:
+        is_possible = len(_digits(reading)) >= 10 and _is_international(
+            reading, phonenumbers.is_possible_number
+        )
+        if is_possible or _is_national(reading):
             return "phone number", reading
-        if _is_national(reading) and (not is_other or "(" in reading):
-            return "phone number", reading
-    if cue == "phone number" and not is_other:
-        return next((("phone number", each) for each in readings if len(_digits(each)) <= 15), None)
-    return None
+    dialable = [each for each in readings if len(_digits(each)) <= 15]
+    return ("phone number", dialable[0]) if dialable and _PHONE_CUE.search(lead_in) else None
 
 
 def _is_card(reading: str, called_a_card: bool) -> bool:

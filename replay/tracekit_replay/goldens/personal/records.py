@@ -71,6 +71,8 @@ _INTRODUCTION = re.compile(
     rf"|\bI(?:['’]m| am) ({_CAPITALISED}(?: {_CAPITALISED}){{1,2}})(?=[,.]| [(<]| and )"
 )
 
+_ESCAPED_LETTER = re.compile(r"\\u(?!00[0-7]|[dD][89a-fA-F])([0-9a-fA-F]{4})")
+
 
 @lru_cache(maxsize=4096)
 def field_words(key: str) -> str:
@@ -89,6 +91,11 @@ def embedded_json(text: str) -> Any:
         return json.loads(text) if text.lstrip().startswith(("{", "[")) else None
     except (ValueError, RecursionError):
         return None
+
+
+def unescaped(text: str) -> str:
+    """For JSON that is only a part of a text."""
+    return _ESCAPED_LETTER.sub(lambda escape: chr(int(escape[1], 16)), text)
 
 
 def is_place_or_product(field: str) -> bool:
@@ -110,7 +117,9 @@ def labelled_values(value: Any, subject: str, private: bool = False) -> Iterator
         yield from (("name", name) for name in names if not name.isupper() and not _NOBODY.search(name))
         # A record may have been printed: "Name: Ada Lovelace", or Customer(name='Ada Lovelace').
         if ":" in value or "=" in value:
-            fields = [(field_words(key), "".join(forms)) for key, *forms in _LABELLED.findall(value)]
+            fields = [
+                (field_words(key), "".join(forms)) for key, *forms in _LABELLED.findall(unescaped(value))
+            ]
             yield from _of_record(fields, subject, private)
 
 

@@ -1,0 +1,131 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.corpus import Scenario
+from tests.support.traffic import add_run
+from tracekit_collectors.conventions import read_runs
+from tracekit_collectors.trajectory import ToolCall, Trajectory
+from tracekit_replay.goldens.case_ids import derive_case_id
+from tracekit_replay.goldens.files import golden_path, load_goldens
+from tracekit_replay.goldens.model import Golden
+from tracekit_replay.goldens.promotion import add_recordings, promote
+
+ROUTE = ("route", {"queue": "billing"}, "T-1")
+
+
+def lookup(email, name):
+    return ("get_customer", {"email": email}, {"name": name})
+
+
+def promoted(project, *trace_ids, **options):
+    return promote(project, project.store.trajectories(trace_ids), **options)
+
+
+def actions(promotions):
+    return [promotion.action for promotion in promotions]
+
+
+@given(st.text(), st.text())
+def test_distinct_inputs_get_distinct_safe_ids(tmp_path, one, other):
+    ids = {derive_case_id(Golden(input=text, tool_calls=[])) for text in (one, other)}
+    assert len({golden_path(tmp_path, case_id) for case_id in ids}) == len({one, other})
+
+
+def test_an_id_is_readable_and_holds_nothing_personal(project):
+    call = ToolCall(*lookup("zoe@x.org", "Zoë Müller"))
+    [made] = promote(project, [Trajectory("1", "Hi, Zoë Müller zoe@x.org: верните счёт!", [call], "Done.")])
+    assert made.case_id.rpartition("-")[0] == "верните-счёт"
+    assert made.golden.stand_ins == ["Arovan", "Exampleton", "person1@example.com"]
+
+
+def test_promoting_again_keeps_a_persons_edits(project):
+    traces = [add_run(project, "Refund", [ROUTE]) for _ in range(2)]
+    first, twin = promoted(project, *traces)
+    edited = first.path.read_text().replace("billing", "refunds").replace("Refund", "Money back")
+    first.path.unlink()
+    (project.goldens_folder / "renamed.json").write_text(edited)
+    assert actions([twin, *promoted(project, *traces)]) == ["unchanged"] * 3
+    assert [path.read_text() for path in project.goldens_folder.iterdir()] == [edited]
+
+
+def test_a_second_way_is_a_variant_with_the_same_stand_ins(project):
+    text, customer = "Refund zoe@x.org", lookup("zoe@x.org", "Zoë Müller")
+    promoted(project, add_run(project, text, [customer, ROUTE]))
+    notify = ("notify", {"to": ["max@x.org", "zoe@x.org"]}, None)
+    [second] = promoted(project, add_run(project, text, [notify], "Sorry, Zoë."))
+    [variant] = load_goldens(project.goldens_folder)[second.case_id].variants
+    assert variant.tool_calls[0].args == {"to": ["person2@example.com", "person1@example.com"]}
+    assert variant.output_text == "Sorry, Arovan."
+    assert "person2@example.com" in second.golden.stand_ins
+
+
+@pytest.mark.parametrize("stored", [True, False])
+def test_two_people_with_the_same_words_are_two_cases(project, stored):
+    for email, plan in (("a@x.org", "free"), ("b@x.org", "pro")):
+        call = ("get_plan", {"email": email}, plan)
+        if stored:
+            promoted(project, add_run(project, f"Refund {email}", [call]))
+        else:
+            promote(project, [Trajectory(plan, f"Refund {email}", [ToolCall(*call)], "Done.")])
+    goldens = load_goldens(project.goldens_folder).values()
+    assert [(golden.tool_calls[0].result, golden.variants) for golden in goldens] == [
+        ("free", []),
+        ("pro", []),
+    ]
+
+
+def test_keeping_personal_data_restores_an_unedited_case(project):
+    trace_id = add_run(project, "Refund a@x.org", [ROUTE])
+    promoted(project, trace_id)
+    [kept] = promoted(project, trace_id, keep_personal_data=True)
+    assert json.loads(kept.path.read_text())["input"] == "Refund a@x.org"
+    assert actions(promoted(project, trace_id, keep_personal_data=True)) == ["unchanged"]
+
+
+def test_a_named_case_is_never_overwritten(project):
+    runs = [Trajectory(text, text, output_text="Done.") for text in ("one", "other")]
+    assert actions(promote(project, runs, case_id="mine")) == ["created", "refused"]
+
+
+def test_a_dry_run_writes_nothing(project):
+    assert actions(promote(project, [Trajectory("1", "Hi", output_text="Hi")], dry_run=True)) == ["created"]
+    assert not project.goldens_folder.exists()
+
+
+def test_conversations(project):
+    first = add_run(project, "Refund a@x.org", [ROUTE], "Sent.", conversation="c")
+    second = add_run(project, "And tell a@x.org", [], "Told.", conversation="c")
+    [whole] = promoted(project, second, first, conversation=True)
+    assert [turn.input for turn in whole.golden.by_turn()] == [
+        "Refund person1@example.com",
+        "And tell person1@example.com",
+    ]
+    [alone] = promoted(project, second)
+    assert alone.golden.history == [
+        {"role": "user", "content": "Refund person1@example.com"},
+        {"role": "assistant", "content": "Sent."},
+    ]
+    assert actions(promoted(project, first, conversation=True)) == ["unchanged"]
+
+
+def test_a_recorded_history_loses_its_personal_data(project):
+    _, later = promote(project, read_runs(Scenario("langgraph-openinference/two-turn").spans()))
+    assert later.golden.history[1]["content"].startswith("Thanks, Arovan.")
+    assert later.golden.model_turns == []
+
+
+def test_model_turns_are_kept_where_the_calls_do_not_tell_them(project):
+    [made] = promote(project, read_runs(Scenario("smolagents-openinference/sequential").spans()))
+    assert made.golden.replies()[-1].calls[0].name == "final_answer"
+    assert "Zoë" not in made.path.read_text(encoding="utf-8")
+
+
+def test_recordings_are_added_once_with_the_cases_stand_ins(project):
+    [made] = promoted(project, add_run(project, "Refund a@x.org", [ROUTE]))
+    calls = [ToolCall(*ROUTE), ToolCall("search", {"q": "refund"}, ["b@x.org", "a@x.org"])]
+    assert [add_recordings(project, made.case_id, calls) for _ in range(2)] == [1, 0]
+    [recording] = load_goldens(project.goldens_folder)[made.case_id].recordings
+    assert recording.result == ["person2@example.com", "person1@example.com"]

@@ -1,0 +1,126 @@
+import json
+
+import pytest
+
+from tests.support.corpus import Scenario
+from tests.support.traffic import add_run
+from tracekit_replay.goldens.files import load_goldens
+from tracekit_replay.project import Project
+
+ROUTE = ("route", {"queue": "billing"}, "T-1")
+SEARCH = ("search", {"q": "hours"}, "9 to 5")
+
+
+@pytest.fixture
+def project(folder):
+    return Project.load()
+
+
+def test_traces_filters_and_leaves_trials_out(cli, project):
+    old, new = add_run(project, "Refund 100%", [ROUTE]), add_run(project, "Hours?", [SEARCH])
+    add_run(project, "Refund 100%", [ROUTE], run_id="night")
+
+    def listed(*options):
+        return [row["trace_id"] for row in cli("traces", "--json", *options).json]
+
+    assert cli("tag", old[:10], "golden").code == 0
+    assert listed("--where", "true OR true") == listed("--service", "shop") == [new, old]
+    assert listed("--tag", "golden") == listed("--text", "REFUND 100%") == [old]
+    assert listed("--limit", 1, "--since", "2020-01-01") == [new]
+    assert listed("--until", "2020-01-01") == []
+    assert "Hours?" in cli("traces").stdout
+    assert cli("traces", "--where", "nonsense").code == cli("traces", "--since", "soon").code == 2
+
+
+def test_show(cli, project):
+    scenario = Scenario("langgraph-openinference/error")
+    project.store.add(scenario.payload)
+    [expected] = scenario.expected["trajectories"]
+    tree = cli("show", expected["trace_id"][:6].upper()).stdout
+    assert "└─ tool lookup_customer" in tree
+    assert "error: ConnectionError" in tree
+    assert "result: Ticket T-7781 queued in billing" in tree
+    shown = cli("show", expected["trace_id"], "--json").json
+    assert expected.keys() <= shown.keys()
+    assert shown["tool_calls"][2]["result"] == expected["tool_calls"][2]["result"]
+
+
+def test_an_id_must_name_one_trace(cli, project):
+    add_run(project, "One"), add_run(project, "Other")
+    assert "Give more of the id" in cli("show", "0").stderr
+    assert "has no trace" in cli("show", "f").stderr
+    assert cli("tag", "zz", "golden").code == 2
+
+
+def test_refused_traces_do_not_stop_the_others(cli, project):
+    project.store.add(Scenario("openai-sdk-otel-genai/no-content").payload)
+    add_run(project, "Crash", error="boom")
+    add_run(project, "Refund a@x.org", [ROUTE])
+    add_run(project, "A trial", [ROUTE], run_id="night")
+    done = cli("promote", "--where", "true")
+    assert done.code == 2
+    assert "The run failed (boom)" in done.stdout
+    assert "CAPTURE_MESSAGE_CONTENT" in done.stdout
+    assert "a@x.org → person1@example.com" in done.stdout
+    assert len(load_goldens(project.goldens_folder)) == 1
+    assert cli("promote", "--tag", "none").code == cli("promote").code == 2
+
+
+def test_a_sample_spans_the_paths_and_coverage_follows(cli, project):
+    for number in range(4):
+        add_run(project, f"Refund my order {number}", [ROUTE])
+    add_run(project, "The app crashes", [ROUTE])
+    hours = add_run(project, "Hours?", [SEARCH])
+    add_run(project, "Crash", [ROUTE, SEARCH], error="boom")
+    add_run(project, "Down", [SEARCH, ("page", {}, OSError("down"))])
+
+    cli("promote", "--sample", 1)
+    coverage = cli("coverage", "--json").json
+    assert (coverage["share"], len(coverage["uncovered"])) == (5 / 8, 3)
+    assert hours in cli("coverage").stdout
+    assert [each["action"] for each in cli("promote", "--sample", 1, "--json").json] == ["unchanged"]
+    inputs = [each["golden"]["input"] for each in cli("promote", "--sample", 9, "--json").json]
+    assert inputs == ["The app crashes", "Hours?", "Refund my order 3"]
+
+
+def test_review(cli, project):
+    add_run(project, "One"), add_run(project, "Other")
+    done = cli("promote", "--where", "true", "--review", "--json", stdin="n\ny\n")
+    assert [each["golden"]["input"] for each in done.json] == ["Other"]
+    assert [golden.input for golden in load_goldens(project.goldens_folder).values()] == ["Other"]
+
+
+AGENT = """
+import tracekit
+
+@tracekit.tool
+def route(queue):
+    return "T-2"
+
+def agent(text):
+    try:
+        return f"Sent to technical as {route('technical')}."
+    except Exception:
+        return "Sorry, that failed."
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", [[], ["--replace"]])
+def test_accept_takes_only_what_replays(cli, project, folder, flags):
+    (folder / "app.py").write_text(AGENT)
+    call = {"name": "route", "args": {"queue": "billing"}, "result": "T-1"}
+    turn = {"input": "Help", "tool_calls": [call], "output_text": "Sent to billing as T-1."}
+    project.goldens_folder.mkdir()
+    (project.goldens_folder / "help.json").write_text(json.dumps({**turn, "turns": [turn]}))
+    replay = ("replay", "--agent", "app:agent", "--runs", 5)
+
+    assert cli(*replay).code == 1
+    refused = cli("accept", "latest", "help", *flags)
+    assert (refused.code, "--tools live" in refused.stderr) == (2, True)
+
+    cli(*replay, "--tools", "live")
+    assert '"queue": "technical"' in cli("accept", "latest", "help", *flags).stdout
+    assert cli("accept", "latest", "help", *flags, "--json").json["diff"] == ""
+    assert cli(*replay, "--json").json["pass_rate"] == 1
+    assert len(load_goldens(project.goldens_folder)["help"].turns[0].variants) == (0 if flags else 1)
