@@ -23,7 +23,7 @@ def distinct_models(models: list[Node]) -> list[Node]:
     """One node for each model call, holding what all its records tell."""
     if any(node.holder and node.holder.kind == "model" for node in models):
         models = _merge_nested(models)
-    if len({node.span.scope for node in models}) > 1:
+    if len({node.emitter for node in models}) > 1:
         models = _merge_beside(models)
     return models
 
@@ -33,18 +33,18 @@ def distinct_tools(tools: list[Node]) -> list[Node]:
     kept: list[Node] = []
     merged_into: dict[Node, Node] = {}
     running: dict[str | None, dict[str, list[Node]]] = defaultdict(lambda: defaultdict(list))
-    several_scopes = len({node.span.scope for node in tools}) > 1
+    several_emitters = len({node.emitter for node in tools}) > 1
     for node in tools:
         twin = node.holder if node.holder and _wraps(node.holder, node) else None
-        if twin is None and several_scopes:
+        if twin is None and several_emitters:
             twin = _take_twin(node, running[node.name])
         if twin:
             merged_into[node] = merged_into.get(twin, twin)
             _absorb_tool(merged_into[node], node)
         else:
             kept.append(node)
-            if several_scopes:
-                running[node.name][node.span.scope].append(node)
+            if several_emitters:
+                running[node.name][node.emitter].append(node)
     return kept
 
 
@@ -105,7 +105,7 @@ def _identities(node: Node) -> list[Hashable]:
 
 def _same_request(one: Node, other: Node) -> bool:
     """Stand-in servers repeat ids, and a prompt may be sent twice at once: neither is a duplicate."""
-    return one.span.scope != other.span.scope and one.overlaps(other)
+    return one.emitter != other.emitter and one.overlaps(other)
 
 
 def _absorb_model(node: Node, other: Node) -> None:
@@ -125,17 +125,17 @@ def _fill(node: Node, facts: tuple[str, ...], best: Node, second: Node) -> None:
 def _wraps(outer: Node, inner: Node) -> bool:
     if outer.kind != "tool" or not outer.name or not inner.name:
         return False
-    if outer.call_id and inner.call_id and outer.span.scope == inner.span.scope:
+    if outer.call_id and inner.call_id and outer.emitter == inner.emitter:
         return outer.call_id == inner.call_id
-    if outer.span.scope == inner.span.scope:
+    if outer.emitter == inner.emitter:
         return outer.name == inner.name and outer.arguments == inner.arguments
     # Frameworks put the name of a plugin or an MCP server before the tool's own.
     return outer.name == inner.name or (outer.name.endswith(inner.name) and _same_arguments(outer, inner))
 
 
 def _take_twin(node: Node, running: dict[str, list[Node]]) -> Node | None:
-    for scope, others in running.items():
-        if scope != node.span.scope:
+    for emitter, others in running.items():
+        if emitter != node.emitter:
             others[:] = [other for other in others if other.span.end_ns >= node.span.start_ns]
             if twin := next((other for other in others if _same_arguments(other, node)), None):
                 others.remove(twin)

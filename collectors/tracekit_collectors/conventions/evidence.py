@@ -6,7 +6,6 @@ from typing import Any
 from tracekit_collectors.conventions.model_calls import Exchange
 from tracekit_collectors.conventions.parts import Result
 from tracekit_collectors.conventions.tree import Node
-from tracekit_collectors.trajectory import ToolCall
 
 
 @dataclass(slots=True, eq=False)
@@ -21,10 +20,6 @@ class Evidence:
     exchange: Exchange | None = None
     node: Node | None = None
     result: Result | None = None
-
-    @classmethod
-    def of_request(cls, call: ToolCall, exchange: Exchange) -> "Evidence":
-        return cls(call.name, call.args, call.call_id, exchange.call.start_ns, exchange)
 
     @classmethod
     def of_span(cls, node: Node) -> "Evidence":

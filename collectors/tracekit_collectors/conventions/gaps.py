@@ -51,11 +51,13 @@ def find_gaps(run: Run) -> list[Gap]:
 
 def _missing_spans(run: Run) -> Iterator[Gap]:
     work = [item.node for item in run.exchanges] + [item.node for _, item in run.calls.made if item.node]
-    tops = {node.top.span_id: node.top for node in work}
-    orphans = [top for top in tops.values() if top.parent_span_id and not top.has_remote_parent]
-    # One span around all the work is the agent's own root, whoever called it from outside.
-    if orphans and (len(tops) > 1 or any(node.span is orphans[0] for node in work)):
-        yield Gap("incomplete", f'The span around "{orphans[0].name}" has not arrived.', _DELIVERY)
+    tops = dict.fromkeys(node.top for node in work)
+    for top in tops:
+        is_orphan = top.span.parent_span_id and not top.span.has_remote_parent
+        # One agent or request around all the work is the run's own root, whoever called it from outside.
+        if is_orphan and (len(tops) > 1 or top.kind not in ("agent", "other")):
+            yield Gap("incomplete", f'The span around "{top.span.name}" has not arrived.', _DELIVERY)
+            break
     for node in run.nodes:
         if node.unreadable:
             reason = f'The span "{node.span.name}" could not be read: {node.unreadable}.'
@@ -67,13 +69,15 @@ def _length_limit(run: Run, is_lacking: bool) -> int | None:
     values = [run.turn.input, run.turn.answer, *(item.call.output_text for item in run.exchanges)]
     values += [value for call, _ in run.calls.made for value in (call.args, call.result, call.error)]
     used = [value for value in values if isinstance(value, str)]
+    lengths = set(map(len, used))
     prompts = run.exchanges[-1].node.inputs if run.exchanges else ()
+    prompts = [text for text in prompts if isinstance(text, str) and (is_lacking or len(text) in lengths)]
     if not (cut := {len(text) for text in filter(is_cut_json, [*used, *prompts])}):
         return None
     holders = (holder for node in run.nodes for holder in (node.span, *node.span.events))
     texts = (value for holder in holders for value in holder.attributes.values() if isinstance(value, str))
     limit = max(map(len, texts), default=0)
-    return limit if limit in cut and (is_lacking or limit in map(len, used)) else None
+    return limit if limit in cut and (is_lacking or limit in lengths) else None
 
 
 def _lacking_content(run: Run) -> Iterator[str]:

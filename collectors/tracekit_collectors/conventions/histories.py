@@ -9,7 +9,7 @@ from tracekit_collectors.conventions.messages import Message, read_messages
 from tracekit_collectors.conventions.model_calls import Exchange
 from tracekit_collectors.conventions.parts import Result
 from tracekit_collectors.conventions.reading import MISSING
-from tracekit_collectors.conventions.replies import conversations, read_prompt
+from tracekit_collectors.conventions.replies import conversations
 from tracekit_collectors.trajectory import ToolCall
 
 Waiting = dict[str | None, list[Evidence]]
@@ -20,9 +20,13 @@ def read_requests(exchanges: list[Exchange]) -> list[Evidence]:
     """The calls in the model's replies, and those of this turn that only the last history shows.
 
     That is so where a client runs the loop inside one span, and where spans were lost."""
-    requests = [Evidence.of_request(call, item) for item in exchanges for call in item.call.requested_calls]
-    own = [exchange for exchange in exchanges if not exchange.node.in_tool]
-    if not own or _is_all_seen(own) or not (prompt := read_prompt(own[-1].node)):
+    requests = [
+        Evidence(call.name, call.args, call.call_id, exchange.call.start_ns, exchange)
+        for exchange in exchanges
+        for call in exchange.call.requested_calls
+    ]
+    own = [exchange for exchange in exchanges if not exchange.node.is_aside]
+    if not own or _is_all_seen(own) or not (prompt := own[-1].prompt()):
         return requests
     told = list(_calls_with_results(prompt.since))
     told_ids = {call.call_id for call, _ in told} - {None}
@@ -36,8 +40,9 @@ def read_requests(exchanges: list[Exchange]) -> list[Evidence]:
         if same := seen[call.call_id] or seen[call.name]:
             previous = same.popleft()
         else:
-            following[previous].append(Evidence.of_request(call, (previous and previous.exchange) or own[0]))
-            following[previous][-1].result = result
+            exchange, asked_ns = (previous.exchange, previous.asked_ns) if previous else (own[0], 0)
+            item = Evidence(call.name, call.args, call.call_id, asked_ns, exchange, result=result)
+            following[previous].append(item)
     return [*following[None], *(item for known in requests for item in (known, *following[known]))]
 
 
@@ -59,13 +64,12 @@ def find_results(wanting: list[Evidence], exchanges: list[Exchange]) -> None:
 
 
 def _is_all_seen(own: list[Exchange]) -> bool:
-    """Whether the history grew by just a request and a result for each reply, which spares reading it."""
-    rounds = sum(bool(exchange.call.requested_calls) for exchange in own[:-1])
-    opening = own[0].prompt()
-    own[-1].node.decode_inputs()
-    if not opening or opening.since:
+    """Whether the history grew by just a request and a result for each reply, which spares decoding it."""
+    opening, closing = own[0].prompt(), own[-1].node.inputs
+    if not opening or opening.since or not closing or not isinstance(closing[0], str):
         return False
-    return len(next(conversations(own[-1].node), ())) == len(opening.earlier) + 1 + 2 * rounds
+    rounds = sum(bool(exchange.call.requested_calls) for exchange in own[:-1])
+    return rounds > 0 and closing[0].count('"role"') == len(opening.earlier) + 1 + 2 * rounds
 
 
 def _calls_with_results(messages: list[Message]) -> Iterator[tuple[ToolCall, Result | None]]:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
+from tracekit_collectors.conventions.messages import Message
 from tracekit_collectors.conventions.reading import MISSING
 from tracekit_collectors.conventions.replies import Prompt, read_prompt, read_reply
 from tracekit_collectors.conventions.tree import Node
@@ -22,9 +23,15 @@ def is_fragment(nodes: list[Node]) -> bool:
     return nodes[0].kind in ("model", "tool") and nodes[0].span.parent_span_id is None
 
 
-def links(nodes: list[Node]) -> list[str]:
-    """Of a fragment: all that its neighbours would share with it."""
-    return [key for node in nodes for key in (*_identity(node), *_offers(node), *_needs(node))]
+def identity(model: Node, reply: Message | None) -> list[str]:
+    """What another record of the same model call would hold too."""
+    call_id = reply.calls[0].call_id if reply and reply.calls else None
+    return [str(key) for key in (model.response_id, call_id) if key]
+
+
+def loop_links(fragment: list[Node]) -> list[str]:
+    """What the steps before and after it would share with it."""
+    return [key for node in fragment for key in (*_offers(node), *_needs(node))]
 
 
 @dataclass(slots=True, eq=False)
@@ -70,9 +77,9 @@ def join_traces(traces: list[list[Node]]) -> list[list[list[Node]]]:
 def _join_doubles(work: list[tuple[Node, _Trace]]) -> None:
     latest: dict[str, tuple[Node, _Trace]] = {}
     for node, trace in work:
-        for key in _identity(node):
+        for key in identity(node, read_reply(node)) if node.kind == "model" else ():
             other, other_trace = latest.get(key, (node, trace))
-            if other.span.scope != node.span.scope and other.overlaps(node):
+            if other.emitter != node.emitter and other.overlaps(node):
                 trace.join(other_trace)
             latest[key] = node, trace
 
@@ -88,19 +95,12 @@ def _join_loops(work: list[tuple[Node, _Trace]]) -> None:
             offered[key].append(trace)
 
 
-def _identity(node: Node) -> Iterator[str]:
-    """What another record of the same model call would hold too."""
-    if node.kind == "model":
-        reply = read_reply(node)
-        call_id = reply.calls[0].call_id if reply and reply.calls else None
-        yield from (str(key) for key in (node.response_id, call_id) if key)
-
-
 def _offers(node: Node) -> Iterator[str]:
     """What the next steps of a loop would refer to."""
     if node.kind == "model" and (reply := read_reply(node)):
+        prompt = read_prompt(node) if reply.calls else None
         for call in reply.calls:
-            yield _result_key(call.call_id or call.name, read_prompt(node))
+            yield _result_key(call.call_id or call.name, prompt)
             yield _tool_key(node, call.name, call.args, node.span.end_ns)
             yield _tool_key(node, call.name, call.args, node.span.end_ns + _TOOL_PERIOD_NS)
 

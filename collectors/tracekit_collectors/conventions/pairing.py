@@ -5,6 +5,7 @@ from collections import defaultdict, deque
 from tracekit_collectors.conventions.duplicates import arguments_agree
 from tracekit_collectors.conventions.evidence import Evidence
 from tracekit_collectors.conventions.tree import Node
+from tracekit_collectors.conventions.values import as_dict
 
 
 def pair_spans(requests: list[Evidence], tools: list[Node]) -> list[Node]:
@@ -56,11 +57,16 @@ def _pair_by_name(requests: list[Evidence], tools: list[Node]) -> list[Node]:
 
 
 def _best_request(node: Node, waiting: list[Evidence]) -> Evidence | None:
+    if not waiting:
+        return None
+    is_in_order = waiting[0].exchange is waiting[-1].exchange
+    if is_in_order and node.arguments in (waiting[0].arguments, *as_dict(waiting[0].arguments).values()):
+        return waiting[0]
     # A request of an earlier reply that is still waiting was most likely rejected, so the latest go first.
     last_reply = [item for item in waiting if item.exchange is waiting[-1].exchange]
     equal = (item for item in [*last_reply, *waiting] if item.arguments == node.arguments)
     alike = (item for item in [*last_reply, *waiting] if arguments_agree(item.arguments, node.arguments))
-    return next(equal, None) or next(alike, None) or next(iter(last_reply), None)
+    return next(equal, None) or next(alike, last_reply[0])
 
 
 def _is_alias(item: Evidence, node: Node) -> bool:

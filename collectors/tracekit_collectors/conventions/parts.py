@@ -5,11 +5,11 @@ from typing import Any
 
 from tracekit_collectors.conventions.reading import MISSING, first
 from tracekit_collectors.conventions.tool_values import blocks_value, unwrap_result
-from tracekit_collectors.conventions.values import as_dict, as_list, as_name, decode, guess
+from tracekit_collectors.conventions.values import as_dict, as_name, decode, guess
 from tracekit_collectors.trajectory import ToolCall
 
-CALL_TYPES = {"tool_call", "tool_use", "tool-call", "function_call", "function", "custom_tool_call"}
-RESULT_TYPES = {
+_CALL_TYPES = {"tool_call", "tool_use", "tool-call", "function_call", "function", "custom_tool_call"}
+_RESULT_TYPES = {
     "tool_call_response",
     "tool_result",
     "tool-result",
@@ -17,6 +17,7 @@ RESULT_TYPES = {
     "function_result",
     "custom_tool_call_output",
 }
+_BLOCKS = ({"text"}, {"json"})
 _TEXT_TYPES = {"text", "input_text", "output_text", "refusal"}
 _MEDIA_TYPES = {"blob", "uri", "file", "image", "audio", "video", "document", "binary", "image-url"}
 _MEDIA_TYPES |= {"image_url", "input_image", "input_audio", "input_file", "inline_data", "file_data"}
@@ -47,9 +48,9 @@ def read_part(part: Any) -> Part:
     if kind in _TEXT_TYPES:
         text = part.get("content") or part.get("text") or part.get("refusal")
         return text if isinstance(text, str) else None
-    if kind in CALL_TYPES:
+    if kind in _CALL_TYPES:
         return read_call(part)
-    if kind in RESULT_TYPES:
+    if kind in _RESULT_TYPES:
         return _typed_result(part)
     return Media() if kind in _MEDIA_TYPES else None
 
@@ -73,19 +74,21 @@ def read_result(fields: dict[str, Any], value: Any) -> Result:
     return Result(as_name(call_id), name, *unwrap_result(value, failed))
 
 
-def unwrap_gemini(response: Any) -> Any:
-    """A function response must be an object, so any other value is put under "result"."""
-    is_wrapped = isinstance(response, dict) and response.keys() == {"result"}
-    return response["result"] if is_wrapped and not isinstance(response["result"], dict) else response
-
-
 def _typed_result(part: dict[str, Any]) -> Result:
     if "result" in part:
         return read_result(part, part["result"])
     value = next((part[key] for key in ("response", "content", "output") if key in part), MISSING)
     if isinstance(value, dict) and value.keys() == {"type", "value"}:  # The Vercel AI SDK's
         return read_result({**part, "is_error": str(value["type"]).startswith("error")}, value["value"])
-    return read_result(part, guess(value))
+    return read_result(part, guess(value) if isinstance(value, str) else _without_wrapper(value))
+
+
+def _without_wrapper(response: Any) -> Any:
+    """Gemini takes only objects, so a value is put under "result". Bedrock takes only blocks."""
+    if isinstance(response, dict) and response.keys() == {"result"}:
+        return response["result"]
+    is_blocks = isinstance(response, list) and all(as_dict(block).keys() in _BLOCKS for block in response)
+    return blocks_value(response) if response and is_blocks else response
 
 
 def _untyped_part(part: dict[str, Any]) -> Part:
@@ -95,9 +98,9 @@ def _untyped_part(part: dict[str, Any]) -> Part:
     if call := first(part, "function_call", "functionCall", "toolUse", "tool_call"):
         return read_call(as_dict(call))
     if response := as_dict(first(part, "function_response", "functionResponse")):
-        return read_result(response, unwrap_gemini(response.get("response")))
+        return read_result(response, _without_wrapper(response.get("response")))
     if result := as_dict(part.get("toolResult")):
-        return read_result(result, blocks_value(as_list(result.get("content"))))
+        return read_result(result, _without_wrapper(result.get("content")))
     if result := as_dict(part.get("tool_call_result")):
         origin = as_dict(result.get("origin"))
         return read_result({**origin, "is_error": result.get("error")}, guess(result.get("result")))

@@ -1,6 +1,7 @@
 """What a convention makes of one span."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Final, Literal
 
 from tracekit_collectors.spans import Span
@@ -12,14 +13,18 @@ MISSING: Final[Any] = object()
 """Not recorded, which differs from a recorded None."""
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class Reading:
-    """Each convention in turn sets the fields that it knows. Defaults live on the class, for speed."""
+    """Each convention in turn sets the fields that it knows."""
 
+    span: Span
     kind: Kind = "other"
     name: str | None = None
     """Of the agent, tool or step. For a hand-off, the agent that is given control."""
     conversation_id: str | None = None
     tags: Sequence[str] = ()
+    is_aside: bool = False
+    """The model calls inside it are not the agent's own conversation, as a guardrail's are not."""
     unreadable: str | None = None
     """Why the span could not be read, which keeps its trace from becoming a golden."""
     exact: bool = False
@@ -54,9 +59,6 @@ class Reading:
     """The system prompt, where `inputs` do not begin with it."""
     tools: Any = None
     """The definitions of the tools offered: a list, or JSON text."""
-
-    def __init__(self, span: Span) -> None:
-        self.span = span
 
 
 def present(attributes: Mapping[str, Any], *keys: str) -> list[Any]:

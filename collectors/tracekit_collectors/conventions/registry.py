@@ -45,3 +45,5 @@ def apply_conventions(reading: Reading) -> None:
             # One odd span must not hold up the ingest of all that follows it.
             reading.unreadable = f'the convention "{name}" failed on it with {error!r}'
             _log.debug("Span %s: %s", span.span_id, reading.unreadable, exc_info=True)
+    if not isinstance(reading.name, str | None):
+        reading.name = str(reading.name)

@@ -1,12 +1,13 @@
 """Putting a run's trajectory together."""
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any, TypeVar
 
 from tracekit_collectors.attributes import RUN_ID
 from tracekit_collectors.conventions.documents import read_documents
 from tracekit_collectors.conventions.gaps import Run, find_gaps
-from tracekit_collectors.conventions.joining import is_fragment, join_traces, links
+from tracekit_collectors.conventions.joining import identity, is_fragment, join_traces, loop_links
 from tracekit_collectors.conventions.model_calls import Exchange, read_exchanges
 from tracekit_collectors.conventions.parts import read_call
 from tracekit_collectors.conventions.tool_calls import mark_miss, read_calls
@@ -34,11 +35,7 @@ def _is_agents_work(node: Node) -> bool:
 
 def _read_run(traces: list[list[Node]]) -> Trajectory:
     main, *others = traces
-    nodes = (
-        sorted((node for trace in traces for node in trace), key=lambda node: start_order(node.span))
-        if others
-        else main
-    )
+    nodes = sorted(chain(*traces), key=lambda node: start_order(node.span)) if others else main
     exchanges = read_exchanges([node for node in nodes if node.kind == "model"])
     calls = read_calls(nodes, exchanges)
     turn = read_turn(nodes, exchanges, calls)
@@ -76,7 +73,7 @@ def _add_usage(trajectory: Trajectory, exchanges: list[Exchange], nodes: list[No
         agents = [node for node in nodes if node.kind == "agent" and node.input_tokens and not node.in_tool]
         exchanges = read_exchanges(agents[:1])
     named = [exchange for exchange in exchanges if exchange.call.response_model]
-    if named := [exchange for exchange in named if not exchange.node.in_tool] or named:
+    if named := [exchange for exchange in named if not exchange.node.is_aside] or named:
         trajectory.response_model = named[-1].call.response_model
     billed = [
         exchange.call for exchange in exchanges if not exchange.call.error or exchange.call.input_tokens
@@ -103,9 +100,6 @@ def _reported_calls(returned: Any) -> list[ToolCall]:
 
 
 def _links(traces: list[list[Node]], exchanges: list[Exchange]) -> list[str]:
-    keys = [exchange.node.response_id for exchange in exchanges]
-    keys += [
-        exchange.call.requested_calls[0].call_id for exchange in exchanges if exchange.call.requested_calls
-    ]
-    keys += [key for nodes in traces if is_fragment(nodes) for key in links(nodes)]
-    return list(dict.fromkeys(str(key) for key in keys if key))
+    keys = [key for item in exchanges for key in identity(item.node, item.reply)]
+    keys += [key for nodes in traces if is_fragment(nodes) for key in loop_links(nodes)]
+    return list(dict.fromkeys(keys))

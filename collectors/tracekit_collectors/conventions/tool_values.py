@@ -74,7 +74,7 @@ def error_text(result: Any) -> str:
 def langchain_fields(message: dict[str, Any]) -> dict[str, Any]:
     """The fields of a LangChain object, in either of the wrappers that it is serialised in."""
     if "lc" in message and isinstance(fields := message.get("kwargs"), dict):
-        return {"type": str(as_list(message.get("id"))[-1:]).strip("[']"), **fields}
+        return {"type": next(reversed(as_list(message.get("id"))), None), **fields}
     if "type" in message and isinstance(fields := message.get("data"), dict):
         return {"type": message["type"], **fields}
     return message

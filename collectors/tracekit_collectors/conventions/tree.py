@@ -3,26 +3,31 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from tracekit_collectors.conventions.reading import MISSING, Reading
 from tracekit_collectors.conventions.registry import apply_conventions
 from tracekit_collectors.conventions.tool_values import error_text
-from tracekit_collectors.conventions.values import resolve
 from tracekit_collectors.spans import Event, LogRecord, Span
 
 _HOLDERS = ("agent", "model", "tool")
 _CLASS_NAME = re.compile(r"[A-Z]\w*[a-z]\w*")
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class Node(Reading):
     parent: "Node | None" = None
     holder: "Node | None" = None
     """The nearest agent, model call or tool call around this span."""
     in_tool: "Node | None" = None
     """The nearest tool call around this span."""
-    top: Span
+    top: "Node" = field(init=False)
     """The outermost span around this one that has arrived."""
+
+    @property
+    def emitter(self) -> str:
+        """The instrumentation. Console output does not name it, but each names its spans in its own way."""
+        return self.span.scope or self.span.name
 
     def ancestors(self) -> Iterator["Node"]:
         node = self.parent
@@ -32,10 +37,6 @@ class Node(Reading):
 
     def overlaps(self, other: "Node") -> bool:
         return self.span.start_ns <= other.span.end_ns and other.span.start_ns <= self.span.end_ns
-
-    def decode_inputs(self) -> None:
-        """For a prompt that is read more than once."""
-        self.inputs = [source if callable(source) else resolve(source) for source in self.inputs]
 
     def failure(self) -> str | None:
         """As "Type: message" where an exception was recorded, and without a traceback."""
@@ -91,10 +92,11 @@ def _read_trace(spans: Iterable[Span]) -> list[Node]:
 def _link(top: Node, children: dict[str | None, list[Node]], unplaced: dict[str, Node]) -> None:
     waiting = [top]
     for node in waiting:
-        node.top = top.span
+        node.top = top
         for child in children.get(node.span.span_id, ()):
             if unplaced.pop(child.span.span_id, None):
                 child.parent = node
                 child.holder = node if node.kind in _HOLDERS else node.holder
                 child.in_tool = node if node.kind == "tool" else node.in_tool
+                child.is_aside = child.is_aside or node.is_aside or node.kind == "tool"
                 waiting.append(child)

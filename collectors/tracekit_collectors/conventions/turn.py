@@ -14,16 +14,7 @@ from tracekit_collectors.conventions.tree import Node
 from tracekit_collectors.conventions.values import as_text, decode, leaves, resolve
 
 _QUESTION_KEYS = ("task", "input", "question", "query", "prompt", "user_input", "user_msg", "message")
-_ANSWER_KEYS = (
-    "output_text",
-    "final_output",
-    "final_answer",
-    "answer",
-    "output",
-    "response",
-    "result",
-    "raw",
-)
+_ANSWER_KEYS = ("output_text", "final_output", "final_answer", "answer", "output", "response", "raw")
 _OBJECT_REPR = re.compile(r"[A-Z]\w*\((\w+=|\)$)|<[\w.]+( object|\()")
 
 
@@ -40,14 +31,14 @@ class Turn:
 
 def read_turn(nodes: list[Node], exchanges: list[Exchange], calls: Calls) -> Turn:
     """The outermost span that tells wins. After a transfer, the answer is that of the last agent."""
-    own = [exchange for exchange in exchanges if not exchange.node.in_tool] or exchanges
+    own = [exchange for exchange in exchanges if not exchange.node.is_aside] or exchanges
     work = [exchange.node for exchange in own] or [node for node in nodes if node.kind == "tool"]
-    work = work or [node for node in nodes if node.kind == "agent"]
-    last = max(reversed(work), key=lambda node: node.span.end_ns)
+    work = work or [node for node in nodes if node.kind == "agent" and not node.holder]
+    last = work[-1]
     opening, closing = _envelopes(work[0], last)
     turn = Turn()
     _read_input(turn, opening, own[0].prompt() if own else None)
-    _read_answer(turn, closing, _last_word(next((item for item in own if item.node is last), None), calls))
+    _read_answer(turn, closing, _last_word(own[-1] if own else None, calls))
     if turn.answer is None and turn.returned is MISSING and turn.error is None:
         turn.error = next(filter(None, (node.failure() for node in [last, *last.ancestors()])), None)
     return turn
@@ -69,25 +60,22 @@ def _envelopes(first: Node, last: Node) -> tuple[list[Node], list[Node]]:
 
 def _read_input(turn: Turn, envelopes: list[Node], prompt: Prompt | None) -> None:
     for node in envelopes:
-        if node.exact and node.inputs:
-            turn.input = decode(node.inputs[0])
-            if prompt and isinstance(turn.input, str):
-                turn.history = _history(prompt)
-            return
-        for value in map(resolve, node.inputs):
-            if told := split_conversation(find_messages(value)):
+        for source in node.inputs:
+            if node.exact:
+                turn.input = decode(source)
+            elif told := split_conversation(find_messages(value := resolve(source))):
                 turn.input, turn.has_media = told.question.text, told.question.has_media
-                turn.history = _history(told) or (_history(prompt) if prompt else [])
-                return
-            if (asked := _question(value, prompt.question.text if prompt else None)) is not None:
-                turn.input, turn.history = asked, _history(prompt) if prompt else []
+                turn.history = _history(told)
+            else:
+                turn.input = _question(value, prompt.question.text if prompt else None)
+            if turn.input is not None:
+                # An input that is not text may hold the earlier turns itself.
+                if prompt and not turn.history and isinstance(turn.input, str):
+                    turn.history = _history(prompt)
                 return
     if prompt:
-        turn.input, turn.has_media, turn.history = (
-            prompt.question.text,
-            prompt.question.has_media,
-            _history(prompt),
-        )
+        turn.input, turn.has_media = prompt.question.text, prompt.question.has_media
+        turn.history = _history(prompt)
 
 
 def _question(value: Any, prompted: str | None) -> Any:

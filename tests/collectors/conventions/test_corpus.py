@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -28,3 +29,8 @@ def test_order_and_duplicates_make_no_difference(scenario):
     random.Random(scenario.name).shuffle(logs)
 
     assert read_runs(spans, logs) == read_runs(scenario.spans(), scenario.logs())
+
+
+@each_scenario
+def test_spans_that_do_not_name_their_instrumentation_read_the_same(scenario):
+    scenario.check(read_runs([replace(span, scope="") for span in scenario.spans()], scenario.logs()))

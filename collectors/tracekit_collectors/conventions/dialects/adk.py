@@ -1,8 +1,7 @@
 """Google's Agent Development Kit: GenAI names, and Gemini's bodies in `gcp.vertex.agent.*`."""
 
 from tracekit_collectors.conventions.bodies import read_response
-from tracekit_collectors.conventions.parts import unwrap_gemini
-from tracekit_collectors.conventions.reading import MISSING, Reading
+from tracekit_collectors.conventions.reading import Reading
 from tracekit_collectors.conventions.tool_values import set_result
 from tracekit_collectors.conventions.values import as_dict, decode
 from tracekit_collectors.spans import Span
@@ -36,8 +35,10 @@ def _read_tool(span: Span, reading: Reading) -> None:
     if response not in (None, _WITHHELD):
         reading.arguments = decode(arguments)
         set_result(reading, decode(response))
-    if reading.result is not MISSING:
-        set_result(reading, unwrap_gemini(reading.result))
+    result = reading.result
+    # ADK puts under "result" just those values that are not objects.
+    if isinstance(result, dict) and result.keys() == {"result"} and not isinstance(result["result"], dict):
+        set_result(reading, result["result"])
     if str(reading.name).startswith("(merged"):
         reading.kind = "other"
     elif reading.name == "transfer_to_agent":

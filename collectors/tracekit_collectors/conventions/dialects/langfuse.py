@@ -25,14 +25,14 @@ def read(span: Span, reading: Reading) -> None:
         return
     if reading.kind == "other":
         reading.kind = _KINDS.get(str(attributes["langfuse.observation.type"]).lower(), "other")
+    reading.is_aside = attributes["langfuse.observation.type"] in ("guardrail", "evaluator")
     reading.name = reading.name or span.name
     reading.tags = as_list(attributes.get("langfuse.trace.tags"))
     inputs, outputs = present(attributes, _INPUT), present(attributes, _OUTPUT)
     if attributes.get("langfuse.observation.level") == "ERROR":
         reading.error = str(attributes.get("langfuse.observation.status_message") or "error")
-    if reading.kind == "step" and '"tool_call_id"' in str(outputs) and tool_message(resolve(outputs[0])):
-        # Before Langfuse had a type for tools, LangChain's were plain spans.
-        reading.kind = "tool" if tool_message(resolve(outputs[0])).get("name") == span.name else "step"
+    if reading.kind == "step" and _is_tool(span.name, outputs):
+        reading.kind = "tool"
     if reading.kind == "tool":
         for arguments in inputs:
             reading.arguments = read_arguments(arguments)
@@ -42,6 +42,12 @@ def read(span: Span, reading: Reading) -> None:
         _read_model(attributes, reading)
     else:
         reading.inputs, reading.outputs = [*reading.inputs, *inputs], [*reading.outputs, *outputs]
+
+
+def _is_tool(name: str, outputs: list[Any]) -> bool:
+    """Before Langfuse had a type for tools, LangChain's were plain spans."""
+    messages = (tool_message(resolve(output)) for output in outputs if "tool_call_id" in str(output))
+    return any(message and message.get("name") == name for message in messages)
 
 
 def _read_model(attributes: dict[str, Any], reading: Reading) -> None:

@@ -18,6 +18,7 @@ _KINDS: dict[str, Kind] = {
     "CHAIN": "step",
     "GUARDRAIL": "step",
 }
+_ASIDES = ("GUARDRAIL", "EVALUATOR")
 _MODEL_IN_REPR = re.compile(r"\bmodel='([^']+)'")
 
 
@@ -29,7 +30,7 @@ def read(span: Span, reading: Reading) -> None:
         reading.kind = "model"  # The kind is written last, so it is among the first to be dropped.
     else:
         return
-    reading.tags = as_list(attributes.get("tag.tags"))
+    reading.tags = [*reading.tags, *as_list(attributes.get("tag.tags"))]
     if reading.kind == "tool":
         _read_tool(span, reading)
     elif span.name.endswith("._prepare_chat_with_tools"):
@@ -51,10 +52,14 @@ def _read_enclosing(span: Span, reading: Reading) -> None:
     reading.name = first(attributes, "agent.name", "graph.node.id", default=reading.name or span.name)
     reading.inputs = present(attributes, "input.value") or reading.inputs
     reading.outputs = present(attributes, "output.value") or reading.outputs
+    reading.is_aside = attributes["openinference.span.kind"] in _ASIDES
+    metadata = str(attributes.get("metadata"))
+    if '"langgraph_node"' in metadata:
+        reading.kind = "step"  # Any node with "agent" in its name is marked as one.
+    elif span.name == "LangGraph" or '"ls_integration"' in metadata:
+        reading.kind = "agent"
     if reading.kind == "agent":
         _read_usage(attributes, reading)
-        if '"langgraph_node"' in str(attributes.get("metadata")):
-            reading.kind = "step"  # Any node with "agent" in its name is marked as one.
 
 
 def _read_tool(span: Span, reading: Reading) -> None:
@@ -72,7 +77,7 @@ def _read_tool(span: Span, reading: Reading) -> None:
         reading.kind, reading.name = "handoff", span.name.removeprefix("handoff to ")
     elif span.name == "FinalAnswerTool":
         reading.kind = "control"
-    elif span.scope.endswith("llama_index"):
+    elif span.name.endswith(("Tool.call", "Tool.acall", "Tool.__call__")):
         _unwrap_llama_index(reading)
 
 

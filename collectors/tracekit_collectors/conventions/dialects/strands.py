@@ -9,7 +9,8 @@ from tracekit_collectors.spans import Span
 
 
 def read(span: Span, reading: Reading) -> None:
-    if not span.scope.startswith("strands"):
+    get = span.attributes.get
+    if (get("gen_ai.provider.name") or get("gen_ai.system")) != "strands-agents":
         return
     reading.provider = None  # Its own name stands there.
     if reading.kind == "tool":
