@@ -1,0 +1,84 @@
+"""docs/formats.md says what is true, and its example works."""
+
+import json
+import re
+import tomllib
+
+from tests.support import CORPUS, REPOSITORY, run_tracekit
+from tracekit_collectors.conventions import read_runs
+from tracekit_collectors.conventions.registry import conventions
+from tracekit_collectors.importers.formats import formats
+from tracekit_collectors.otlp import decode_logs, decode_spans
+
+PAGE = REPOSITORY / "docs/formats.md"
+
+
+def section(heading):
+    return PAGE.read_text().partition(f"## {heading}\n")[2].partition("\n## ")[0]
+
+
+def rows(heading):
+    lines = [line for line in section(heading).splitlines() if line.startswith("|")]
+    return [[cell.strip(" `") for cell in line.strip("|").split("|")] for line in lines[2:]]
+
+
+def support(name, path):
+    logs = path.with_name(path.name.replace(".otlp.", ".logs."))
+    [run] = read_runs(
+        decode_spans(path.read_bytes()), decode_logs(logs.read_bytes()) if logs.exists() else ()
+    )
+    assert (run.gaps, len(run.tool_calls) >= 3) == ([], True)
+    model = run.model_calls[-1]
+    named = run.response_model and (
+        "server's" if re.search(r"-(\d{3}|[\d-]{8,})$", run.response_model) else "requested"
+    )
+    facts = (run.input_tokens, model.system_prompt, model.tool_definitions)
+    source = "spans" if run.tool_calls[0].span_id else "messages"
+    return [name, source, named or "no", *("yes" if fact else "no" for fact in facts)]
+
+
+def test_the_support_table_is_what_the_recordings_give():
+    recordings = {path.parent.name: path for path in CORPUS.glob("*/sequential.otlp.pb")}
+    recordings |= {path.name.partition(".")[0]: path for path in CORPUS.parent.glob("emitters/*.otlp.pb")}
+
+    assert rows("Tested stacks") == [support(*item) for item in sorted(recordings.items())]
+
+
+def test_every_convention_and_format_is_listed():
+    assert {row[0] for row in rows("Conventions")} == conventions().keys()
+    assert {row[0] for row in rows("Importing files")} == {"OTLP protobuf", "ADK evalset"} | {
+        each.NAME for each in formats()
+    }
+
+
+def test_an_unknown_dialect_is_stored_whole_and_a_package_can_add_it(cli, folder):
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", section("Adding a convention"), re.DOTALL))
+    [(group, entries)] = tomllib.loads(blocks["toml"])["project"]["entry-points"].items()
+    (folder / "acme_tracekit.py").write_text(blocks["python"])
+    (metadata := folder / "acme-1.0.dist-info").mkdir()
+    (metadata / "METADATA").write_text("Name: acme\nVersion: 1.0\n")
+    (metadata / "entry_points.txt").write_text(f"[{group}]\nacme = {entries['acme']}\n")
+    run = {"acme.step": "run", "acme.request": "Where is 007?", "acme.reply": "It was sent."}
+    action = {
+        "acme.step": "action",
+        "acme.name": "get_order",
+        "acme.in": '{"id": "007"}',
+        "acme.out": '"sent"',
+    }
+    spans = [
+        {"trace_id": "a" * 32, "span_id": "1", "name": "run", "start_time": 1, "attributes": run},
+        {"trace_id": "a" * 32, "span_id": "2", "parent_id": "1", "start_time": 2, "attributes": action},
+    ]
+    cli("import", "-", stdin=json.dumps(spans))
+
+    unknown = cli("show", "a" * 32).text
+    rebuilt = run_tracekit("maintain", "--rebuild", env={"PYTHONPATH": str(folder)})
+    known = cli("show", "a" * 32, "--json").json
+
+    assert "Its attributes begin with: acme." in unknown
+    assert group in unknown
+    assert rebuilt.code == 0, rebuilt.text
+    assert (known["input"], known["output_text"], known["gaps"]) == ("Where is 007?", "It was sent.", [])
+    assert [(call["name"], call["args"], call["result"]) for call in known["tool_calls"]] == [
+        ("get_order", {"id": "007"}, "sent")
+    ]
