@@ -8,10 +8,10 @@ from tracekit_collectors.errors import TracekitError
 from tracekit_replay.drift.causes import changes_between, find_causes
 from tracekit_replay.drift.text import digest
 from tracekit_replay.gate import Tally
-from tracekit_replay.gate.wording import listed
 from tracekit_replay.history.files import RUNS, RunFile, read_parts, run_table
 from tracekit_replay.records import Cause, Run
 from tracekit_replay.validation import validate
+from tracekit_replay.words import listed
 
 if TYPE_CHECKING:
     from tracekit_collectors.store import AnyStore

@@ -11,8 +11,8 @@ from tracekit_replay.drift.production.counts import Counts, Topic, count_traces
 from tracekit_replay.drift.production.shifts import LEAST_TRACES, Shift, candidates
 from tracekit_replay.drift.production.windows import Window, choose_windows
 from tracekit_replay.drift.significance import threshold
-from tracekit_replay.gate.wording import listed
 from tracekit_replay.records import Verdict
+from tracekit_replay.words import listed
 
 if TYPE_CHECKING:
     from tracekit_collectors.store import AnyStore
