@@ -23,7 +23,7 @@ def read_json(path: Path) -> Any:
     text = _read_text(path)
     try:
         value = json.loads(text, object_pairs_hook=_unique, parse_constant=_refuse, parse_float=_finite)
-        if _too_deep(value):
+        if too_deep(value):
             _refuse(value)
     except json.JSONDecodeError as error:
         raise TracekitError(f"{path}{_syntax_problem(error)}") from None
@@ -43,7 +43,7 @@ def json_text(value: Any) -> str:
 
 def write_json(path: Path, value: Any) -> None:
     """Refuses what `read_json` would refuse, and leaves the old file in place if anything fails."""
-    if _too_deep(value):
+    if too_deep(value):
         raise TracekitError(f"{path} was not written: a value is nested over {MAX_DEPTH} levels deep.")
     content = json_text(value).encode("utf-8", "backslashreplace")
     if len(content) > MAX_BYTES:
@@ -91,8 +91,8 @@ def _refuse(_: object) -> NoReturn:
     raise ValueError
 
 
-def _too_deep(value: Any) -> bool:
-    level = [[value]]
+def too_deep(value: Any) -> bool:
+    level: list[Any] = [[value]]
     for _ in range(MAX_DEPTH + 1):
         level = [
             child

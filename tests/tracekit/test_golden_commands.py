@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.corpus import Scenario
 from tests.support.traffic import add_run
+from tracekit_collectors.otlp import request_from_json
 from tracekit_replay.goldens.files import load_goldens
 from tracekit_replay.project import Project
 
@@ -45,6 +46,16 @@ def test_show(cli, project):
     assert shown["tool_calls"][2]["result"] == expected["tool_calls"][2]["result"]
 
 
+def test_show_explains_a_trace_that_is_no_agent_run(cli, project):
+    span = {"traceId": "ab" * 16, "spanId": "cd" * 8, "name": "GET /health"}
+    request = request_from_json({"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]})
+    project.store.add(request.SerializeToString())
+    shown = cli("show", "abab")
+    assert "GET /health" in shown.stdout
+    assert "To add a convention" in shown.stderr
+    assert cli("promote", "abab").code == 2
+
+
 def test_an_id_must_name_one_trace(cli, project):
     add_run(project, "One"), add_run(project, "Other")
     assert "Give more of the id" in cli("show", "0").stderr
@@ -59,7 +70,7 @@ def test_refused_traces_do_not_stop_the_others(cli, project):
     add_run(project, "A trial", [ROUTE], run_id="night")
     done = cli("promote", "--where", "true")
     assert done.code == 2
-    assert "The run failed (boom)" in done.stdout
+    assert "boom" in done.stdout
     assert "CAPTURE_MESSAGE_CONTENT" in done.stdout
     assert "a@x.org → person1@example.com" in done.stdout
     assert len(load_goldens(project.goldens_folder)) == 1

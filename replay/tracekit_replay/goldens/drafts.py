@@ -5,6 +5,7 @@ from typing import Any
 
 from tracekit_collectors.trajectory import ToolCall, Trajectory
 from tracekit_replay.goldens.model import Behaviour, Golden, GoldenCall, ModelTurn, Source, Turn
+from tracekit_replay.json_files import MAX_DEPTH, too_deep
 
 
 def objection(trajectory: Trajectory) -> str | None:
@@ -22,6 +23,9 @@ def objection(trajectory: Trajectory) -> str | None:
         return "No input was recorded, so it cannot be replayed. Put @tracekit.agent on the agent's function."
     if not trajectory.tool_calls and not trajectory.output_text:
         return "It has no tool call and no answer, so there is nothing to check. Choose another run."
+    calls = [[call.args, call.result] for call in trajectory.tool_calls]
+    if too_deep([trajectory.input, trajectory.history, calls]):
+        return f"A value in it is nested over {MAX_DEPTH} levels deep. Choose another run."
     return None
 
 

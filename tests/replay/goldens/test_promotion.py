@@ -90,6 +90,12 @@ def test_a_named_case_is_never_overwritten(project):
     assert actions(promote(project, runs, case_id="mine")) == ["created", "refused"]
 
 
+def test_absurd_nesting_refuses_only_that_trace(project):
+    text = "[" * 600 + "]" * 600
+    runs = [Trajectory("1", json.loads(text), output_text="Hi"), Trajectory("2", text, output_text="Hi")]
+    assert actions(promote(project, runs)) == ["refused", "created"]
+
+
 def test_a_dry_run_writes_nothing(project):
     assert actions(promote(project, [Trajectory("1", "Hi", output_text="Hi")], dry_run=True)) == ["created"]
     assert not project.goldens_folder.exists()

@@ -66,7 +66,7 @@ class StandIns:
     def reserve(self, document: Document) -> None:
         """The stand-ins in `document` are somebody's already, so nobody else gets them."""
         text = json.dumps(document, ensure_ascii=False).lower()
-        self._taken.update(re.findall(r"person\d+@example\.com|\d+ example street|[a-z]+", text))
+        self._taken.update(re.findall(r"person\d+@example\.com|\b\d+ example street|[a-z]+", text))
         digits = re.sub(r"[ ().-]", "", text)
         self._taken.update(re.findall(r"\d{3}55501\d\d|4000000000\d{6}", digits))
 

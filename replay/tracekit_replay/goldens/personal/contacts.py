@@ -18,7 +18,9 @@ _EMAIL = re.compile(
 _SHARED_MAILBOXES = {"support", "help", "helpdesk", "billing", "sales", "noreply", "no-reply", "git"}
 _TOLL_FREE = re.compile(r"1?8(00|33|44|55|66|77|88)\d{7}")
 
-_NUMBER = re.compile(r"(?<![0-9A-Za-z])\(?\+?\(?[0-9](?:[ \u00a0\u202f()./‑–-]{0,3}[0-9]){6,18}")
+_NUMBER = re.compile(
+    r"(?<![0-9A-Za-z])(?=[+(0-9].{0,8}\d\d)\(?\+?\(?[0-9](?:[ \u00a0\u202f()./‑–-]{0,3}[0-9]){6,18}"
+)
 _DIGITS = re.compile("[0-9]+")
 _CARD_LAYOUT = re.compile(r"\d{13,19}|\d{4}([\s.-])(\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{4,5})")
 _CARD_ISSUER = re.compile(r"4\d{15}|(5[0-8]|2[2-7]|35|6\d)\d{14}|3[47]\d{13}|3[068]\d{12}")

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, Literal
 
+from tracekit_replay.json_files import too_deep
+
 Label = Literal["name", "given name", "family name", "street address", "not personal"]
 
 
@@ -88,9 +90,10 @@ def subject_of(tool: str) -> str:
 def embedded_json(text: str) -> Any:
     """The object or array that the text spells, or None."""
     try:
-        return json.loads(text) if text.lstrip().startswith(("{", "[")) else None
+        value = json.loads(text) if text.lstrip().startswith(("{", "[")) else None
     except (ValueError, RecursionError):
         return None
+    return None if too_deep(value) else value
 
 
 def unescaped(text: str) -> str:
