@@ -11,7 +11,7 @@ from tracekit_collectors.conventions.tree import Node
 from tracekit_collectors.conventions.values import guess, leaves, resolve
 from tracekit_collectors.trajectory import ToolCall
 
-HANDOFF_NAME = re.compile(r"(?:Handoff-)?(?:transfer|handoff)(?:_back)?_to_(.+)")
+_HANDOFF_NAME = re.compile(r"(?:Handoff-)?(?:transfer|handoff)(?:_back)?_to_(.+)")
 _ANSWER_NAME = re.compile(
     r"final_(answer|output|result(_\w+)?)|set_model_response|json(_tool_call)?|StructuredOutput"
 )
@@ -22,14 +22,23 @@ class Agents:
     """Those that ran in one trace, or were given control in it."""
 
     def __init__(self, nodes: Iterable[Node]) -> None:
-        self._by_key = {_key(node.name): node.name for node in nodes if node.name and _may_take_over(node)}
+        named = [node for node in nodes if node.name and not node.in_tool]
+        self._agents = {_key(node.name): node.name for node in named if node.kind in ("agent", "handoff")}
+        self._steps = {_key(node.name): node.name for node in named if node.kind == "step"}
 
     def target(self, call: ToolCall) -> str | None:
         """The agent that this call gives control to, if it is a hand-off."""
-        if not (match := HANDOFF_NAME.fullmatch(call.name)):
-            return None
-        names = [match[1]] if match[1] != "agent" else [str(leaf) for leaf in leaves(call.args)]
-        return next((self._by_key[key] for key in map(_key, names) if key in self._by_key), None)
+        if not (match := _HANDOFF_NAME.fullmatch(call.name)):
+            return self._agents.get(_key(call.name))
+        keys = map(_key, [match[1]] if match[1] != "agent" else leaves(call.args))
+        return next(filter(None, (self._agents.get(key) or self._steps.get(key) for key in keys)), None)
+
+
+def may_hand_off(item: Evidence) -> bool:
+    """By its name, or because no tool answered it: some frameworks offer their agents by name."""
+    if item.node and item.node.exact:
+        return False
+    return not (item.node or item.result) or bool(_HANDOFF_NAME.fullmatch(item.name))
 
 
 def is_answer(call: ToolCall, item: Evidence) -> bool:
@@ -50,9 +59,5 @@ def _is_passed_on(call: ToolCall, item: Evidence) -> bool:
     return any(isinstance(output, dict) and call.args in (output, *output.values()) for output in outputs)
 
 
-def _may_take_over(node: Node) -> bool:
-    return node.kind in ("agent", "step", "handoff") and not node.in_tool
-
-
-def _key(name: str) -> str:
-    return re.sub(r"\W", "_", name).lower()
+def _key(name: object) -> str:
+    return re.sub(r"\W", "_", str(name)).lower()

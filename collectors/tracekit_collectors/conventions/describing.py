@@ -31,5 +31,6 @@ def explain_unread(spans: Sequence[Span]) -> str:
         f"calls or answer. It is stored whole. {seen if prefixes else 'Its spans have no attributes.'}\n"
         f"The known conventions are: {', '.join(conventions())}.\n"
         "To add a convention, write a function read(span, reading), register it in your package under the "
-        f'entry point group "{ENTRY_POINT_GROUP}", and run `tracekit maintain --rebuild`. See docs/formats.md.'
+        f'entry point group "{ENTRY_POINT_GROUP}", and run `tracekit maintain --rebuild`. '
+        "docs/formats.md has an example."
     )

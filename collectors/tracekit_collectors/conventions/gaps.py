@@ -74,8 +74,11 @@ def _length_limit(run: Run, is_lacking: bool) -> int | None:
     prompts = [text for text in prompts if isinstance(text, str) and (is_lacking or len(text) in lengths)]
     if not (cut := {len(text) for text in filter(is_cut_json, [*used, *prompts])}):
         return None
-    holders = (holder for node in run.nodes for holder in (node.span, *node.span.events))
-    texts = (value for holder in holders for value in holder.attributes.values() if isinstance(value, str))
+    spans = [node.span for node in run.nodes]
+    holders = [span.attributes for span in spans] + [
+        event.attributes for span in spans for event in span.events
+    ]
+    texts = (value for attributes in holders for value in attributes.values() if isinstance(value, str))
     limit = max(map(len, texts), default=0)
     return limit if limit in cut and (is_lacking or limit in lengths) else None
 

@@ -40,6 +40,8 @@ class Reading:
     call_id: str | None = None
     arguments: Any = MISSING
     result: Any = MISSING
+    result_may_be_text: bool = False
+    """It was decoded from text that the tool may have returned as such. The model's history tells."""
     error: str | None = None
     """For an error that the span's status does not tell."""
     read_only: bool | None = None

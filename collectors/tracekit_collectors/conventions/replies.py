@@ -62,7 +62,7 @@ def read_prompt(model: Reading) -> Prompt | None:
 
 
 def split_conversation(unread: list[Any]) -> Prompt | None:
-    since = []
+    since: list[Message] = []
     for index in range(len(unread) - 1, -1, -1):
         message = read_message(unread[index])
         if message.is_question:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from operator import itemgetter
 
 from tracekit_collectors.attributes import MISS_MARKER
-from tracekit_collectors.conventions.control import HANDOFF_NAME, Agents, is_answer
+from tracekit_collectors.conventions.control import Agents, is_answer, may_hand_off
 from tracekit_collectors.conventions.duplicates import distinct_tools
 from tracekit_collectors.conventions.evidence import Evidence
 from tracekit_collectors.conventions.histories import find_results, read_requests
@@ -33,7 +33,7 @@ def read_calls(nodes: list[Node], exchanges: list[Exchange]) -> Calls:
     told_by_spans = {name for _, name in handoffs}
     for start_ns, item in _in_order(_gather_evidence(nodes, exchanges)):
         call, target = _tool_call(item), None
-        if HANDOFF_NAME.fullmatch(call.name) and not (item.node and item.node.exact):
+        if may_hand_off(item):
             agents = agents or Agents(nodes)
             target = agents.target(call)
         if target:
@@ -65,8 +65,7 @@ def _gather_evidence(nodes: list[Node], exchanges: list[Exchange]) -> list[Evide
 
 
 def _wants_message(node: Node | None) -> bool:
-    """A span's "42" may be the number or the text, and a message may tell which."""
-    return not node or (not node.exact and (node.result is MISSING or isinstance(node.result, int | float)))
+    return not node or (not node.exact and (node.result is MISSING or node.result_may_be_text))
 
 
 def _in_order(evidence: list[Evidence]) -> list[tuple[int, Evidence]]:
@@ -90,8 +89,10 @@ def _tool_call(item: Evidence) -> ToolCall:
     if node:
         _add_span(call, node)
     if message:
-        if not node or node.result is MISSING or (not node.exact and guess(message.value) == node.result):
+        if not node or (not node.exact and guess(message.value) == node.result):
             call.result = message.value
+        elif node.result is MISSING:  # A span has no result for None, which the model is told as "None".
+            call.result = None if message.value == "None" else message.value
         if message.failed and call.error is None:
             call.error = error_text(message.value)
     return mark_miss(call)

@@ -142,11 +142,11 @@ def _returned_answer(value: Any) -> str | None:
 
 
 def _answer(value: Any, last_word: str | None) -> str | None:
+    if last_word and value == resolve(last_word):
+        return last_word
     if isinstance(value, dict):
         if (structured := value.get("structured_response")) is not None:
             return as_text(structured)
-        if last_word and value == decode(last_word):
-            return last_word
         for key in _ANSWER_KEYS:
             if isinstance(value.get(key), str) and value[key]:
                 return str(value[key])

@@ -8,8 +8,7 @@ from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.importers.batches import Batches
 from tracekit_collectors.importers.flat_spans import span_request
 from tracekit_collectors.importers.formats import Format, formats, recognise, span_list
-from tracekit_collectors.importers.json_stream import Skipped
-from tracekit_collectors.importers.report import FileReport
+from tracekit_collectors.importers.report import FileReport, Skipped
 from tracekit_collectors.importers.sources import STDIN, list_files, read_records
 from tracekit_collectors.signals import Request
 
@@ -82,14 +81,22 @@ def _read_record(
 def _read_document(format: Format, document: Any, place: str, report: FileReport) -> Iterator[Request]:
     try:
         for item in format.read(document):
-            try:
-                yield span_request(item) if isinstance(item, dict) else item
-            except _MALFORMED as error:
+            request = _span_or_refusal(item) if isinstance(item, dict) else item
+            if isinstance(request, Skipped):
                 report.refused += 1
-                report.note_problem(place, f"a span was refused: {error}")
+                report.note_problem(place, f"a span was refused: {request.reason}")
+            else:
+                yield request
     except TracekitError as error:
         report.note_problem(place, str(error))
     except _MALFORMED as error:
         report.note_problem(
             place, f"this {format.NAME} record is malformed ({error!r:.100}). Export it again"
         )
+
+
+def _span_or_refusal(flat: dict[str, Any]) -> Request | Skipped:
+    try:
+        return span_request(flat)
+    except _MALFORMED as error:
+        return Skipped(str(error))

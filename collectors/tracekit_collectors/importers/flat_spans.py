@@ -44,7 +44,8 @@ def span_request(flat: Mapping[str, Any]) -> ExportTraceServiceRequest:
     }
     scope = as_dict(first(flat, "scope", "instrumentation_scope", "instrumentationScope"))
     spans = {"scope": {"name": _text(scope.get("name") or "")}, "spans": [span]}
-    return ExportTraceServiceRequest(resource_spans=[{"resource": _resource(flat), "scope_spans": [spans]}])
+    resource: Any = {"resource": _resource(flat), "scope_spans": [spans]}
+    return ExportTraceServiceRequest(resource_spans=[resource])
 
 
 def log_request(flat: Mapping[str, Any]) -> ExportLogsServiceRequest:
@@ -56,7 +57,7 @@ def log_request(flat: Mapping[str, Any]) -> ExportLogsServiceRequest:
         "body": None if flat["body"] is None else _value(flat["body"]),
         "attributes": _attributes(flat.get("attributes")),
     }
-    logs = {"resource": _resource(flat), "scope_logs": [{"log_records": [record]}]}
+    logs: Any = {"resource": _resource(flat), "scope_logs": [{"log_records": [record]}]}
     return ExportLogsServiceRequest(resource_logs=[logs])
 
 

@@ -3,8 +3,9 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, TextIO
+
+from tracekit_collectors.importers.report import Skipped
 
 MAX_VALUE_CHARACTERS = 256 * 2**20
 
@@ -13,13 +14,6 @@ _LONGEST_TOKEN = 16
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")
 _ARRAY_OF_OBJECTS = re.compile(r"\[\s*[{\]]")
 _OBJECT = re.compile(r'\{\s*"')
-
-
-@dataclass
-class Skipped:
-    reason: str
-    is_noise: bool = False
-    """It does not look like a record at all, as a program's other output does not."""
 
 
 class JsonStream:

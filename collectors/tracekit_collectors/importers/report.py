@@ -7,6 +7,15 @@ _MOST_PROBLEMS = 10
 
 
 @dataclass
+class Skipped:
+    """Given in the place of something that could not be read."""
+
+    reason: str
+    is_noise: bool = False
+    """It does not look like a record at all, as a program's other output does not."""
+
+
+@dataclass
 class FileReport:
     file: str
     formats: list[str] = field(default_factory=list)

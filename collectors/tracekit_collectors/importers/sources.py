@@ -24,11 +24,7 @@ _PROTOBUF = re.compile(rb"(\x00...)?\n[^\x00].*[\x00-\x08\x0e-\x1a]", re.DOTALL)
 def list_files(names: Sequence[str]) -> Iterator[str]:
     """A folder stands for all the files below it, but for hidden ones. An empty one stands for itself."""
     for name in names:
-        found = []
-        for parent, folders, files in os.walk(name, onerror=lambda error: found.append(error.filename)):
-            folders[:] = [folder for folder in folders if not folder.startswith(".")]
-            found += [str(Path(parent, file)) for file in files if not file.startswith(".")]
-        yield from [name] if name == STDIN or not found else sorted(found)
+        yield from (name != STDIN and _files_below(name)) or [name]
 
 
 def read_records(name: str) -> Iterator[tuple[str, Any]]:
@@ -44,6 +40,15 @@ def read_records(name: str) -> Iterator[tuple[str, Any]]:
         else:
             text = io.TextIOWrapper(file, json.detect_encoding(head))
             yield from ((f"line {line}", value) for line, value in JsonStream(text))
+
+
+def _files_below(folder: str) -> list[str]:
+    """With the folders that cannot be listed, so that they are reported."""
+    found: list[str] = []
+    for parent, folders, files in os.walk(folder, onerror=lambda error: found.append(error.filename)):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [str(Path(parent, name)) for name in files if not name.startswith(".")]
+    return sorted(found)
 
 
 class _Rewound(io.RawIOBase):

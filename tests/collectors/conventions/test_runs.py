@@ -192,7 +192,7 @@ def test_loops_without_a_span_around_them_are_joined_but_not_mixed():
         },
         {
             "mlflow.spanType": '"RETRIEVER"',
-            "mlflow.spanOutputs": '[{"page_content": "Refunds take 5 days.", "metadata": {"doc_uri": "kb-1"}}]',
+            "mlflow.spanOutputs": '[{"page_content": "Refunds take 5 days.", "metadata": {"id": "kb-1"}}]',
         },
     ],
 )

@@ -69,14 +69,34 @@ def test_a_result_keeps_its_value_and_type(spans, text, value):
     assert repr((call.args, call.result, call.error)) == repr(({"id": "007"}, value, None))
 
 
-def test_a_typed_message_settles_whether_digits_are_text():
-    result = said("tool", {"type": "tool_call_response", "id": "a", "result": "42"})
+@pytest.mark.parametrize("text", ["42", '{"a": 1}'])
+def test_a_typed_message_settles_whether_json_is_text(text):
+    result = said("tool", {"type": "tool_call_response", "id": "a", "result": text})
     request = asks("get_code", {}, "a")
-    spans = chat(HELP, request), tool("get_code", {}, "42", call_id="a")
+    spans = (
+        chat(HELP, request),
+        tool("get_code", {}, text, call_id="a", extra={"logfire.msg": "running tool"}),
+    )
 
     run = read_one(agent(*spans, chat([*HELP, said("assistant", request), result], "Done")))
 
-    assert run.tool_calls[0].result == "42"
+    assert run.tool_calls[0].result == text
+
+
+def test_a_span_without_a_result_whose_message_says_none_returned_none():
+    run = read_one(
+        agent(*loop(("send", {}, "None", "a"), spans=lambda *_: tool("send", {}, None, call_id="a")))
+    )
+
+    assert (calls_of(run), run.gaps) == ([("send", {}, None)], [])
+
+
+def test_an_agent_that_the_model_calls_by_name_is_a_handoff():
+    request = chat(HELP, asks("billing", {"task": "Refund"}, "a"))
+
+    run = read_one(own_agent("Help", "Done", request, agent(own_tool("refund", {}, "ok"), name="billing")))
+
+    assert (calls_of(run), run.handoffs, run.gaps) == ([("refund", {}, "ok")], ["billing"], [])
 
 
 @given(VALUES, VALUES)

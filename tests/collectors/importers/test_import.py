@@ -11,7 +11,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from tests.support import CORPUS, formats, run_tracekit
 from tests.support.corpus import SCENARIOS, Scenario
 from tracekit_collectors.importers import import_files, json_stream
-from tracekit_collectors.importers.json_stream import JsonStream, Skipped
+from tracekit_collectors.importers.json_stream import JsonStream
+from tracekit_collectors.importers.report import Skipped
 from tracekit_collectors.otlp import parse_request
 from tracekit_collectors.store import Store
 
@@ -171,6 +172,18 @@ def test_a_damaged_line_costs_no_other(store, folder):
 
     assert report.new == 10
     assert "a.jsonl, line 2: this is not valid JSON" in report.problems[0]
+    check(store, GENAI)
+
+
+@pytest.mark.parametrize("bad", [{"spanId": "not an id!"}, {"spanId": ""}, {"startTimeUnixNano": "noon"}])
+def test_a_bad_span_is_counted_and_costs_no_other(cli, store, folder, bad):
+    document = formats.otlp_hex(GENAI)
+    spans = document["resourceSpans"][0]["scopeSpans"][0]["spans"]
+    spans.append({**spans[0], **bad})
+
+    finished = cli("import", save(folder / "a.json", pretty(document)))
+
+    assert (finished.code, finished.stdout.splitlines()[0]) == (2, "Spans: 10 new, 0 known, 1 refused.")
     check(store, GENAI)
 
 

@@ -49,7 +49,8 @@ def read(span: Span, reading: Reading) -> None:
 
 def _read_enclosing(span: Span, reading: Reading) -> None:
     attributes = span.attributes
-    reading.name = first(attributes, "agent.name", "graph.node.id", default=reading.name or span.name)
+    named = reading.name or span.name.removesuffix(".run")
+    reading.name = first(attributes, "agent.name", "graph.node.id", default=named)
     reading.inputs = present(attributes, "input.value") or reading.inputs
     reading.outputs = present(attributes, "output.value") or reading.outputs
     reading.is_aside = attributes["openinference.span.kind"] in _ASIDES

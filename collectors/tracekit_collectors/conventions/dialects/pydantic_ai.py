@@ -3,7 +3,7 @@
 from typing import Any
 
 from tracekit_collectors.conventions.dialects.genai import read_message_events
-from tracekit_collectors.conventions.reading import Reading, present
+from tracekit_collectors.conventions.reading import MISSING, Reading, present
 from tracekit_collectors.conventions.tool_values import read_arguments, set_result
 from tracekit_collectors.conventions.values import as_dict, as_list, guess
 from tracekit_collectors.spans import Span
@@ -31,5 +31,6 @@ def _read_tool(attributes: dict[str, Any], reading: Reading) -> None:
         reading.arguments = read_arguments(arguments)
     for response in present(attributes, "tool_response"):
         set_result(reading, guess(response))
+    reading.result_may_be_text = reading.result is not MISSING and not isinstance(reading.result, str)
     if str(attributes.get("logfire.msg")).startswith("running output function"):
         reading.kind = "control"

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any, Protocol
 
+from tracekit_collectors.importers.report import Skipped
 from tracekit_collectors.signals import Request
 
 _WRAPPER_KEYS = ("data", "spans", "traces", "trace", "result", "observations")
@@ -19,7 +20,7 @@ class Format(Protocol):
     NAME: str
 
     def recognises(self, document: dict[str, Any]) -> bool: ...
-    def read(self, document: dict[str, Any]) -> Iterable[Request | dict[str, Any]]: ...
+    def read(self, document: dict[str, Any]) -> Iterable[Request | Skipped | dict[str, Any]]: ...
 
 
 @cache

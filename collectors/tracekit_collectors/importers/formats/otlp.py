@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.importers.report import Skipped
 from tracekit_collectors.otlp import request_from_json
 from tracekit_collectors.signals import Request
 
@@ -18,14 +20,32 @@ def recognises(document: dict[str, Any]) -> bool:
     return not document.keys().isdisjoint(_TRACES | _LOGS | _METRICS)
 
 
-def read(document: dict[str, Any]) -> Iterator[Request]:
+def read(document: dict[str, Any]) -> Iterator[Request | Skipped]:
     for key in document.keys() & _TRACES:
-        yield request_from_json({key: [with_current_names(resource) for resource in document[key] or ()]})
+        resources = [_with_current_names(resource) for resource in document[key] or ()]
+        try:
+            yield request_from_json({key: resources})
+        except TracekitError:
+            if not (singly := list(_span_by_span(resources))):
+                raise
+            yield from singly
     for key in document.keys() & _LOGS:
         yield request_from_json({key: document[key]}, "logs")
 
 
-def with_current_names(resource: dict[str, Any]) -> dict[str, Any]:
+def _span_by_span(resources: list[dict[str, Any]]) -> Iterator[Request | Skipped]:
+    """So that one bad span costs no other."""
+    for resource in resources:
+        for scope in resource.get("scopeSpans") or ():
+            for span in scope.get("spans") or ():
+                try:
+                    alone = {**resource, "scopeSpans": [{**scope, "spans": [span]}]}
+                    yield request_from_json({"resourceSpans": [alone]})
+                except TracekitError as error:
+                    yield Skipped(str(error))
+
+
+def _with_current_names(resource: dict[str, Any]) -> dict[str, Any]:
     """Scopes were once called instrumentation libraries, and Tempo still writes that."""
     if "instrumentationLibrarySpans" not in resource:
         return resource

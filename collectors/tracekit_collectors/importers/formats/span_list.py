@@ -6,6 +6,7 @@ from typing import Any
 from tracekit_collectors.conventions.values import as_dict
 from tracekit_collectors.importers.flat_spans import log_request
 from tracekit_collectors.importers.formats import otlp
+from tracekit_collectors.importers.report import Skipped
 from tracekit_collectors.signals import Request
 
 NAME = "SDK spans"
@@ -16,7 +17,7 @@ def recognises(document: dict[str, Any]) -> bool:
     return "span_kind" not in document and ("span_id" in context or "spanId" in context)
 
 
-def read(document: dict[str, Any]) -> Iterator[Request | dict[str, Any]]:
+def read(document: dict[str, Any]) -> Iterator[Request | Skipped | dict[str, Any]]:
     if "body" in document and "name" not in document:
         yield log_request(document)
     elif "startTimeUnixNano" in document:

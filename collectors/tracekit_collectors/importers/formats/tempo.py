@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tracekit_collectors.importers.formats import otlp
+from tracekit_collectors.importers.report import Skipped
 from tracekit_collectors.signals import Request
 
 NAME = "Tempo"
@@ -13,5 +14,5 @@ def recognises(document: dict[str, Any]) -> bool:
     return isinstance(document.get("batches"), list)
 
 
-def read(document: dict[str, Any]) -> Iterator[Request]:
+def read(document: dict[str, Any]) -> Iterator[Request | Skipped]:
     return otlp.read({"resourceSpans": document["batches"]})
