@@ -27,7 +27,7 @@ from tracekit_collectors.store import Store
 # Not a multiple of a trace's spans, so that traces are split between requests, and so between crashes.
 BATCH = SPANS_PER_TRACE * 2 + 5
 PAUSE_S = 0.03
-# The collector compacts for a small share of its time. With this beside it, most kills interrupt a compaction.
+# The collector compacts for a small share of its time. With this beside it, more kills interrupt one.
 KEEP_COMPACTING = """
 import sys, time
 from tracekit_collectors.store import Store
@@ -65,13 +65,14 @@ class Sender:
 def run_crashes(folder: Path, kills: int, seed: int = 0) -> Outcome:
     chance = random.Random(seed)
     sender = Sender(request_bodies(10**7, batch=BATCH, seed=seed))
-    for _ in range(kills):
+    for done in range(kills):
+        print(f"{done} of {kills} kills", end="\r", file=sys.stderr)
         with running_collector(folder) as collector, ThreadPoolExecutor() as pool:
             compactor = psutil.Popen([sys.executable, "-c", KEEP_COMPACTING, collector.store])
             work = [pool.submit(sender.send, collector)]
             collector.sql("SELECT 1")  # a kill while the workers are still starting would show little
             work.append(pool.submit(_keep_querying, collector))
-            time.sleep(chance.uniform(0, 2))
+            time.sleep(chance.uniform(0, 1.5))
             assert compactor.poll() is None, "Compaction failed."
             _kill_tree(psutil.Process(collector.process.pid))
             compactor.kill()

@@ -73,8 +73,13 @@ def expand(export: Export, limit: int) -> Export | None:
 
 
 def admit(export: Export, masker: Masker) -> tuple[Entry, Receipt]:
-    """One bad span costs only itself: the sender will not send the others again."""
     receipt = Receipt()
+    payload = masker.payload(_sound_part(export, receipt), export.signal)
+    return Entry(export.signal, payload, receipt.accepted if export.signal == "traces" else 0), receipt
+
+
+def _sound_part(export: Export, receipt: Receipt) -> bytes:
+    """In protobuf. One bad span costs only itself, since the sender will not send the others again."""
     request = _decode(export, receipt)
     lists = record_lists(request)
     if sum(map(len, lists)) > MAX_RECORDS:
@@ -90,9 +95,7 @@ def admit(export: Export, masker: Masker) -> tuple[Entry, Receipt]:
             del records[:]
             records.extend(sound)
         receipt.accepted += len(records)
-    payload = request.SerializeToString() if export.json or receipt.rejected else export.body
-    spans = receipt.accepted if export.signal == "traces" else 0
-    return Entry(export.signal, masker.payload(payload, export.signal), spans), receipt
+    return request.SerializeToString() if export.json or receipt.rejected else export.body
 
 
 def _decode(export: Export, receipt: Receipt) -> Request:

@@ -34,7 +34,7 @@ class Intake:
         self._obstacle: str | None = None
         self._queue: list[tuple[Export, asyncio.Future[Receipt | Refusal | None]]] = []
         self._committing: asyncio.Task[None] | None = None
-        memory = max(512, 8 * settings.max_request_mb) * MIB
+        memory = max(512, 12 * settings.max_request_mb) * MIB
         self._decoder = Workers(source, Bounds(_DECODING_SECONDS, memory, memory_at_rest=128 * MIB))
 
     async def take(self, export: Export) -> Receipt:

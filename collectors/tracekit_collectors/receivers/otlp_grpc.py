@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from functools import partial
+from http import HTTPStatus
 
 import grpc
 from google.protobuf.duration_pb2 import Duration
@@ -70,7 +71,9 @@ def grpc_server(collector: Collector) -> grpc.aio.Server:
 async def _read(messages: AsyncIterator[bytes], readers: asyncio.Semaphore) -> bytes:
     try:
         async with asyncio.timeout(_READ_SECONDS), readers:
-            return await anext(aiter(messages), b"")
+            return await anext(aiter(messages))
+    except StopAsyncIteration:  # gRPC has refused it for its size already, or the sender has left
+        raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "No message could be read.") from None
     except TimeoutError:
         raise try_later("The message could not be read in time") from None
 

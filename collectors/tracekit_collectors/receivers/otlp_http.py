@@ -1,6 +1,7 @@
 """OTLP over HTTP."""
 
 import asyncio
+import io
 from collections.abc import Callable
 from http import HTTPStatus
 
@@ -40,16 +41,16 @@ async def read_body(request: Request, claim: Callable[[int], None]) -> bytes:
     """`claim` is told of each byte before it is kept, and refuses when there are too many."""
     announced = int(request.headers.get("content-length", 0))
     claim(announced)
-    chunks = []
+    body = io.BytesIO()
     try:
         async with asyncio.timeout(_UPLOAD_SECONDS):
             async for chunk in request.stream():
                 if not announced:
                     claim(len(chunk))
-                chunks.append(chunk)
+                body.write(chunk)
     except (TimeoutError, ClientDisconnect):
         raise try_later("The body did not arrive in time") from None
-    return b"".join(chunks)
+    return body.getvalue()
 
 
 def refuse_export(request: Request, refusal: Refusal) -> Response:

@@ -1,6 +1,7 @@
 """Starting, stopping, overload and faults: each test has a collector of its own."""
 
 import resource
+import shutil
 import socket
 import ssl
 import subprocess
@@ -17,6 +18,7 @@ from google.rpc.error_details_pb2 import RetryInfo
 from benchmarks.crashes import run_crashes
 from tests.support.collector import grpc_export, running_collector
 from tests.support.exports import span_request
+from tests.support.servers import s3_server
 from tests.support.stores import agent_run, count, request
 from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.inbox import Inbox
@@ -192,6 +194,23 @@ def test_two_collectors_and_a_reader_share_a_store(folder):
 
         list(pool.map(send_in_halves, range(24)))
     assert (count(store, "spans"), count(store, "tool_calls")) == (24 * 8, 24 * 3)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("weed"), reason="SeaweedFS's `weed` is not on PATH")
+def test_collectors_on_s3_see_each_others_spans(tmp_path_factory):
+    run, store = agent_run(1), ("--store", "s3://traces/shared")
+    with s3_server(tmp_path_factory.mktemp("s3"), "traces") as s3:
+        env = s3 | {"AWS_EC2_METADATA_DISABLED": "true"}
+        with (
+            running_collector(tmp_path_factory.mktemp("first"), *store, env=env) as first,
+            running_collector(tmp_path_factory.mktemp("second"), *store, env=env) as second,
+        ):
+            assert (
+                first.send(request(run[:5])).status_code == second.send(request(run[3:])).status_code == 200
+            )
+            eventually(lambda: second.sql("SELECT count(*) AS n FROM spans") == [{"n": 8}])
+            assert first.sql("SELECT len(path) AS calls FROM traces") == [{"calls": 3}]
 
 
 @pytest.mark.slow
