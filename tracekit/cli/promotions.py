@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from tracekit_replay.goldens.personal import Replacement
     from tracekit_replay.goldens.promotion import Promotion
 
-_COLOURS = {"created": "green", "variant": "green", "unchanged": None, "refused": "red"}
+_COLOURS = {"created": "green", "variant": "green", "updated": "green", "unchanged": None, "refused": "red"}
 _MOST_REPLACEMENTS = 20
 
 

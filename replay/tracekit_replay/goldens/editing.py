@@ -90,7 +90,7 @@ def source_ids(golden: Golden) -> list[str]:
 
 def source_turns(golden: Golden, sources: Mapping[str, Trajectory]) -> list[Trajectory]:
     """The traces that the golden was first made from, if the store still has them all."""
-    trace_ids = [turn.source and turn.source.trace_id for turn in turns_of(golden)]
+    trace_ids = [(turn.source.trace_id if turn.source else None) or "" for turn in turns_of(golden)]
     found = [sources[trace_id] for trace_id in trace_ids if trace_id in sources]
     return found if len(found) == len(trace_ids) else []
 

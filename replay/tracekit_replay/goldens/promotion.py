@@ -30,7 +30,7 @@ from tracekit_replay.validation import validate
 @dataclass(frozen=True)
 class Promotion:
     trace_id: str
-    action: Literal["created", "variant", "unchanged", "refused"]
+    action: Literal["created", "variant", "updated", "unchanged", "refused"]
     case_id: str | None = None
     path: Path | None = None
     reason: str | None = None
