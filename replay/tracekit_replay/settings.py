@@ -8,6 +8,7 @@ from tracekit_collectors.settings import CollectorSettings, MaskingSettings, Sec
 from tracekit_replay.evaluators.expectations import Expectations
 from tracekit_replay.matching import Matching
 from tracekit_replay.records import Mode, ToolMode
+from tracekit_replay.state.settings import StateSettings
 
 
 class Suite(Section):
@@ -51,6 +52,8 @@ class Settings(Matching):
     suites: dict[str, Suite] = {}
     expect: Expectations = Field(default_factory=Expectations)
     judge: ModelSettings | None = None
+    planner: ModelSettings | None = None
+    state: StateSettings | None = None
     masking: MaskingSettings = Field(default_factory=MaskingSettings)
     collector: CollectorSettings = Field(default_factory=CollectorSettings)
 

@@ -1,5 +1,6 @@
 """The `tracekit` command. Each file in `commands` is one subcommand, loaded when it is asked for."""
 
+import os
 import pkgutil
 import sys
 import traceback
@@ -12,7 +13,7 @@ from tracekit.cli import commands
 from tracekit.cli.output import emit, note
 from tracekit_collectors.errors import Inconclusive, TracekitError
 
-BAD_INPUT, INCONCLUSIVE, INTERRUPTED = 2, 3, 130
+BAD_INPUT, INCONCLUSIVE, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
 
 
 class Commands(click.Group):
@@ -41,7 +42,10 @@ class Commands(click.Group):
             sys.exit(BAD_INPUT if isinstance(error, TracekitError) else INCONCLUSIVE)
         except (KeyboardInterrupt, click.Abort):
             sys.exit(INTERRUPTED)
-        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(PIPE_CLOSED)
+        except (click.ClickException, click.exceptions.Exit):
             raise
         except Exception:
             traceback.print_exc()

@@ -18,7 +18,7 @@ def show_run(run: Run) -> None:
     title = "BASELINE" if (run.kind, run.verdict) == ("baseline", "pass") else run.verdict.upper()
     say(f"{title}  {wording.rates(run)}", fg=_COLOURS[run.verdict], bold=True)
     _paragraph(" · ".join([wording.label(run), *wording.facts(run)]), dim=True)
-    for reason in run.reasons[:MOST]:
+    for reason in run.reasons:
         _paragraph(reason)
     _section("What changed", _causes(run))
     _section("Failures", [wording.failure_group(run, group) for group in run.failure_groups[:MOST]])

@@ -19,6 +19,7 @@ from tracekit_replay.records import Score, Trial
 from tracekit_replay.runner.attempt import Attempt, PlayedTurn
 from tracekit_replay.scoring import Result, score_trials
 from tracekit_replay.scoring.arguments import is_read_only
+from tracekit_replay.state.classes import failure_class
 
 AnyBehaviour = TypeVar("AnyBehaviour", bound=Behaviour)
 
@@ -31,6 +32,13 @@ class _GradedTurn:
     judge_costs: list[float | None] = field(default_factory=list)
 
 
+def checks_state(project: Project, goldens: Mapping[str, Golden]) -> bool:
+    settings = project.settings
+    return settings.tools == "live" and bool(
+        settings.state or any(golden.state for golden in goldens.values())
+    )
+
+
 class Grader:
     def __init__(self, project: Project, evaluators: EvaluatorSet, goldens: Mapping[str, Golden]) -> None:
         self._project, self._settings = project, project.settings
@@ -38,6 +46,7 @@ class Grader:
             case_id: golden.expect.over(self._settings.expect) for case_id, golden in goldens.items()
         }
         self._matches = MATCH in evaluators.names
+        self._classes_failures = checks_state(project, goldens)
         self._trials_of: Counter[str] = Counter()
         self.judge: Judge | None = None
         self.graph = graph_of_goldens(goldens.values())
@@ -109,8 +118,13 @@ class Grader:
             seconds=attempt.seconds,
         )
         self._note_misses(trial, runs)
-        if turns:
+        if not attempt.outage:
             _conclude(trial, turns, attempt.state_scores)
+        if self._classes_failures:
+            known = [tool for turn in attempt.turns for tool in turn.known_tools]
+            trial.failure_class = failure_class(
+                trial, [turn.evidence for turn in turns], self._settings, known
+            )
         return trial
 
     def _note_misses(self, trial: Trial, runs: Sequence[Trajectory]) -> None:
@@ -135,13 +149,15 @@ def _reachable(behaviour: AnyBehaviour, played_back: set[str]) -> AnyBehaviour:
 
 
 def _conclude(trial: Trial, turns: Sequence[_GradedTurn], state_scores: Sequence[Score]) -> None:
-    shown = next((turn for turn in turns if any(score.passed is False for score in turn.scores)), turns[0])
-    trial.trace_id, trial.nodes = shown.evidence.trajectory.trace_id, shown.evidence.nodes
+    failing = (turn for turn in turns if any(score.passed is False for score in turn.scores))
+    wrong_step = None
+    if shown := next(failing, turns[0] if turns else None):
+        trial.trace_id, trial.nodes = shown.evidence.trajectory.trace_id, shown.evidence.nodes
+        wrong_step = shown.match.first_wrong_step if shown.match is not None else None
     trial.scores = [*_by_evaluator(turns), *state_scores]
     trial.path_drift = any(turn.match.path_drift for turn in turns if turn.match is not None)
     if failed := next((score for score in trial.scores if score.passed is False), None):
         trial.passed = False
-        wrong_step = shown.match.first_wrong_step if shown.match is not None else None
         trial.first_wrong_step = wrong_step or failed.evaluator
     elif broken := next((score for score in trial.scores if score.passed is None), None):
         trial.problem = f"{broken.evaluator} could not be evaluated: {broken.reason}"

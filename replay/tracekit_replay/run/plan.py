@@ -91,10 +91,7 @@ class Plan:
             git_branch=self._checkout.branch,
             on_default_branch=self._checkout.on_default_branch,
             versions=self._versions,
-            warnings=[
-                f'No file matches "{pattern}", so it watches nothing.'
-                for pattern in versions.unmatched_patterns(self.project)
-            ],
+            warnings=self._warnings(),
             graph=grader.graph,
             evaluators=evaluator_results(graded),
             failure_groups=group_failures(graded),
@@ -105,6 +102,16 @@ class Plan:
         if decision.rests_on_missed_reads:
             run.reasons += _mends_for_doubt(trials)
         return run, trials
+
+    def _warnings(self) -> list[str]:
+        unmatched = versions.unmatched_patterns(self.project)
+        warnings = [f'No file matches "{pattern}", so it watches nothing.' for pattern in unmatched]
+        with_state = [case_id for case_id, golden in self.goldens.items() if golden.state]
+        if with_state and self.project.settings.tools != "live":
+            warnings.append(
+                f"The application's state was not checked for {listed(with_state)}: that takes --tools live."
+            )
+        return warnings
 
 
 def _mends_for_doubt(trials: Trials) -> list[str]:

@@ -16,7 +16,7 @@ from tracekit_replay.gate import Decision
 from tracekit_replay.goldens.model import Golden
 from tracekit_replay.project import Project
 from tracekit_replay.records import Trial
-from tracekit_replay.run.grading import Grader
+from tracekit_replay.run.grading import Grader, checks_state
 from tracekit_replay.runner.agent import Launcher, Outage
 from tracekit_replay.runner.attempt import Attempt
 from tracekit_replay.runner.runner import Runner
@@ -126,21 +126,23 @@ def _attempts(
 ) -> Iterator[Attempts]:
     settings = project.settings
     if settings.scheduler:
-        if settings.tools == "live" or not all(
-            is_read_only(tool, None, settings.read_only) for tool in settings.live
-        ):
+        live_writes = [tool for tool in settings.live if not is_read_only(tool, None, settings.read_only)]
+        if settings.tools == "live" or live_writes:
             raise TracekitError(
                 "A cluster repeats the work of a worker that dies, so no live tool may write there."
             )
         yield functools.partial(_on_cluster, project, launcher, run_id, goldens)
         return
-    # The runner closes first, which ends the trials that the pool would wait for.
-    pool = ThreadPoolExecutor(settings.concurrency)
-    try:
-        with Runner(project, launcher, run_id, goldens) as runner:
-            yield functools.partial(_here, runner, pool, settings.concurrency)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    with contextlib.ExitStack() as resources:
+        environment, at_once = None, settings.concurrency
+        if checks_state(project, goldens):
+            from tracekit_replay.state.environment import Environment
+
+            environment, at_once = resources.enter_context(Environment(project, goldens)), 1
+        pool = ThreadPoolExecutor(at_once)
+        resources.callback(pool.shutdown, wait=False, cancel_futures=True)
+        runner = resources.enter_context(Runner(project, launcher, run_id, goldens, environment))
+        yield functools.partial(_here, runner, pool, at_once)
 
 
 def _here(
@@ -151,14 +153,14 @@ def _here(
     may_start: Callable[[], bool],
 ) -> Iterator[Attempt]:
     waiting = iter(cases)
-    running: set[Future[Attempt]] = set()
+    running: set[Future[Attempt | None]] = set()
     while True:
         starting = islice(waiting, at_once - len(running))
         running |= {pool.submit(runner.attempt, case_id) for case_id in starting if may_start()}
         if not running:
             return
         done, running = wait(running, return_when=FIRST_COMPLETED)
-        yield from (future.result() for future in done)
+        yield from filter(None, (future.result() for future in done))
 
 
 def _on_cluster(

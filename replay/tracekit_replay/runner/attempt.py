@@ -1,5 +1,6 @@
 """What came of running one case once, before it is scored."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tracekit_collectors.signals import Signal
@@ -17,6 +18,7 @@ class PlayedTurn:
     timed_out: bool = False
     played_back: set[str] = field(default_factory=set)
     """The tools that did not really run."""
+    known_tools: Sequence[str] = ()
 
 
 @dataclass

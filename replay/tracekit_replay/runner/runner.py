@@ -5,7 +5,8 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Mapping
-from typing import Any, Self
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
 
 from tracekit_collectors.trajectory import Trajectory
 from tracekit_replay.contract.endpoint import RecordedModel
@@ -24,6 +25,9 @@ from tracekit_replay.runner.recordings import tool_names
 from tracekit_replay.runner.session import Session
 from tracekit_replay.scoring.arguments import is_read_only
 
+if TYPE_CHECKING:
+    from tracekit_replay.state.environment import Environment
+
 RETRY_SECONDS = (0.5, 2)
 # A service's exporter sends its batch every 5 seconds unless it is told otherwise.
 SPAN_WAIT_SECONDS = 12
@@ -33,10 +37,16 @@ class Runner:
     """Safe to use from many threads. Leaving its `with` block ends every process that it started."""
 
     def __init__(
-        self, project: Project, launcher: Launcher, run_id: str, goldens: Mapping[str, Golden]
+        self,
+        project: Project,
+        launcher: Launcher,
+        run_id: str,
+        goldens: Mapping[str, Golden],
+        environment: "Environment | None" = None,
     ) -> None:
         self._project, self._settings = project, project.settings
         self._launcher, self._run_id, self._goldens = launcher, run_id, goldens
+        self._environment = environment
         self._kind = agent_kind(agent_name(project))
         self._masker = self._settings.masking.masker()
         self._closed = threading.Event()
@@ -60,13 +70,14 @@ class Runner:
     def __exit__(self, *_: object) -> None:
         self._resources.close()
 
-    def attempt(self, case_id: str) -> Attempt:
+    def attempt(self, case_id: str) -> Attempt | None:
+        """None if the run was stopped before this trial began."""
         attempt = self._guarded_attempt(case_id)
         for calls, pause in enumerate(RETRY_SECONDS, 2):
-            if not attempt.outage or not attempt.may_repeat or self._closed.wait(pause):
+            if not (attempt and attempt.outage) or not attempt.may_repeat or self._closed.wait(pause):
                 break
-            attempt = self._guarded_attempt(case_id)
-            attempt.calls = calls
+            if retry := self._guarded_attempt(case_id):
+                attempt = replace(retry, calls=calls)
         return attempt
 
     def _load_agent(self, resources: contextlib.ExitStack) -> None:
@@ -82,12 +93,14 @@ class Runner:
             guard.refuse_uncovered(self._unconfirmed)
         self._trusted = self._settings.tools == "live" or (self._kind == "python" and not self._unconfirmed)
 
-    def _guarded_attempt(self, case_id: str) -> Attempt:
+    def _guarded_attempt(self, case_id: str) -> Attempt | None:
         """Until an agent has shown that it asks playback, its trials run one at a time."""
         with contextlib.ExitStack() as alone:
             alone.enter_context(self._first_trial)
             if self._refusal:
                 raise self._refusal
+            if self._closed.is_set():
+                return None
             # The recorded model cannot tell one trial's requests from another's.
             if self._trusted and not self._model:
                 alone.close()
@@ -100,10 +113,10 @@ class Runner:
                 return Attempt(case_id, outage=str(outage))
 
     def _attempt(self, case_id: str) -> Attempt:
-        if self._closed.is_set():
-            raise Outage("the run was stopped")
         golden, started = self._goldens[case_id], time.perf_counter()
         attempt = Attempt(case_id, lacked_history=bool(golden.history) and not self.loaded.takes_history)
+        if self._environment and (stale := self._environment.prepare(golden)):
+            return Attempt(case_id, state_scores=[stale], calls=0)
         history, conversation_id = list(golden.history), secrets.token_hex(16)
         with self._agent.trial() as run_turn:
             for turn in golden.by_turn():
@@ -113,6 +126,10 @@ class Runner:
                 history.append({"role": "user", "content": turn.input})
                 history.append({"role": "assistant", "content": trajectory.output_text or ""})
         attempt.seconds = time.perf_counter() - started
+        if self._environment:
+            attempt.may_repeat |= self._environment.can_reset
+            if not attempt.outage:
+                attempt.state_scores = self._environment.check(case_id, golden, trajectory.trace_id)
         return attempt
 
     def _play_turn(
@@ -149,11 +166,20 @@ class Runner:
             self._model.refuse_other_models(trajectory)
         self._trusted |= bool(playback.asked)
         attempt.turns.append(
-            PlayedTurn(golden, trajectory, session.spans, outcome.timed_out, playback.played_back)
+            PlayedTurn(
+                golden,
+                trajectory,
+                session.spans,
+                outcome.timed_out,
+                playback.played_back,
+                outcome.intercepted,
+            )
         )
         attempt.payloads += session.payloads.items()
         attempt.graph = Graph(**outcome.graph) if outcome.graph else None
         attempt.may_repeat &= not (blind or self._wrote_live(playback, trajectory))
+        if self._environment and _ended_in_a_tool(trajectory, outcome):
+            outcome.outage = False  # The application under test failed, and that is a finding.
         attempt.outage = _outage(outcome, trajectory, blind=blind, stalled=stalled)
         if blind and self._settings.tools != "live":
             self._closed.set()
@@ -188,6 +214,11 @@ class Runner:
 
 def _reports_calls(outcome: Outcome) -> bool:
     return isinstance(outcome.output, dict) and "tool_calls" in outcome.output
+
+
+def _ended_in_a_tool(trajectory: Trajectory, outcome: Outcome) -> bool:
+    failed = [call.error for call in trajectory.tool_calls[-1:] if call.error]
+    return bool(failed and outcome.error) and not any(call.error for call in trajectory.model_calls[-1:])
 
 
 def _outage(outcome: Outcome, trajectory: Trajectory, *, blind: bool, stalled: bool) -> str | None:

@@ -1,5 +1,6 @@
 import json
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -21,6 +22,10 @@ if TYPE_CHECKING:
 @agent_option
 @timeout_option
 @click.option("--keep-personal-data", is_flag=True, help="Put no stand-ins in the golden.")
+@click.option("--state", is_flag=True, help="Also save what changed in the test environment, as checks.")
+@click.option(
+    "--setup", type=click.Path(path_type=Path), help="JSON of rows by table, put in first. Implies --state."
+)
 @with_project
 def command(
     project: "Project",
@@ -29,10 +34,12 @@ def command(
     text: str | None,
     input_json: str | None,
     keep_personal_data: bool,
+    state: bool,
+    setup: Path | None,
     **settings: Any,
 ) -> None:
     """Run the agent once, with its real tools, and save the golden."""
-    from tracekit.cli.promotions import show_promotions
+    from tracekit.cli.promotions import promotion_json, show_promotions
     from tracekit.launcher import launcher
     from tracekit_replay.run.capture import capture
 
@@ -43,8 +50,13 @@ def command(
     except ValueError as error:
         raise click.BadParameter(f"not valid JSON: {error}", param_hint="--input-json") from None
     project = project.overridden(**settings)
-    promotion = capture(project, launcher(project), case_id, given, keep_personal_data)
+    if state or setup:
+        from tracekit_replay.state.capture import capture_state
+
+        promotion = capture_state(project, launcher(project), case_id, given, setup, keep_personal_data)
+    else:
+        promotion = capture(project, launcher(project), case_id, given, keep_personal_data)
     show_promotions([promotion])
     if as_json:
-        emit(promotion)
+        emit(promotion_json(promotion))
     sys.exit(2 if promotion.action == "refused" else 0)
