@@ -4,8 +4,10 @@ import os
 import sys
 from multiprocessing.connection import Connection
 
-from tracekit.recorder.playback import ReplayRefused, playback_url, post
+from tracekit.recorder.playback import ReplayRefused, check_tools, playback_url, post
+from tracekit.recorder.restoring import restore
 from tracekit.recorder.setup import instrument_for_replay
+from tracekit.recorder.values import to_data
 from tracekit.recorder.worker import forking
 from tracekit.recorder.worker.errors import describe
 from tracekit.recorder.worker.graph import compiled_graph
@@ -19,6 +21,12 @@ def send(payload: bytes, signal: Signal) -> None:
     post(f"{playback_url()}/v1/{signal}", payload, "application/x-protobuf")
 
 
+def warm_up() -> None:
+    """What is imported on first use would otherwise be imported again in each fork."""
+    check_tools([], [])
+    to_data(restore({}, dict[str, str]))
+
+
 def main() -> None:
     _, *folders, name, descriptor = sys.argv
     os.set_inheritable(int(descriptor), False)
@@ -30,6 +38,7 @@ def main() -> None:
         sys.path[:] = dict.fromkeys([*folders, *sys.path])
         target = Target(name)
         recording.finish_setup()
+        warm_up()
         recording.flush()
     except ReplayRefused as refusal:
         line.send(WorkerReady(refusal=str(refusal)))
