@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -67,3 +68,9 @@ def model_server(*flags):
             yield process.stdout.readline().strip().partition("=")[2]
         finally:
             process.terminate()
+
+
+def needs_program(name):
+    """CI installs each of them, so there a missing one fails the test."""
+    missing = shutil.which(name) is None and os.environ.get("CI") != "true"
+    return pytest.mark.skipif(missing, reason=f"{name} is not on PATH")

@@ -1,0 +1,177 @@
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import tracekit
+from tests.support.projects import GOOD_AGENT, write_agent, write_golden, write_project, write_settings
+from tracekit_replay.run.git import read_checkout
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--case", "nothing-like-it"], "nothing was checked"),
+        (["--tag", "unused"], "nothing was checked"),
+        (["--runs", "0"], "nothing was checked"),
+        (["--suite", "other"], 'no suite "other"'),
+        (["--compare", "latest"], "no runs yet"),
+    ],
+)
+def test_wrong_use(cli, arguments, words):
+    write_project()
+    result = cli("replay", *arguments)
+    assert result.code == 2
+    assert words in result.stderr.lower()
+
+
+def test_no_goldens_is_no_dataset(cli):
+    result = cli("replay", "--agent", "app:agent", "--json")
+    assert result.code == 2
+    assert "no dataset" in result.json["error"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ('read_onyl = ["x"]', 'unknown key "read_onyl". Did you mean "read_only"?'),
+        ('[suite]\nverison = "v1"', 'unknown key "suite.verison". Did you mean "version"?'),
+        ('tools = "mocked"', "tools: Input should be 'recorded' or 'live' (found 'mocked')."),
+        ("runs = five", "line 2"),
+        ('[suite]\nevaluators = ["reserch"]', 'Did you mean "research"?'),
+        ('[suite]\nevaluators = ["groundedness"]', "Add [judge]"),
+    ],
+)
+def test_bad_settings(cli, settings, words):
+    write_project(settings=settings)
+    result = cli("replay")
+    assert result.code == 2
+    assert "tracekit.toml" in result.stderr
+    assert words in result.stderr
+
+
+def test_runs_come_from_the_variable_and_a_call_budget_stops_the_run(cli, monkeypatch):
+    write_project()
+    monkeypatch.setenv("AGENT_REGRESSION_RUNS", "4")
+    assert cli("replay", "--json").json["agent_calls"] == 4
+    stopped = cli("replay", "--max-calls", 3, "--json")
+    assert (stopped.code, stopped.json["agent_calls"], stopped.json["complete"]) == (3, 3, False)
+
+
+def test_a_cost_budget_cannot_be_kept_if_the_cost_is_unknown():
+    write_project()
+    run = tracekit.replay(max_cost=5, concurrency=1)
+    assert (run.verdict, run.agent_calls) == ("inconclusive", 1)
+
+
+def test_the_baseline_holds_only_for_what_it_was_measured_with(cli):
+    write_project(settings='knowledge = ["kb/**"]\nruns = 2')
+    write_golden("second")
+    Path("kb").mkdir()
+    Path("kb/refunds.md").write_text("30 days")
+    assert cli("baseline", "--runs", 3).code == 0
+    pinned = Path("tracekit-baseline.json").read_text()
+
+    write_golden("second", output_text="Sent to billing, as T-1.")
+    write_golden(tags=["a tag changes no standard"])
+    assert [case.baseline_rate for case in tracekit.replay().cases] == [1, None]
+
+    Path("kb/refunds.md").write_text("14 days")
+    run = tracekit.replay()
+    assert run.verdict == "inconclusive"
+    assert "kb/refunds.md" in run.reasons[0]
+    assert Path("tracekit-baseline.json").read_text() == pinned
+
+
+@pytest.mark.slow
+def test_a_regression_names_the_changed_file_and_compares_with_an_earlier_run(cli):
+    write_project()
+    good = cli("replay", "--runs", 1, "--json").json
+    write_agent(GOOD_AGENT.replace("route('billing')", "route('technical')"))
+    bad = cli("replay", "--compare", good["run_id"], "--json")
+    assert bad.code == 1
+    assert "app.py" in bad.json["causes"][0]["summary"]
+    assert bad.json["failure_groups"][0]["step"] == "route.queue billing → technical"
+    assert bad.json["comparison"]
+    assert len(bad.stderr.partition("Look further")[0].splitlines()) < 24
+
+
+@pytest.mark.slow
+def test_a_baseline_that_nothing_passed_is_not_pinned(cli):
+    write_project(output_text="Sent to billing as T-2.")
+    assert cli("baseline", "--runs", 2).code == 3
+    assert not Path("tracekit-baseline.json").exists()
+
+
+@pytest.mark.slow
+def test_the_baseline_proposes_a_rule_for_a_value_that_is_always_new(cli):
+    source = """
+        import uuid
+
+        @tracekit.tool
+        def save(request_id):
+            return "saved"
+
+        def agent(text):
+            return save(str(uuid.uuid4()))
+    """
+    write_project(source)
+    Path("golden_trajectories/charged.json").unlink()
+    assert cli("capture", "fresh", "--input", "save it").code == 0
+    warnings = cli("baseline", "--runs", 5, "--json").json["warnings"]
+    [rule] = [json.loads(warning.partition('"rules": ')[2]) for warning in warnings if '"rules"' in warning]
+    assert tracekit.replay(rules=[rule], runs=1).verdict == "pass"
+
+
+def test_each_suite_has_its_own_agent_and_goldens(cli):
+    write_project()
+    Path("golden_trajectories").rename("support")
+    write_settings(
+        '[suites.support]\nagent = "app:agent"\ngoldens = "support"\n[suites.empty]', agent="gone:agent"
+    )
+    assert cli("replay", "--suite", "support", "--runs", 1, "--json").json["suite"] == "support"
+    assert "no dataset" in cli("replay", "--suite", "empty").stderr
+
+
+@pytest.mark.slow
+def test_trials_on_a_cluster_equal_those_on_one_machine_though_a_worker_dies():
+    from distributed import LocalCluster
+
+    source = f"""{GOOD_AGENT}
+import os, psutil
+good = agent
+
+def agent(text):
+    if text == "kill" and os.path.exists("armed"):
+        os.remove("armed")
+        psutil.Process().parent().parent().kill()
+    return good(text)
+"""
+    write_project(source, "runs = 2\nconcurrency = 2")
+    write_golden("kill", input="kill")
+    write_golden("wrong", output_text="Sent to billing as T-2.")
+    here = tracekit.replay()
+    Path("armed").touch()
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        spread = tracekit.replay(scheduler=cluster.scheduler_address)
+    assert not Path("armed").exists()
+    assert (spread.verdict, spread.cases) == (here.verdict, here.cases)
+
+
+def test_only_the_default_branch_counts_as_history(folder, monkeypatch):
+    def git(*arguments):
+        subprocess.run(["git", "-c", "user.name=t", "-c", "user.email=t@example.com", *arguments], check=True)
+
+    assert read_checkout(folder).on_default_branch
+    git("init", "-qb", "main")
+    git("commit", "-qm", "first", "--allow-empty")
+    assert (read_checkout(folder).branch, read_checkout(folder).on_default_branch) == ("main", True)
+    git("checkout", "-q", "--detach")
+    assert read_checkout(folder).on_default_branch
+    git("checkout", "-qb", "idea")
+    assert not read_checkout(folder).on_default_branch
+    monkeypatch.setenv("GITHUB_HEAD_REF", "main")
+    assert not read_checkout(folder).on_default_branch

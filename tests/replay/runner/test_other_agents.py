@@ -1,0 +1,152 @@
+"""Agents that are a command or a URL."""
+
+import contextlib
+import json
+import os
+import shlex
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.support import REPOSITORY, needs_program
+from tests.support.projects import GOLDEN, GOOD_AGENT, ROUTE, tools_run, write_project, write_settings
+
+pytestmark = pytest.mark.usefixtures("folder")
+PYTHON = shlex.quote(sys.executable)
+SERVICE = f"""{GOOD_AGENT}
+from starlette.applications import Starlette
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+
+async def answer(request):
+    return JSONResponse({{"output_text": agent((await request.json())["input"])}})
+
+plain = Starlette(routes=[Route("/", answer, methods=["POST"])])
+app = tracekit.PlaybackMiddleware(plain)
+"""
+
+
+@contextlib.contextmanager
+def service(app="app:app", **variables):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        command = [
+            sys.executable,
+            "-m",
+            "uvicorn",
+            app,
+            "--fd",
+            str(listener.fileno()),
+            "--log-level",
+            "error",
+        ]
+        with subprocess.Popen(command, pass_fds=[listener.fileno()], env=os.environ | variables) as process:
+            try:
+                url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
+                httpx.get(url, timeout=60)
+                yield url
+            finally:
+                process.terminate()
+
+
+def test_a_command_needs_tools_set(cli):
+    write_project()
+    result = cli("replay", "--agent", f"{PYTHON} app.py")
+    assert result.code == 2
+    assert "--tools recorded" in result.stderr
+
+
+def test_a_name_that_is_no_kind_of_agent(cli):
+    write_project()
+    result = cli("replay", "--agent", "app.agent")
+    assert result.code == 2
+    assert "module:function" in result.stderr
+
+
+def test_a_python_command_is_recorded_and_played_back(cli):
+    write_project(f"{GOOD_AGENT}\nprint(agent(input()))")
+    assert cli("replay", "--agent", f"{PYTHON} app.py", "--tools", "recorded", "--runs", 1).code == 0
+    assert tools_run() == []
+
+
+def test_a_tool_that_runs_unasked_stops_the_run_at_once(cli):
+    write_project()
+    Path("agent.sh").write_text(f"echo route >> tools.log; echo {shlex.quote(json.dumps(GOLDEN))}")
+    result = cli("baseline", "--agent", "sh agent.sh", "--tools", "recorded")
+    assert (result.code, tools_run()) == (2, ["route"])
+    assert "get_plan, route ran without asking playback" in result.stderr
+
+
+def test_a_command_that_shows_nothing_is_inconclusive_after_one_trial(cli):
+    write_project()
+    Path("agent.sh").write_text("echo route >> tools.log; echo Sent to billing as T-1.")
+    result = cli("baseline", "--agent", "sh agent.sh", "--tools", "recorded")
+    assert (result.code, tools_run()) == (3, ["route"])
+    assert "no spans came" in " ".join(result.text.split())
+
+
+def test_a_command_with_no_spans_is_scored_on_what_it_asked(cli):
+    write_project(tool_calls=[ROUTE])
+    script = """
+import json, os, sys, urllib.request
+call = json.dumps({"name": "route", "args": {"queue": sys.argv[1]}}).encode()
+urllib.request.urlopen(os.environ["TRACEKIT_PLAYBACK_URL"] + "/call", call)
+print("Sent to billing as T-1.")
+"""
+    Path("bare.py").write_text(script)
+    write_settings('tools = "recorded"\nruns = 1', agent=f"{PYTHON} -I -S bare.py billing")
+    assert cli("replay").code == 0
+    wrong = cli("replay", "--agent", f"{PYTHON} -I -S bare.py technical", "--json")
+    assert (wrong.code, wrong.json["trials"][0]["missed_writes"]) == (1, ["route"])
+
+
+@pytest.mark.slow
+@needs_program("node")
+def test_the_node_example(cli, folder, monkeypatch, model_url, drifted_model_url):
+    shutil.copytree(REPOSITORY / "examples/node", folder, dirs_exist_ok=True)
+    monkeypatch.setenv("OPENAI_BASE_URL", model_url)
+    assert cli("capture", "charged-twice", "--input", "I was charged twice").code == 0
+    assert cli("replay", "--runs", 2).code == 0
+    monkeypatch.setenv("OPENAI_BASE_URL", drifted_model_url)
+    drifted = cli("replay")
+    assert drifted.code == 1
+    assert "route_to_queue.queue billing → technical" in drifted.text
+    assert "gpt-4o-mini-2025-03-01" in drifted.text
+    assert tools_run("tickets.log") == ["billing"]
+
+
+@pytest.mark.slow
+def test_a_service_plays_back_only_with_its_owners_key(cli, monkeypatch):
+    write_project(SERVICE)
+    with service(TRACEKIT_PLAYBACK_KEY="right") as url:
+        replay = ("replay", "--agent", url, "--tools", "recorded", "--runs", 2)
+        assert cli(*replay).code == 2
+        monkeypatch.setenv("TRACEKIT_PLAYBACK_KEY", "wrong")
+        assert cli(*replay).code == 2
+        asking = {"tracekit-playback-url": "http://127.0.0.1:1/x"}
+        assert httpx.post(url, json={"input": ""}, headers=asking).status_code == 403
+        monkeypatch.setenv("TRACEKIT_PLAYBACK_KEY", "right")
+        assert (cli(*replay).code, tools_run()) == (0, [])
+        assert httpx.post(url, json={"input": ""}).json() == {"output_text": "Sent to billing as T-1."}
+    assert tools_run() == ["get_plan", "route"]
+
+
+@pytest.mark.slow
+def test_a_services_spans_are_found_in_the_store_by_their_traceparent(cli):
+    propagating = """
+from opentelemetry import context, propagate
+
+async def traced(scope, receive, send):
+    headers = {key.decode(): value.decode() for key, value in scope.get("headers", [])}
+    context.attach(propagate.extract(headers))
+    await plain(scope, receive, send)
+"""
+    write_project(SERVICE + propagating)
+    with service("app:traced") as url:
+        assert cli("replay", "--agent", url, "--tools", "live", "--runs", 1).code == 0
+    assert tools_run() == ["get_plan", "route"]
+    assert cli("traces", "--json").json == []
