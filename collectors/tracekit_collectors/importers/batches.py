@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.importers.report import FileReport
 from tracekit_collectors.signals import Request, Signal, record_lists
 
@@ -36,12 +37,19 @@ class Batches:
             self._payloads["traces"].clear()
         for signal, payload in self._payloads.items():
             if payload:
-                self._store.add(bytes(payload), signal)
+                self._send(bytes(payload), signal)
                 payload.clear()
         for ids, report in self._arrivals.items():
             report.known += ids in known
             report.new += ids not in known
         self._arrivals.clear()
+
+    def _send(self, payload: bytes, signal: Signal) -> None:
+        try:
+            self._store.add(payload, signal)
+        except OSError as error:
+            mend = "Check its permissions and its free space, then import again."
+            raise TracekitError(f"The store cannot be written: {error}. {mend}") from error
 
     def _count_spans(self, request: ExportTraceServiceRequest, report: FileReport, place: str) -> None:
         for spans in record_lists(request):

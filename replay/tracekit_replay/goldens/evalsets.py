@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tracekit_collectors.conventions.messages import read_message, text_of
-from tracekit_collectors.conventions.parts import Result
+from tracekit_collectors.conventions.content.messages import read_message, text_of
+from tracekit_collectors.conventions.content.parts import Result
+from tracekit_collectors.conventions.content.values import as_dict, as_list
 from tracekit_collectors.conventions.reading import first
-from tracekit_collectors.conventions.values import as_dict, as_list
 from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.importers import FileReport
 from tracekit_collectors.masking import Masker

@@ -1,9 +1,9 @@
 """Google's Agent Development Kit: GenAI names, and Gemini's bodies in `gcp.vertex.agent.*`."""
 
-from tracekit_collectors.conventions.bodies import read_response
+from tracekit_collectors.conventions.content.bodies import read_response
+from tracekit_collectors.conventions.content.tool_values import set_result
+from tracekit_collectors.conventions.content.values import as_dict, decode
 from tracekit_collectors.conventions.reading import Reading
-from tracekit_collectors.conventions.tool_values import set_result
-from tracekit_collectors.conventions.values import as_dict, decode
 from tracekit_collectors.spans import Span
 
 _PREFIX = "gcp.vertex.agent"

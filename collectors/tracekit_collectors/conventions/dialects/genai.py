@@ -1,12 +1,11 @@
 """OpenTelemetry's GenAI conventions, current and older, with content in attributes, events or logs."""
 
-from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from tracekit_collectors.conventions.reading import MISSING, Kind, Reading, first, present
-from tracekit_collectors.conventions.tool_values import read_arguments, set_result
-from tracekit_collectors.conventions.values import as_dict, decode, guess, unflatten
+from tracekit_collectors.conventions.content.events import numbered_messages, read_message_events
+from tracekit_collectors.conventions.content.tool_values import set_call
+from tracekit_collectors.conventions.reading import Kind, Reading, present
 from tracekit_collectors.spans import Span
 
 _MODEL_OPERATIONS = ("chat", "text_completion", "generate_content", "call_llm", "completion", "responses")
@@ -19,7 +18,10 @@ _KINDS: dict[str, Kind] = {
     "execute_tool": "tool",
     "retrieval": "retrieval",
 }
-_MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+_REPLY_KEYS = {"gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "gen_ai.completion.0.role"}
+_REPLY_KEYS |= {"gen_ai.response.finish_reasons", "gen_ai.completion"}
+_ARGUMENT_KEYS = ("gen_ai.tool.call.arguments", "gen_ai.tool.args", "gen_ai.tool.input")
+_RESULT_KEYS = ("gen_ai.tool.call.result", "gen_ai.output", "gen_ai.tool.output")
 
 
 def read(span: Span, reading: Reading) -> None:
@@ -44,18 +46,6 @@ def read(span: Span, reading: Reading) -> None:
         _read_content(span, attributes, reading)
 
 
-def read_message_events(events: Iterable[tuple[str, dict[str, Any]]], reading: Reading) -> None:
-    """The older form: an event for each message, and one for each choice. Takes names and fields."""
-    prompt, choices = [], []
-    for name, fields in events:
-        if name == "gen_ai.choice":
-            choices.append(_event_message("assistant", fields))
-        elif name in _MESSAGE_EVENTS:
-            prompt.append(_event_message(_MESSAGE_EVENTS[name], fields))
-    reading.inputs = [*reading.inputs, prompt] if prompt else reading.inputs
-    reading.outputs = [*reading.outputs, choices[:1]] if choices else reading.outputs
-
-
 def _with_event_attributes(span: Span) -> dict[str, Any]:
     """Attributes that are too large or too private for the span are sent in events, by the same names."""
     logged = {key: value for event in reversed(span.events) for key, value in event.attributes.items()}
@@ -65,29 +55,13 @@ def _with_event_attributes(span: Span) -> dict[str, Any]:
 def _kind_without_operation(attributes: dict[str, Any]) -> Kind:
     if "gen_ai.tool.name" in attributes:
         return "tool"
-    if "gen_ai.request.model" not in attributes:
-        return "other"
-    replied = (
-        "gen_ai.usage.output_tokens",
-        "gen_ai.usage.completion_tokens",
-        "gen_ai.response.finish_reasons",
-    )
-    return (
-        "model" if present(attributes, *replied, "gen_ai.completion.0.role", "gen_ai.completion") else "other"
-    )
+    return "model" if "gen_ai.request.model" in attributes and _REPLY_KEYS & attributes.keys() else "other"
 
 
 def _read_tool(span: Span, attributes: dict[str, Any], reading: Reading) -> None:
     reading.name = attributes.get("gen_ai.tool.name") or span.name.removeprefix("execute_tool ")
     reading.call_id = attributes.get("gen_ai.tool.call.id")
-    arguments = first(attributes, "gen_ai.tool.call.arguments", "gen_ai.tool.args", "gen_ai.tool.input")
-    if arguments is not None:
-        reading.arguments = read_arguments(arguments)
-    result = first(
-        attributes, "gen_ai.tool.call.result", "gen_ai.output", "gen_ai.tool.output", default=MISSING
-    )
-    if result is not MISSING:
-        set_result(reading, guess(result))
+    set_call(reading, present(attributes, *_ARGUMENT_KEYS)[:1], present(attributes, *_RESULT_KEYS)[:1])
 
 
 def _read_request(attributes: dict[str, Any], reading: Reading) -> None:
@@ -104,9 +78,8 @@ def _read_request(attributes: dict[str, Any], reading: Reading) -> None:
     )
     reading.input_tokens = get("gen_ai.usage.input_tokens", get("gen_ai.usage.prompt_tokens"))
     reading.output_tokens = get("gen_ai.usage.output_tokens", get("gen_ai.usage.completion_tokens"))
-    reading.cache_read_tokens = get("gen_ai.usage.cache_read.input_tokens") or get(
-        "gen_ai.usage.cache_read_input_tokens"
-    )
+    cache_read = get("gen_ai.usage.cache_read.input_tokens")
+    reading.cache_read_tokens = cache_read or get("gen_ai.usage.cache_read_input_tokens")
     reading.cache_write_tokens = (
         get("gen_ai.usage.cache_creation.input_tokens")
         or get("gen_ai.usage.cache_write.input_tokens")
@@ -121,54 +94,7 @@ def _read_content(span: Span, attributes: dict[str, Any], reading: Reading) -> N
     reading.inputs = present(attributes, "gen_ai.input.messages", "gen_ai.prompt")
     reading.outputs = present(attributes, "gen_ai.output.messages", "gen_ai.completion", "gen_ai.output")
     if "gen_ai.prompt.0.role" in attributes or "gen_ai.prompt.0.content" in attributes:
-        reading.inputs.append(partial(_indexed_messages, attributes, "gen_ai.prompt.", "user"))
-        reading.outputs.append(partial(_indexed_messages, attributes, "gen_ai.completion.", "assistant"))
+        reading.inputs.append(partial(numbered_messages, attributes, "gen_ai.prompt.", "user"))
+        reading.outputs.append(partial(numbered_messages, attributes, "gen_ai.completion.", "assistant"))
     if span.events:
-        events = (
-            (
-                event.name,
-                as_dict(event.body or event.attributes.get("gen_ai.event.content")) or event.attributes,
-            )
-            for event in span.events
-        )
-        read_message_events(events, reading)
-
-
-def _indexed_messages(attributes: dict[str, Any], prefix: str, role: str) -> list[dict[str, Any]]:
-    return [_event_message(role, as_dict(fields)) for fields in unflatten(attributes, prefix)]
-
-
-def _event_message(role: str, fields: dict[str, Any]) -> dict[str, Any]:
-    inner = fields.get("message")
-    message = {"role": role, **(inner if isinstance(inner, dict) else fields)}
-    if isinstance(inner, str):
-        message["content"] = inner
-    blocks = decode(message.get("content"))
-    if isinstance(blocks, list) and blocks and all(map(_is_block, blocks)):
-        message["content"] = blocks
-    return message
-
-
-def _is_block(value: Any) -> bool:
-    """Content blocks are sent as JSON text, which a user's or a tool's own text may be too."""
-    if not isinstance(value, dict):
-        return False
-    if value.keys() <= {
-        "text",
-        "toolUse",
-        "toolResult",
-        "reasoningContent",
-        "image",
-        "document",
-        "cachePoint",
-    }:
-        return len(value) == 1
-    return value.get("type") in (
-        "text",
-        "tool_use",
-        "tool_result",
-        "image_url",
-        "input_text",
-        "output_text",
-        "thinking",
-    )
+        read_message_events(span.events, reading)

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from tracekit_collectors.conventions.bodies import read_response
+from tracekit_collectors.conventions.content.bodies import read_response
+from tracekit_collectors.conventions.content.tool_values import set_call
+from tracekit_collectors.conventions.content.values import as_dict, as_list
 from tracekit_collectors.conventions.reading import Reading, present
-from tracekit_collectors.conventions.tool_values import read_arguments, set_result
-from tracekit_collectors.conventions.values import as_dict, as_list, guess
 from tracekit_collectors.spans import Span
 
 
@@ -19,10 +19,7 @@ def read(span: Span, reading: Reading) -> None:
     reading.inputs, reading.outputs = inputs, outputs
     if span.name == "haystack.agent.step.tool":
         reading.kind = "tool"
-        for arguments in inputs:
-            reading.arguments = read_arguments(arguments)
-        for result in outputs:
-            set_result(reading, guess(result))
+        set_call(reading, inputs, outputs)
     elif span.name == "haystack.agent.step.llm" or component.endswith("Generator"):
         _read_model(outputs, reading)
     elif component.endswith("Retriever"):

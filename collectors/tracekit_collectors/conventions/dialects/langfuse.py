@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from tracekit_collectors.conventions.bodies import read_usage
+from tracekit_collectors.conventions.content.bodies import read_usage
+from tracekit_collectors.conventions.content.tool_values import set_call, tool_message
+from tracekit_collectors.conventions.content.values import as_count, as_dict, as_list, resolve
 from tracekit_collectors.conventions.reading import Kind, Reading, first, present
-from tracekit_collectors.conventions.tool_values import read_arguments, set_result, tool_message
-from tracekit_collectors.conventions.values import as_count, as_dict, as_list, guess, resolve
 from tracekit_collectors.spans import Span
 
 _KINDS: dict[str, Kind] = {
@@ -34,10 +34,7 @@ def read(span: Span, reading: Reading) -> None:
     if reading.kind == "step" and _is_tool(span.name, outputs):
         reading.kind = "tool"
     if reading.kind == "tool":
-        for arguments in inputs:
-            reading.arguments = read_arguments(arguments)
-        for result in outputs:
-            set_result(reading, guess(result))
+        set_call(reading, inputs, outputs)
     elif reading.kind == "model":
         _read_model(attributes, reading)
     else:

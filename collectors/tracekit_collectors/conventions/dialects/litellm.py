@@ -1,9 +1,9 @@
 """LiteLLM's own callback. Under a program's span it writes each call's attributes over the last one's,
 so only its spans of the raw requests tell them all."""
 
-from tracekit_collectors.conventions.bodies import read_response
+from tracekit_collectors.conventions.content.bodies import read_response
+from tracekit_collectors.conventions.content.values import guess
 from tracekit_collectors.conventions.reading import Reading
-from tracekit_collectors.conventions.values import guess
 from tracekit_collectors.spans import Span
 
 _REQUEST_KEYS = {"messages", "contents", "system", "tools"}

@@ -1,7 +1,7 @@
 """Mastra's exporter: GenAI names, with the replies and the agent's answer in `mastra.*`."""
 
+from tracekit_collectors.conventions.content.values import as_dict, as_text
 from tracekit_collectors.conventions.reading import Reading, present
-from tracekit_collectors.conventions.values import as_dict, as_text
 from tracekit_collectors.spans import Span
 
 

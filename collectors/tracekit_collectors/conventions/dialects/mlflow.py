@@ -3,10 +3,10 @@
 from functools import partial
 from typing import Any
 
-from tracekit_collectors.conventions.bodies import read_response, read_usage
+from tracekit_collectors.conventions.content.bodies import read_response, read_usage
+from tracekit_collectors.conventions.content.tool_values import set_result
+from tracekit_collectors.conventions.content.values import as_dict, decode
 from tracekit_collectors.conventions.reading import Kind, Reading, present
-from tracekit_collectors.conventions.tool_values import set_result
-from tracekit_collectors.conventions.values import as_dict, decode
 from tracekit_collectors.spans import Span
 
 _KINDS: dict[str, Kind] = {

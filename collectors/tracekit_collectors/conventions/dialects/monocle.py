@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from tracekit_collectors.conventions.bodies import read_usage
+from tracekit_collectors.conventions.content.bodies import read_usage
+from tracekit_collectors.conventions.content.tool_values import set_call
+from tracekit_collectors.conventions.content.values import as_dict, as_list
 from tracekit_collectors.conventions.reading import Kind, Reading, present
-from tracekit_collectors.conventions.tool_values import read_arguments, set_result
-from tracekit_collectors.conventions.values import as_dict, as_list, guess
 from tracekit_collectors.spans import Span
 
 _KINDS: dict[str, Kind] = {
@@ -26,10 +26,7 @@ def read(span: Span, reading: Reading) -> None:
     inputs = present(events.get("data.input", {}), "input")
     outputs = present(events.get("data.output", {}), "response")
     if reading.kind == "tool":
-        for arguments in inputs:
-            reading.arguments = read_arguments(arguments)
-        for result in outputs:
-            set_result(reading, guess(result))
+        set_call(reading, inputs, outputs)
     elif reading.kind == "model":
         reading.request_model = attributes.get("entity.2.name")
         read_usage(reading, events.get("metadata"))

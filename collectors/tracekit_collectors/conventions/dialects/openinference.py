@@ -4,10 +4,10 @@ import re
 from functools import partial
 from typing import Any
 
-from tracekit_collectors.conventions.bodies import read_response
+from tracekit_collectors.conventions.content.bodies import read_response
+from tracekit_collectors.conventions.content.tool_values import read_arguments, set_result
+from tracekit_collectors.conventions.content.values import as_dict, as_list, guess, unflatten
 from tracekit_collectors.conventions.reading import Kind, Reading, first, present
-from tracekit_collectors.conventions.tool_values import read_arguments, set_result
-from tracekit_collectors.conventions.values import as_dict, as_list, guess, unflatten
 from tracekit_collectors.spans import Span
 
 _KINDS: dict[str, Kind] = {
@@ -39,10 +39,8 @@ def read(span: Span, reading: Reading) -> None:
         _read_usage(attributes, reading)
         _read_model(span, reading)
     elif reading.kind == "retrieval":
-        reading.outputs = [
-            partial(unflatten, attributes, "retrieval.documents."),
-            *present(attributes, "output.value"),
-        ]
+        documents = partial(unflatten, attributes, "retrieval.documents.")
+        reading.outputs = [documents, *present(attributes, "output.value")]
     else:
         _read_enclosing(span, reading)
 
@@ -69,9 +67,8 @@ def _read_tool(span: Span, reading: Reading) -> None:
     reading.call_id = first(attributes, "tool.id", "tool_call.id", default=reading.call_id)
     if "input.value" in attributes:
         schema = as_dict(attributes.get("tool.parameters"))
-        reading.arguments = read_arguments(
-            attributes["input.value"], list(as_dict(schema.get("properties", schema)))
-        )
+        parameters = list(as_dict(schema.get("properties", schema)))
+        reading.arguments = read_arguments(attributes["input.value"], parameters)
     if "output.value" in attributes:
         set_result(reading, _tool_output(span))
     if span.name.startswith("handoff") and "tool.name" not in attributes:
@@ -114,11 +111,8 @@ def _read_model(span: Span, reading: Reading) -> None:
     reading.request_model = requested or reading.request_model or reading.response_model
     reading.finish_reason = attributes.get("llm.finish_reason", reading.finish_reason)
     reading.tools = _tool_schemas(attributes) or settings.get("tools") or reading.tools
-    if (
-        attributes.get("llm.input_messages.0.message.role")
-        == "system"
-        != attributes.get("llm.input_messages.1.message.role")
-    ):
+    roles = [attributes.get(f"llm.input_messages.{number}.message.role") for number in (0, 1)]
+    if roles[0] == "system" and roles[1] != "system":
         reading.instructions = attributes.get("llm.input_messages.0.message.content")
     _read_messages(span, reading)
 
@@ -129,8 +123,9 @@ def _read_messages(span: Span, reading: Reading) -> None:
     flattened = partial(_messages, attributes, "llm.input_messages.")
     requests, responses = present(attributes, "input.value"), present(attributes, "output.value")
     reading.inputs = [*requests, flattened, *present(attributes, "llm.prompts"), *reading.inputs]
-    replies = [] if span.dropped_attributes and responses else [_messages(attributes, "llm.output_messages.")]
-    reading.outputs = [*replies, *responses, *reading.outputs]
+    reply = _messages(attributes, "llm.output_messages.")
+    replies = [*map(as_dict, responses), reply] if span.dropped_attributes else [reply, *responses]
+    reading.outputs = [*replies, *reading.outputs]
     for response in map(as_dict, responses):
         read_response(reading, response)
         if isinstance(raw := response.get("raw"), str) and (named := _MODEL_IN_REPR.findall(raw)):
@@ -151,12 +146,8 @@ def _messages(attributes: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
         parts = [as_dict(part).get("message_content") for part in as_list(message.get("contents"))]
         calls = [as_dict(call).get("tool_call") for call in as_list(message.get("tool_calls"))]
         if "function_call_name" in message:
-            calls.append(
-                {
-                    "name": message["function_call_name"],
-                    "arguments": message.get("function_call_arguments_json"),
-                }
-            )
+            arguments = message.get("function_call_arguments_json")
+            calls.append({"name": message["function_call_name"], "arguments": arguments})
         content = message.get("content") or parts or message.get("content")
         messages.append({"role": "assistant", **message, "content": content, "tool_calls": calls})
     return messages

@@ -3,9 +3,9 @@
 from functools import partial
 from typing import Any
 
+from tracekit_collectors.conventions.content.tool_values import read_arguments, set_result
+from tracekit_collectors.conventions.content.values import as_dict, decode, unflatten
 from tracekit_collectors.conventions.reading import Kind, Reading, present
-from tracekit_collectors.conventions.tool_values import read_arguments, set_result
-from tracekit_collectors.conventions.values import as_dict, decode, unflatten
 from tracekit_collectors.spans import Span
 
 _KINDS: dict[str, Kind] = {"workflow": "agent", "agent": "agent", "task": "step", "tool": "tool"}

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from tracekit_collectors.conventions.dialects.genai import read_message_events
+from tracekit_collectors.conventions.content.events import read_message_events
+from tracekit_collectors.conventions.content.tool_values import set_call
+from tracekit_collectors.conventions.content.values import as_dict, as_list
 from tracekit_collectors.conventions.reading import MISSING, Reading, present
-from tracekit_collectors.conventions.tool_values import read_arguments, set_result
-from tracekit_collectors.conventions.values import as_dict, as_list, guess
-from tracekit_collectors.spans import Span
+from tracekit_collectors.spans import Event, Span
 
 
 def read(span: Span, reading: Reading) -> None:
@@ -23,14 +23,11 @@ def read(span: Span, reading: Reading) -> None:
             "function_tools"
         )
         events = map(as_dict, as_list(attributes.get("events")))
-        read_message_events(((fields.get("event.name", ""), fields) for fields in events), reading)
+        read_message_events((Event(str(fields.get("event.name")), 0, fields) for fields in events), reading)
 
 
 def _read_tool(attributes: dict[str, Any], reading: Reading) -> None:
-    for arguments in present(attributes, "tool_arguments"):
-        reading.arguments = read_arguments(arguments)
-    for response in present(attributes, "tool_response"):
-        set_result(reading, guess(response))
+    set_call(reading, present(attributes, "tool_arguments"), present(attributes, "tool_response"))
     reading.result_may_be_text = reading.result is not MISSING and not isinstance(reading.result, str)
     if str(attributes.get("logfire.msg")).startswith("running output function"):
         reading.kind = "control"

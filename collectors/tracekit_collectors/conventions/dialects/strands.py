@@ -1,10 +1,10 @@
 """Strands Agents: GenAI names, with Bedrock's content blocks in events."""
 
-from tracekit_collectors.conventions.messages import text_of
+from tracekit_collectors.conventions.content.messages import text_of
+from tracekit_collectors.conventions.content.replies import read_reply
+from tracekit_collectors.conventions.content.tool_values import blocks_value, read_arguments
+from tracekit_collectors.conventions.content.values import as_list
 from tracekit_collectors.conventions.reading import Reading
-from tracekit_collectors.conventions.replies import read_reply
-from tracekit_collectors.conventions.tool_values import blocks_value, read_arguments
-from tracekit_collectors.conventions.values import as_list
 from tracekit_collectors.spans import Span
 
 

@@ -1,8 +1,8 @@
 """tracekit's own spans, from `@tracekit.agent`, `@tracekit.tool` and `tracekit.tag()`."""
 
 from tracekit_collectors.attributes import INPUT, OUTPUT, READ_ONLY, TAGS
+from tracekit_collectors.conventions.content.values import as_list, decode
 from tracekit_collectors.conventions.reading import Reading, present
-from tracekit_collectors.conventions.values import as_list, decode
 from tracekit_collectors.spans import Span
 
 

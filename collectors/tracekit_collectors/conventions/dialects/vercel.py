@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from tracekit_collectors.conventions.content.tool_values import set_result
+from tracekit_collectors.conventions.content.values import as_list, decode
 from tracekit_collectors.conventions.reading import Reading, first, present
-from tracekit_collectors.conventions.tool_values import set_result
-from tracekit_collectors.conventions.values import as_list, decode
 from tracekit_collectors.spans import Span
 
 _CALLS = ("ai.generateText", "ai.streamText", "ai.generateObject", "ai.streamObject")

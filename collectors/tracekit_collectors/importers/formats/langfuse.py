@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tracekit_collectors.conventions.values import as_dict, as_list
+from tracekit_collectors.conventions.content.values import as_dict, as_list
 from tracekit_collectors.errors import TracekitError
 
 NAME = "Langfuse"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tracekit_collectors.conventions.values import as_dict
+from tracekit_collectors.conventions.content.values import as_dict
 
 NAME = "MLflow"
 

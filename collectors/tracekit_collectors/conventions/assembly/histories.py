@@ -3,13 +3,13 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 
-from tracekit_collectors.conventions.duplicates import arguments_agree
-from tracekit_collectors.conventions.evidence import Evidence
-from tracekit_collectors.conventions.messages import Message, read_messages
-from tracekit_collectors.conventions.model_calls import Exchange
-from tracekit_collectors.conventions.parts import Result
+from tracekit_collectors.conventions.assembly.duplicates import arguments_agree
+from tracekit_collectors.conventions.assembly.evidence import Evidence
+from tracekit_collectors.conventions.assembly.model_calls import Exchange
+from tracekit_collectors.conventions.content.messages import Message, read_messages
+from tracekit_collectors.conventions.content.parts import Result
+from tracekit_collectors.conventions.content.replies import conversations
 from tracekit_collectors.conventions.reading import MISSING
-from tracekit_collectors.conventions.replies import conversations
 from tracekit_collectors.trajectory import ToolCall
 
 Waiting = dict[str | None, list[Evidence]]

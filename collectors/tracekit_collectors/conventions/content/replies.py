@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tracekit_collectors.conventions.messages import (
+from tracekit_collectors.conventions.content.messages import (
     Message,
     find_messages,
     read_message,
     read_messages,
     text_of,
 )
+from tracekit_collectors.conventions.content.values import resolve
 from tracekit_collectors.conventions.reading import Reading, first
-from tracekit_collectors.conventions.values import resolve
 
 
 @dataclass(slots=True)
@@ -32,7 +32,7 @@ def read_reply(model: Reading) -> Message | None:
         value = resolve(source)
         if unread := find_messages(value):
             reply = _joined(unread)
-        elif text := _completion(value):
+        elif reply is None and (text := _completion(value)):
             reply = Message("assistant", text, [], [])
         if reply and (reply.text or reply.calls):
             return reply

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from tracekit_collectors.conventions.content.values import as_dict, as_list, as_name, as_text, guess
 from tracekit_collectors.conventions.reading import Reading
-from tracekit_collectors.conventions.values import as_dict, as_list, as_name, as_text, guess
 
 _BLOCK_KEYS = {"type", "text", "content", "annotations", "meta", "_meta", "id", "cache_control"}
 _MCP_KEYS = {"content", "structuredContent", "structured_content", "isError", "is_error", "meta", "_meta"}
@@ -30,6 +30,14 @@ def is_python_call(value: dict[str, Any]) -> bool:
     if not isinstance(value.get("kwargs"), dict):
         return False
     return isinstance(value.get("args"), list) or len(value) == 1
+
+
+def set_call(reading: Reading, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
+    """Takes the recorded text of a call's arguments and of its result, each in a list if there is one."""
+    for arguments in inputs:
+        reading.arguments = read_arguments(arguments)
+    for result in outputs:
+        set_result(reading, guess(result))
 
 
 def set_result(reading: Reading, value: Any) -> None:

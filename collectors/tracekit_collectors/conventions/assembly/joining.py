@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
-from tracekit_collectors.conventions.messages import Message
+from tracekit_collectors.conventions.assembly.tree import Node
+from tracekit_collectors.conventions.content.messages import Message
+from tracekit_collectors.conventions.content.replies import Prompt, read_prompt, read_reply
 from tracekit_collectors.conventions.reading import MISSING
-from tracekit_collectors.conventions.replies import Prompt, read_prompt, read_reply
-from tracekit_collectors.conventions.tree import Node
 
 _TOOL_PERIOD_NS = 60 * 10**9
 _UNIQUE_ID_LENGTH = 20

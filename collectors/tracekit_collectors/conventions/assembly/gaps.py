@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tracekit_collectors.conventions.model_calls import Exchange
+from tracekit_collectors.conventions.assembly.model_calls import Exchange
+from tracekit_collectors.conventions.assembly.tool_calls import Calls
+from tracekit_collectors.conventions.assembly.tree import Node
+from tracekit_collectors.conventions.assembly.turn import Turn
+from tracekit_collectors.conventions.content.values import is_cut_json
 from tracekit_collectors.conventions.reading import MISSING
-from tracekit_collectors.conventions.tool_calls import Calls
-from tracekit_collectors.conventions.tree import Node
-from tracekit_collectors.conventions.turn import Turn
-from tracekit_collectors.conventions.values import is_cut_json
 from tracekit_collectors.trajectory import Gap
 
 _CAPTURE = (

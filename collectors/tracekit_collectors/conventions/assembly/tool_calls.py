@@ -4,16 +4,16 @@ from dataclasses import dataclass, field
 from operator import itemgetter
 
 from tracekit_collectors.attributes import MISS_MARKER
-from tracekit_collectors.conventions.control import Agents, is_answer, may_hand_off
-from tracekit_collectors.conventions.duplicates import distinct_tools
-from tracekit_collectors.conventions.evidence import Evidence
-from tracekit_collectors.conventions.histories import find_results, read_requests
-from tracekit_collectors.conventions.model_calls import Exchange
-from tracekit_collectors.conventions.pairing import pair_spans
+from tracekit_collectors.conventions.assembly.control import Agents, is_answer, may_hand_off
+from tracekit_collectors.conventions.assembly.duplicates import distinct_tools
+from tracekit_collectors.conventions.assembly.evidence import Evidence
+from tracekit_collectors.conventions.assembly.histories import find_results, read_requests
+from tracekit_collectors.conventions.assembly.model_calls import Exchange
+from tracekit_collectors.conventions.assembly.pairing import pair_spans
+from tracekit_collectors.conventions.assembly.tree import Node
+from tracekit_collectors.conventions.content.tool_values import error_text
+from tracekit_collectors.conventions.content.values import as_name, as_text, guess, leaves
 from tracekit_collectors.conventions.reading import MISSING
-from tracekit_collectors.conventions.tool_values import error_text
-from tracekit_collectors.conventions.tree import Node
-from tracekit_collectors.conventions.values import as_name, as_text, guess, leaves
 from tracekit_collectors.trajectory import ToolCall
 
 

@@ -3,10 +3,10 @@
 from functools import lru_cache
 from typing import Any
 
-from tracekit_collectors.conventions.messages import find_messages, text_of
+from tracekit_collectors.conventions.content.messages import find_messages, text_of
+from tracekit_collectors.conventions.content.tool_values import langchain_fields
+from tracekit_collectors.conventions.content.values import as_dict, as_list, as_text, decode, resolve
 from tracekit_collectors.conventions.reading import Reading, first
-from tracekit_collectors.conventions.tool_values import langchain_fields
-from tracekit_collectors.conventions.values import as_dict, as_list, as_text, decode, resolve
 
 _INPUT_KEYS = ("input_tokens", "prompt_tokens", "inputTokens", "promptTokens", "input")
 _OUTPUT_KEYS = ("output_tokens", "completion_tokens", "outputTokens", "completionTokens", "output")

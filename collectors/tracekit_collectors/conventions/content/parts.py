@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from tracekit_collectors.conventions.content.tool_values import blocks_value, unwrap_result
+from tracekit_collectors.conventions.content.values import as_dict, as_name, decode, guess
 from tracekit_collectors.conventions.reading import MISSING, first
-from tracekit_collectors.conventions.tool_values import blocks_value, unwrap_result
-from tracekit_collectors.conventions.values import as_dict, as_name, decode, guess
 from tracekit_collectors.trajectory import ToolCall
 
 _CALL_TYPES = {"tool_call", "tool_use", "tool-call", "function_call", "function", "custom_tool_call"}

@@ -2,10 +2,10 @@
 
 from collections import defaultdict, deque
 
-from tracekit_collectors.conventions.duplicates import arguments_agree
-from tracekit_collectors.conventions.evidence import Evidence
-from tracekit_collectors.conventions.tree import Node
-from tracekit_collectors.conventions.values import as_dict
+from tracekit_collectors.conventions.assembly.duplicates import arguments_agree
+from tracekit_collectors.conventions.assembly.evidence import Evidence
+from tracekit_collectors.conventions.assembly.tree import Node
+from tracekit_collectors.conventions.content.values import as_dict
 
 
 def pair_spans(requests: list[Evidence], tools: list[Node]) -> list[Node]:

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tracekit_collectors.conventions.parts import Result, read_call, read_part, read_result
+from tracekit_collectors.conventions.content.parts import Result, read_call, read_part, read_result
+from tracekit_collectors.conventions.content.tool_values import langchain_fields
+from tracekit_collectors.conventions.content.values import as_dict, as_list, guess
 from tracekit_collectors.conventions.reading import MISSING, first
-from tracekit_collectors.conventions.tool_values import langchain_fields
-from tracekit_collectors.conventions.values import as_dict, as_list, guess
 from tracekit_collectors.trajectory import ToolCall
 
 _ROLES = {

@@ -5,15 +5,15 @@ from itertools import chain
 from typing import Any, TypeVar
 
 from tracekit_collectors.attributes import RUN_ID
-from tracekit_collectors.conventions.documents import read_documents
-from tracekit_collectors.conventions.gaps import Run, find_gaps
-from tracekit_collectors.conventions.joining import identity, is_fragment, join_traces, loop_links
-from tracekit_collectors.conventions.model_calls import Exchange, read_exchanges
-from tracekit_collectors.conventions.parts import read_call
-from tracekit_collectors.conventions.tool_calls import mark_miss, read_calls
-from tracekit_collectors.conventions.tree import Node, read_traces, start_order
-from tracekit_collectors.conventions.turn import read_turn
-from tracekit_collectors.conventions.values import as_list, as_name
+from tracekit_collectors.conventions.assembly.gaps import Run, find_gaps
+from tracekit_collectors.conventions.assembly.joining import identity, is_fragment, join_traces, loop_links
+from tracekit_collectors.conventions.assembly.model_calls import Exchange, read_exchanges
+from tracekit_collectors.conventions.assembly.tool_calls import mark_miss, read_calls
+from tracekit_collectors.conventions.assembly.tree import Node, read_traces, start_order
+from tracekit_collectors.conventions.assembly.turn import read_turn
+from tracekit_collectors.conventions.content.documents import read_documents
+from tracekit_collectors.conventions.content.parts import read_call
+from tracekit_collectors.conventions.content.values import as_list, as_name
 from tracekit_collectors.spans import LogRecord, Span
 from tracekit_collectors.trajectory import ToolCall, Trajectory
 

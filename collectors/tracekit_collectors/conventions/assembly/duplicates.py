@@ -1,12 +1,11 @@
 """Counting once a call that several instrumentations recorded."""
 
 from collections import defaultdict
-from collections.abc import Hashable
 
+from tracekit_collectors.conventions.assembly.tree import Node
+from tracekit_collectors.conventions.content.replies import read_reply
+from tracekit_collectors.conventions.content.values import leaves
 from tracekit_collectors.conventions.reading import MISSING
-from tracekit_collectors.conventions.replies import read_reply
-from tracekit_collectors.conventions.tree import Node
-from tracekit_collectors.conventions.values import leaves
 
 _REQUEST_FACTS = ("provider", "request_model", "response_id", "finish_reason", "instructions", "tools")
 _SERVER_FACTS = (
@@ -81,7 +80,7 @@ def _merge_nested(models: list[Node]) -> list[Node]:
 
 def _merge_beside(models: list[Node]) -> list[Node]:
     kept: dict[Node, None] = {}
-    latest: dict[Hashable, Node] = {}
+    latest: dict[str, Node] = {}
     for node in models:
         keys = _identities(node)
         twin = next((latest[key] for key in keys if key in latest and _same_request(latest[key], node)), None)
@@ -96,7 +95,7 @@ def _merge_beside(models: list[Node]) -> list[Node]:
     return list(kept)
 
 
-def _identities(node: Node) -> list[Hashable]:
+def _identities(node: Node) -> list[str]:
     reply = read_reply(node)
     said = reply and (reply.calls[0].call_id if reply.calls else reply.text)
     usage = (node.input_tokens, node.output_tokens) if node.input_tokens else None

@@ -4,14 +4,14 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from tracekit_collectors.conventions.messages import find_messages, read_message, read_messages
-from tracekit_collectors.conventions.model_calls import Exchange
+from tracekit_collectors.conventions.assembly.model_calls import Exchange
+from tracekit_collectors.conventions.assembly.tool_calls import Calls
+from tracekit_collectors.conventions.assembly.tree import Node
+from tracekit_collectors.conventions.content.messages import find_messages, read_message, read_messages
+from tracekit_collectors.conventions.content.replies import Prompt, split_conversation
+from tracekit_collectors.conventions.content.tool_values import is_python_call, read_arguments
+from tracekit_collectors.conventions.content.values import as_text, decode, leaves, resolve
 from tracekit_collectors.conventions.reading import MISSING
-from tracekit_collectors.conventions.replies import Prompt, split_conversation
-from tracekit_collectors.conventions.tool_calls import Calls
-from tracekit_collectors.conventions.tool_values import is_python_call, read_arguments
-from tracekit_collectors.conventions.tree import Node
-from tracekit_collectors.conventions.values import as_text, decode, leaves, resolve
 
 _QUESTION_KEYS = ("task", "input", "question", "query", "prompt", "user_input", "user_msg", "message")
 _ANSWER_KEYS = ("output_text", "final_output", "final_answer", "answer", "output", "response", "raw")

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import takewhile
 
-from tracekit_collectors.conventions.bodies import request_settings, system_text, tool_definitions
-from tracekit_collectors.conventions.duplicates import distinct_models
-from tracekit_collectors.conventions.messages import Message, find_messages, read_messages
+from tracekit_collectors.conventions.assembly.duplicates import distinct_models
+from tracekit_collectors.conventions.assembly.tree import Node
+from tracekit_collectors.conventions.content.bodies import request_settings, system_text, tool_definitions
+from tracekit_collectors.conventions.content.messages import Message, find_messages, read_messages
+from tracekit_collectors.conventions.content.replies import Prompt, read_prompt, read_reply
+from tracekit_collectors.conventions.content.values import as_count, as_name, resolve
 from tracekit_collectors.conventions.prices import cost_usd
-from tracekit_collectors.conventions.replies import Prompt, read_prompt, read_reply
-from tracekit_collectors.conventions.tree import Node
-from tracekit_collectors.conventions.values import as_count, as_name, resolve
 from tracekit_collectors.trajectory import ModelCall
 
 

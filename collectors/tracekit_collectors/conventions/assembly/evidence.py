@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from tracekit_collectors.conventions.model_calls import Exchange
-from tracekit_collectors.conventions.parts import Result
-from tracekit_collectors.conventions.tree import Node
+from tracekit_collectors.conventions.assembly.model_calls import Exchange
+from tracekit_collectors.conventions.assembly.tree import Node
+from tracekit_collectors.conventions.content.parts import Result
 
 
 @dataclass(slots=True, eq=False)

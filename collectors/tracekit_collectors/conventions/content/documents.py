@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
+from tracekit_collectors.conventions.content.tool_values import langchain_fields
+from tracekit_collectors.conventions.content.values import as_dict, as_list, as_name, resolve
 from tracekit_collectors.conventions.reading import Reading, first
-from tracekit_collectors.conventions.tool_values import langchain_fields
-from tracekit_collectors.conventions.values import as_dict, as_list, as_name, resolve
 from tracekit_collectors.trajectory import Document
 
 

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
+from tracekit_collectors.conventions.content.tool_values import error_text
 from tracekit_collectors.conventions.reading import MISSING, Reading
 from tracekit_collectors.conventions.registry import apply_conventions
-from tracekit_collectors.conventions.tool_values import error_text
 from tracekit_collectors.spans import Event, LogRecord, Span
 
 _HOLDERS = ("agent", "model", "tool")

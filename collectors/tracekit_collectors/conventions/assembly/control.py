@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable
 from itertools import islice
 
-from tracekit_collectors.conventions.evidence import Evidence
-from tracekit_collectors.conventions.tree import Node
-from tracekit_collectors.conventions.values import guess, leaves, resolve
+from tracekit_collectors.conventions.assembly.evidence import Evidence
+from tracekit_collectors.conventions.assembly.tree import Node
+from tracekit_collectors.conventions.content.values import guess, leaves, resolve
 from tracekit_collectors.trajectory import ToolCall
 
 _HANDOFF_NAME = re.compile(r"(?:Handoff-)?(?:transfer|handoff)(?:_back)?_to_(.+)")

@@ -1,0 +1,1 @@
+"""Decoding what spans hold: values, messages and the bodies of providers."""
