@@ -11,7 +11,7 @@ from tracekit.recorder import calls, model_spans, offers, tool_spans
 from tracekit.recorder.faults import warn_once
 from tracekit.recorder.parents import enclosing_span
 from tracekit.recorder.setup import instrument
-from tracekit.recorder.values import is_data, to_json
+from tracekit.recorder.values import as_input, is_data, to_json
 from tracekit.recorder.wrapping import Function, Step, wrap
 from tracekit_collectors import attributes
 
@@ -34,8 +34,7 @@ def agent(function: Any = None, /, *, name: str | None = None) -> Any:
     identity = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": name}
 
     def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Step:
-        given = named_arguments(args, kwargs)
-        agent_input = to_json(next(iter(given.values())) if len(given) == 1 else given)
+        agent_input = to_json(as_input(named_arguments(args, kwargs)))
         span = tool_spans.tracer.start_span(
             f"invoke_agent {name}", attributes={**identity, attributes.INPUT: agent_input}
         )

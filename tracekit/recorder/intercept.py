@@ -1,11 +1,10 @@
 """`intercept` in tracekit.toml: makes tools of plain functions, with no edit to the program."""
 
+import functools
 import inspect
 import sys
 from collections.abc import Iterable
-from functools import reduce
 from importlib import import_module
-from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -17,51 +16,47 @@ _pending: set[str] = set()
 
 def watch(targets: Iterable[str]) -> None:
     """Each target is "module:function", with " as name" where the model knows it by another name."""
-    for target in targets:
-        _pending.add(target)
-        frameworks.when_imported(target.partition(":")[0], lambda _: apply_loaded())
+    _pending.update(targets)
+    for target in list(_pending):
+        if _module_name(target) not in sys.modules:
+            frameworks.when_imported(
+                _module_name(target), functools.partial(_apply, target, is_complete=True)
+            )
+    apply_loaded()
 
 
 def apply_loaded() -> None:
-    """A script is never imported, so its functions are looked for again before each model request."""
+    """Also before each model request, since no import hook tells when a script has defined its functions."""
+    script = sys.modules["__main__"]
     for target in list(_pending):
-        if module := _loaded(target.partition(":")[0]):
-            _apply(target, module, final=not _is_running(module))
+        name = _module_name(target)
+        is_script = f"/{getattr(script, '__file__', '')}".endswith(f"/{name.replace('.', '/')}.py")
+        for module in filter(None, (script if is_script else None, sys.modules.get(name))):
+            is_complete = module is not script and not getattr(module.__spec__, "_initializing", False)
+            _apply(target, module, is_complete)
 
 
 def apply_all() -> None:
     for target in list(_pending):
         try:
-            module = import_module(target.partition(":")[0])
+            module = import_module(_module_name(target))
         except Exception as error:
             _give_up(target, error)
         else:
-            _apply(target, module, final=True)
+            _apply(target, module, is_complete=True)
 
 
-def _loaded(name: str) -> ModuleType | None:
-    script = sys.modules["__main__"]
-    spec, file = getattr(script, "__spec__", None), getattr(script, "__file__", None) or ""
-    parts = tuple(name.split("."))
-    is_script = (
-        spec.name == name
-        if spec
-        else Path(file).with_name(Path(file).stem or "_").parts[-len(parts) :] == parts
-    )
-    return sys.modules.get(name) or (script if is_script else None)
+def _module_name(target: str) -> str:
+    return target.partition(":")[0]
 
 
-def _is_running(module: ModuleType) -> bool:
-    return module is sys.modules["__main__"]
-
-
-def _apply(target: str, module: ModuleType, final: bool) -> None:
-    path, _, alias = target.partition(":")[2].partition(" as ")
+def _apply(target: str, module: ModuleType, is_complete: bool) -> None:
+    path, _, alias = (part.strip() for part in target.partition(":")[2].partition(" as "))
     try:
-        found = reduce(getattr, path.strip().split("."), module)
-        _divert(_python_function(found), alias.strip() or path.rpartition(".")[2].strip())
+        found = functools.reduce(getattr, path.split("."), module)
+        _divert(_python_function(found), alias or path.rpartition(".")[2])
     except (AttributeError, TypeError) as error:
-        if final:
+        if is_complete:
             _give_up(target, error)
     else:
         _pending.discard(target)

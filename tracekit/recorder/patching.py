@@ -33,8 +33,11 @@ def around(owner: Any, name: str) -> Callable[[Hook], Hook]:
 
 
 def _check_fit(hook: Hook, original: Any, label: str) -> None:
-    wanted = _positional_names(hook)[1:]
-    if wanted and (found := _positional_names(inspect.unwrap(original)))[: len(wanted)] != wanted:
+    if not (wanted := _positional_names(hook)[1:]):
+        return
+    found = _positional_names(inspect.unwrap(original))
+    is_method = found[:1] == ["self"]
+    if wanted[is_method:] != found[is_method : len(wanted)]:
         raise TypeError(f"{label} takes ({', '.join(found)}), not ({', '.join(wanted)})")
 
 

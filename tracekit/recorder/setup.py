@@ -28,7 +28,7 @@ def instrument() -> None:
         production = Production(_root())
         if not _trials.held:
             production.close_at_exit()
-        Tap(production, _trials).install()
+        Tap(production, _trials).install(service=_root().name)
         parents.follow_threads()
         frameworks.watch_imports()
         intercept.watch(read_settings_file(_root()).get("intercept", []))
@@ -50,7 +50,7 @@ class Recording:
     def finish_setup(self) -> None:
         """After the agent's import. Raises `ReplayRefused` if a hook does not fit."""
         intercept.apply_all()
-        frameworks.preload()
+        frameworks.warm_up()
         frameworks.refuse_misfits()
         offers.known_tools()
 

@@ -1,6 +1,8 @@
 """Tool spans: our own, and what we add to those of a framework."""
 
 import typing
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from opentelemetry import trace
@@ -75,10 +77,26 @@ def declare(read_only: bool | None) -> None:
         enclosing_span().set_attribute(attributes.READ_ONLY, read_only)
 
 
+def note_result(result: Any) -> None:
+    """For a framework whose own record of a result is ambiguous. Only where it records content."""
+    if not isinstance(result, str):
+        enclosing_span().set_attribute(attributes.OUTPUT, to_json(result))
+
+
 def keep_result(result: Any) -> Any:
     """OpenInference records an object by its repr, from which neither its fields nor its type come back."""
-    span = enclosing_span()
-    settings = getattr(span, "_self_config", None)
-    if settings and not settings.hide_outputs and not isinstance(result, str):
-        span.set_attribute(attributes.OUTPUT, to_json(result))
+    settings = getattr(enclosing_span(), "_self_config", None)
+    if settings and not settings.hide_outputs:
+        note_result(result)
     return result
+
+
+@contextmanager
+def noting_errors(with_content: bool) -> Iterator[None]:
+    """For a framework whose tool span names neither an error's type nor its message."""
+    try:
+        yield
+    except Exception as error:
+        if with_content:
+            enclosing_span().record_exception(error)
+        raise

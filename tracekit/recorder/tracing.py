@@ -13,6 +13,7 @@ from weakref import WeakSet
 
 from opentelemetry import trace
 from opentelemetry.context import Context
+from opentelemetry.sdk.resources import SERVICE_NAME, Resource
 from opentelemetry.sdk.trace import SpanLimits, SpanProcessor, Tracer, TracerProvider
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
@@ -47,19 +48,26 @@ class Tap:
         self._ids = PrivateIds()
         self._joined: WeakSet[SpanProcessor] = WeakSet()
 
-    def install(self) -> None:
-        _fall_back_on(TracerProvider(span_limits=_NO_LIMITS, id_generator=self._ids, shutdown_on_exit=False))
-
-        @around(Tracer, "start_span")
-        def start_span(
-            original: Hook, self: Any, name: str, context: Context | None = None, *args: Any, **kwargs: Any
-        ) -> Any:
-            return start(original, self, name, context, args, kwargs)
-
-        start = self._start_span
+    def install(self, service: str) -> None:
+        resource = Resource.create()
+        if str(resource.attributes[SERVICE_NAME]).startswith("unknown_service"):
+            resource = resource.merge(Resource({SERVICE_NAME: service}))
+        _fall_back_on(
+            TracerProvider(
+                resource=resource, span_limits=_NO_LIMITS, id_generator=self._ids, shutdown_on_exit=False
+            )
+        )
+        around(Tracer, "start_span")(self._start_span)
 
     def _start_span(
-        self, original: Hook, tracer: Any, name: str, context: Context | None, args: Any, kwargs: Any
+        self,
+        original: Hook,
+        tracer: Any,
+        /,
+        name: str,
+        context: Context | None = None,
+        *args: Any,
+        **kwargs: Any,
     ) -> Any:
         parent = enclosing_span() if context is None else trace.get_current_span(context)
         scope = tracer._instrumentation_scope.name

@@ -37,6 +37,11 @@ def to_data(value: Any) -> Any:
     return json.loads(to_json(value))
 
 
+def as_input(named: Mapping[str, Any]) -> Any:
+    """An agent's input is its one argument, or an object of several."""
+    return next(iter(named.values())) if len(named) == 1 else named
+
+
 def is_data(value: Any) -> bool:
     """Whether a model could have sent it, unlike a connection or a callback."""
     return (

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import AsyncGenerator, Callable, Generator
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
@@ -170,12 +171,23 @@ async def _each(items: list[Any]) -> AsyncGenerator[Any, Any]:
         yield item
 
 
+def _first_item(source: AsyncGenerator[Any, Any], value: None) -> Any:
+    """Hides the generator from the event loop, which at its end would close it and its wrapper at once."""
+    hooks = sys.get_asyncgen_hooks()
+    sys.set_asyncgen_hooks(None, lambda _: None)
+    try:
+        return source.asend(value)
+    finally:
+        sys.set_asyncgen_hooks(*hooks)
+
+
 def _wrap_async_generator(function: Function, begin: Begin) -> Function:
     async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         with _Stream(step := begin(args, kwargs)) as stream:
             items = step.recorded_items()
             source = function(*args, **kwargs) if items is RUN else _each(items)
-            resume, value = source.asend, None
+            resume: Function = functools.partial(_first_item, source)
+            value = None
             while True:
                 try:
                     with step:

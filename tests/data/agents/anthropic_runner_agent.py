@@ -13,7 +13,7 @@ client = Anthropic(base_url=connection()["base_url"].removesuffix("/v1"), api_ke
 def giving_text(function):
     @functools.wraps(function)
     def wrapper(**arguments):
-        return json.dumps(function(**arguments), default=repr)
+        return json.dumps(function(**arguments), default=vars)
 
     return wrapper
 

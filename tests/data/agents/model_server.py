@@ -68,6 +68,8 @@ def current_turn(body):
             names[None] = find(r"'name': '(\w+)'", as_text(content))
         elif item.get("role") == "user" and None in names:  # smolagents gives results as the user's text
             results.append((names.pop(None), re.sub(r"^(Call id: .*|Observation:)\n", "", as_text(content))))
+        elif failed := find(r"Error executing tool '(\w+)'", as_text(content)):
+            results.append((failed, as_text(content)))
         elif item.get("role") == "user":
             text, results = as_text(content), []
     return text, results

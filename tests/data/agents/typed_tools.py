@@ -16,12 +16,12 @@ class Customer(BaseModel):
     seats: tuple[int, int]
 
 
-class DirectoryBusy(Exception):
+class DirectoryError(Exception):
     pass
 
 
 def typed(plain_classify, plain_lookup, route_to_queue) -> list:
-    failures = [DirectoryBusy("error 503, try again")] if os.environ.get("TOOL_FAILS") else []
+    failures = [DirectoryError("error 503, try again")] if os.environ.get("TOOL_FAILS") else []
 
     def lookup_customer(email: str) -> Customer:
         """Find a customer by email address."""

@@ -130,6 +130,8 @@ class Production(SpanProcessor):
             finally:
                 os.kill(os.getpid(), number)
 
+        if signal.getsignal(number) != self._terminate:
+            return  # the program's own handler has called the one before it, and expects to go on
         signal.signal(number, signal.SIG_DFL)
         closer = threading.Thread(target=close_and_die)
         closer.start()

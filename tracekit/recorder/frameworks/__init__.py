@@ -5,6 +5,7 @@ A file has `intercept()`, which sets the hooks for playback, and `record()`, whi
 
 import functools
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
@@ -61,8 +62,8 @@ recorded: list[Framework] = []
 misfits: dict[str, str] = {}
 """What could not be hooked, and why."""
 
-preloads: list[Callable[[], object]] = []
-"""What a first model call would import, which a worker does once instead of in each trial."""
+warm_ups: list[Callable[[], object]] = []
+"""What a first model call would import or build, which a worker does once instead of in each trial."""
 
 
 def when_imported(name: str, hook: Callable[[ModuleType], None]) -> None:
@@ -128,6 +129,11 @@ def refuse_misfits() -> None:
         playback.refuse(" ".join(misfits.values()))
 
 
-def preload() -> None:
-    for load in preloads:
-        load()
+def preload(*modules: str) -> None:
+    warm_ups.extend(functools.partial(import_module, name) for name in modules)
+
+
+def warm_up() -> None:
+    for work in warm_ups:
+        with suppress(Exception):  # what there is to load depends on the versions, and only time is at stake
+            work()

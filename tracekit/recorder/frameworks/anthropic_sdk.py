@@ -8,9 +8,9 @@ from typing import Any
 from anthropic._base_client import BaseClient
 from anthropic.lib.tools._beta_functions import BaseFunctionTool, BetaAsyncFunctionTool, BetaFunctionTool
 
-from tracekit.recorder import model_spans, offers
+from tracekit.recorder import model_spans, offers, tool_spans
 from tracekit.recorder.calls import Call
-from tracekit.recorder.frameworks import preloads
+from tracekit.recorder.frameworks import preload
 from tracekit.recorder.frameworks.sdk_requests import check_requests
 from tracekit.recorder.patching import Hook, around
 from tracekit.recorder.playback import playback_url
@@ -18,13 +18,15 @@ from tracekit.recorder.playback import playback_url
 _CONTENT_VARIABLE = "ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE"
 
 
+def _wants_content() -> bool:
+    return os.environ.get(_CONTENT_VARIABLE, "content") == "content" or bool(playback_url())
+
+
 def record() -> None:
     """On the class, because the program may have made its client already."""
     config = import_module("anthropic.lib._tracing._config").OpenTelemetryConfig
     chosen = config.records_content.fget
-    config.records_content = property(
-        lambda self: chosen(self) or _CONTENT_VARIABLE not in os.environ or bool(playback_url())
-    )
+    config.records_content = property(lambda self: chosen(self) or _wants_content())
     config.max_content_bytes = property(lambda _: sys.maxsize, lambda *_: None)
     model_spans.sdk_scopes.append(import_module("anthropic._tracing").INSTRUMENTATION_SCOPE)
 
@@ -32,12 +34,14 @@ def record() -> None:
 def intercept() -> None:
     check_requests(BaseClient)
     offers.tool_classes[BaseFunctionTool] = lambda tool: [tool.name]
-    preloads.append(lambda: import_module("anthropic.resources.messages"))
+    preload("anthropic.resources.messages.messages")
 
     @around(BetaFunctionTool, "call")
     def call(original: Hook, self: Any, input: Any) -> Any:
-        return Call(self.name, input, self.func).play(lambda: original(self, input))
+        with tool_spans.noting_errors(_wants_content()):
+            return Call(self.name, input, self.func).play(lambda: original(self, input))
 
     @around(BetaAsyncFunctionTool, "call")
     async def call_async(original: Hook, self: Any, input: Any) -> Any:
-        return await Call(self.name, input, self.func).play_async(lambda: original(self, input))
+        with tool_spans.noting_errors(_wants_content()):
+            return await Call(self.name, input, self.func).play_async(lambda: original(self, input))

@@ -4,6 +4,7 @@ import functools
 import os
 from typing import Any
 
+from crewai import Crew
 from crewai.tools.agent_tools.base_agent_tools import BaseAgentTool
 from crewai.tools.base_tool import BaseTool, Tool
 from crewai.tools.structured_tool import CrewStructuredTool
@@ -13,13 +14,31 @@ from openinference.instrumentation.crewai import CrewAIInstrumentor
 from tracekit.recorder import offers, tool_spans, wrapping
 from tracekit.recorder.calls import Call
 from tracekit.recorder.frameworks import start_instrumentor
+from tracekit.recorder.parents import enclosing_span
 from tracekit.recorder.patching import Hook, around
 from tracekit.recorder.playback import playback_url
+from tracekit.recorder.values import as_input, to_json
+from tracekit_collectors import attributes
 
 
 def record() -> None:
     if playback_url():
         os.environ["CREWAI_TRACING_ENABLED"] = "false"
+
+    @around(Crew, "kickoff")
+    def kickoff(original: Hook, self: Any, inputs: Any = None, *args: Any, **kwargs: Any) -> Any:
+        """The model sees the input only inside CrewAI's prompt, which a replay would wrap a second time."""
+        span = enclosing_span()
+        settings = getattr(span, "_self_config", None)
+        if not settings or settings.hide_inputs or settings.hide_outputs:
+            return original(self, inputs, *args, **kwargs)
+        given = as_input(inputs) if inputs else next((task.description for task in self.tasks), None)
+        span.set_attribute(attributes.INPUT, to_json(given))
+        output = original(self, inputs, *args, **kwargs)
+        if isinstance(answer := getattr(output, "raw", None), str):
+            span.set_attribute(attributes.OUTPUT, to_json(answer))
+        return output
+
     start_instrumentor(CrewAIInstrumentor())
 
 

@@ -55,9 +55,12 @@ def _intercept_class(kind: type) -> None:
         call.is_agent = _is_local_agent(self) or (function or kind).__module__ in _CONTROL_MODULES
         tool_spans.declare(call.read_only)
         try:
-            return await call.play_async(run)
+            result = await call.play_async(run)
         except MissingRecording as miss:
             return {"error": str(miss)}
+        if not isinstance(result, dict) and "span" in os.environ.get(_CONTENT_VARIABLE, "").lower():
+            tool_spans.note_result(result)  # ADK wraps it in {"result": …}
+        return result
 
 
 def _is_local_agent(tool: Any) -> bool:

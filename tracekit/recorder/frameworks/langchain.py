@@ -5,6 +5,7 @@ import re
 import sys
 import typing
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -15,7 +16,7 @@ from openinference.instrumentation.langchain import LangChainInstrumentor, get_c
 
 from tracekit.recorder import model_spans, offers, parents, tool_spans
 from tracekit.recorder.calls import RUN, Call, MissingRecording
-from tracekit.recorder.frameworks import start_instrumentor
+from tracekit.recorder.frameworks import start_instrumentor, when_imported
 from tracekit.recorder.patching import Hook, around
 from tracekit.recorder.playback import playback_url
 from tracekit.recorder.restoring import RecordedError, return_type
@@ -24,15 +25,19 @@ _ENTRY_POINTS = ("invoke", "ainvoke", "run", "arun")
 _HANDOFF_NAME = re.compile(r"(?:transfer|handoff)(?:_back)?_to_(.+)")
 _COMMAND_FIELDS = {"graph", "update", "resume", "goto"}
 
+_node_names: set[str] = set()
+
 
 def record() -> None:
-    start_instrumentor(LangChainInstrumentor())
-    parents.span_finders.append(get_current_span)
-    model_spans.recorded_callers["langchain_"] = lambda: True
+    instrumentor = LangChainInstrumentor()
+    start_instrumentor(instrumentor)
+    parents.span_finders.append(lambda: get_current_span() if instrumentor._tracer else None)
+    model_spans.recorded_callers["langchain_"] = lambda: bool(instrumentor._tracer)
 
 
 def intercept() -> None:
     offers.tool_classes[BaseTool] = lambda tool: [] if _has_own_entry_point(tool) else [tool.name]
+    when_imported("langgraph.graph.state", _note_nodes)
 
     @around(BaseTool, "run")
     def run(original: Hook, self: Any, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
@@ -73,16 +78,26 @@ def _has_own_entry_point(tool: Any) -> bool:
     )
 
 
-def _is_handoff(tool: Any, function: Any) -> bool:
-    """Its name alone does not tell: it must return a `Command`, and name a node of one of the graphs."""
-    match = _HANDOFF_NAME.fullmatch(tool.name)
-    if not (match and playback_url() and (graphs := sys.modules.get("langgraph.graph.state"))):
+def _note_nodes(graphs: ModuleType) -> None:
+    def note(graph: Any) -> None:
+        _node_names.update(re.sub(r"\W", "_", name).lower() for name in graph.nodes)
+
+    @around(graphs.StateGraph, "compile")
+    def compile_graph(original: Hook, self: Any, *args: Any, **kwargs: Any) -> Any:
+        note(self)
+        return original(self, *args, **kwargs)
+
+    if "langgraph.prebuilt" in sys.modules:  # imported before the hooks, so graphs may exist already
+        for graph in offers.instances_of(graphs.StateGraph):
+            note(graph)
+
+
+def _is_handoff(name: str, function: Any) -> bool:
+    """`transfer_to_savings` may move money. A hand-off returns a `Command`, and names a graph's node."""
+    if not ((match := _HANDOFF_NAME.fullmatch(name)) and match[1] in _node_names):
         return False
     declared = return_type(function)
-    if (typing.get_origin(declared) or declared) is not graphs.Command:
-        return False
-    nodes = [node for graph in offers.instances_of(graphs.StateGraph) for node in graph.nodes]
-    return match[1] in {re.sub(r"\W", "_", node).lower() for node in nodes}
+    return (typing.get_origin(declared) or declared) is sys.modules["langgraph.types"].Command
 
 
 class _StandIn:
@@ -94,28 +109,28 @@ class _StandIn:
         function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
         read_only = (tool.metadata or {}).get("readOnlyHint")
         self._has_artifact = tool.response_format == "content_and_artifact"
-        call = Call(tool.name, _arguments(tool, tool_input), function, read_only)
-        call.is_agent = _is_handoff(tool, function)
+        self._call = call = Call(tool.name, _arguments(tool, tool_input), function, read_only)
+        call.is_agent = _is_handoff(tool.name, function)
         call.returns = Any if self._has_artifact else None
 
         @functools.wraps(tool._run)
         def run(*args: Any, **kwargs: Any) -> Any:
             with call.running():
-                result = self._recorded(call)
+                result = self._recorded()
                 return self._keep(tool._run(*args, **kwargs) if result is RUN else result)
 
         @functools.wraps(tool._arun)
         async def arun(*args: Any, **kwargs: Any) -> Any:
             with call.running():
-                result = self._recorded(call)
+                result = self._recorded()
                 return self._keep(await tool._arun(*args, **kwargs) if result is RUN else result)
 
         vars(self.tool).update(_run=run, _arun=arun)
 
-    def _recorded(self, call: Call) -> Any:
-        tool_spans.declare(call.read_only)
+    def _recorded(self) -> Any:
+        tool_spans.declare(self._call.read_only)
         try:
-            result = call.recorded()
+            result = self._call.recorded()
         except (MissingRecording, RecordedError) as error:
             self.tool.handle_tool_error = True  # LangGraph would end the run on any other error
             raise ToolException(str(error)) from None
@@ -124,7 +139,7 @@ class _StandIn:
         return (result, None) if self._has_artifact else _readdress(result, self._call_id)
 
     def _keep(self, result: Any) -> Any:
-        if not self._has_artifact and not isinstance(result, ToolMessage):
+        if not (self._has_artifact or self._call.is_agent or isinstance(result, ToolMessage)):
             tool_spans.keep_result(result)
         return result
 

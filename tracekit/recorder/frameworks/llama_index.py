@@ -1,4 +1,4 @@
-"""LlamaIndex. The SDKs' spans stay, since only they name the response model."""
+"""LlamaIndex."""
 
 import copy
 import functools
@@ -8,8 +8,9 @@ from llama_index.core.agent.workflow import BaseWorkflowAgent
 from llama_index.core.llms.function_calling import FunctionCallingLLM
 from llama_index.core.tools import FunctionTool
 from openinference.instrumentation.llama_index import LlamaIndexInstrumentor, get_current_span
+from openinference.instrumentation.llama_index._handler import _Span
 
-from tracekit.recorder import offers, parents, tool_spans
+from tracekit.recorder import model_spans, offers, parents, tool_spans
 from tracekit.recorder.calls import RUN, Call
 from tracekit.recorder.frameworks import start_instrumentor
 from tracekit.recorder.patching import Hook, around
@@ -19,6 +20,17 @@ from tracekit.recorder.playback import playback_url
 def record() -> None:
     start_instrumentor(LlamaIndexInstrumentor())
     parents.span_finders.append(get_current_span)
+    model_spans.recorded_callers["llama_index.llms."] = lambda: True
+
+    @around(_Span, "_extract_token_counts")
+    def note_response_model(original: Hook, self: Any, response: Any) -> Any:
+        """The instrumentor names only the model that was asked for, which would hide a silent swap."""
+        raw = getattr(response, "raw", None)
+        if isinstance(
+            model := raw.get("model") if isinstance(raw, dict) else getattr(raw, "model", None), str
+        ):
+            self["llm.model_name"] = model
+        return original(self, response)
 
 
 def intercept() -> None:

@@ -15,13 +15,13 @@ from agents.tool import _FailureHandlingFunctionToolInvoker as Invoker
 from agents.tool import _FunctionToolInvocationResult as InvocationResult
 from agents.tracing.provider import DefaultTraceProvider
 from agents.tracing.traces import NoOpTrace
+from openai.types.responses import Response
 from openinference.instrumentation.openai_agents import OpenAIAgentsInstrumentor
 
 from tracekit.recorder import model_spans, offers, tool_spans
 from tracekit.recorder.calls import Call, MissingRecording
 from tracekit.recorder.faults import describe
-from tracekit.recorder.frameworks import start_instrumentor
-from tracekit.recorder.parents import enclosing_span
+from tracekit.recorder.frameworks import start_instrumentor, warm_ups
 from tracekit.recorder.patching import Hook, around
 from tracekit.recorder.playback import playback_url
 
@@ -86,7 +86,14 @@ def _traced(options: dict[str, Any]) -> Iterator[None]:
         _upload_is_off.reset(token)
 
 
+def _build_response_schemas() -> None:
+    """A fifth of a second, which each trial would otherwise spend on its first reply."""
+    Response.construct(output=[{"type": "message"}], tools=[{"type": "function"}], tool_choice="auto")
+    Response.model_rebuild()
+
+
 def intercept() -> None:
+    warm_ups.append(_build_response_schemas)
     offers.tool_classes[agents.FunctionTool] = lambda tool: [tool.name, tool.qualified_name]
     offers.tool_classes[agents.Handoff] = lambda handoff: [handoff.tool_name]
     offers.tool_classes[agents.Agent] = lambda agent: [
@@ -146,16 +153,12 @@ async def _play(tool: Any, context: Any, arguments: str, run: Callable[[], Await
     with_content = getattr(getattr(context, "run_config", None), "trace_include_sensitive_data", True)
     tool_spans.declare(read_only)
     try:
-        result = await call.play_async(run)
+        with tool_spans.noting_errors(with_content):
+            result = await call.play_async(run)
     except MissingRecording as miss:  # the SDK would keep the text from the model
-        enclosing_span().record_exception(miss)
         if span := agents.get_current_span():
             span.set_error({"message": describe(miss), "data": None})
         return str(miss)
-    except Exception as error:
-        if with_content:  # the SDK's own span names neither the type nor the message
-            enclosing_span().record_exception(error)
-        raise
     return tool_spans.keep_result(result) if with_content else result
 
 

@@ -1,19 +1,16 @@
 """The openai SDK. It runs no tools, so in a trial it only checks those that a request offers."""
 
-from importlib import import_module
-
 import openai
 from openinference.instrumentation.openai import OpenAIInstrumentor
 
 from tracekit.recorder import model_spans
-from tracekit.recorder.frameworks import preloads, start_instrumentor
+from tracekit.recorder.frameworks import preload, start_instrumentor
 from tracekit.recorder.frameworks.sdk_requests import check_requests
 
 
 def intercept() -> None:
     check_requests(openai._base_client.BaseClient)
-    preloads.append(lambda: import_module("openai.resources.chat"))
-    preloads.append(lambda: import_module("openai.resources.responses"))
+    preload("openai.resources.chat.completions.completions", "openai.resources.responses.responses")
 
 
 def record() -> None:

@@ -1,7 +1,6 @@
 """Pydantic AI, which makes its own spans."""
 
 import copy
-from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,7 +13,7 @@ from pydantic_ai.toolsets._tool_search import _FRAMEWORK_TOOL_KINDS
 
 from tracekit.recorder import model_spans, offers, tool_spans
 from tracekit.recorder.calls import Call, MissingRecording
-from tracekit.recorder.frameworks import preloads
+from tracekit.recorder.frameworks import preload
 from tracekit.recorder.patching import Hook, around
 from tracekit.recorder.playback import playback_url
 from tracekit.recorder.restoring import RecordedError
@@ -24,7 +23,7 @@ def record() -> None:
     if not Agent._instrument_default:
         Agent.instrument_all()
     model_spans.recorded_callers["pydantic_ai."] = model_spans.model_span_is_current
-    preloads.append(lambda: import_module("genai_prices.data"))
+    preload("genai_prices.data")
 
     @around(Agent, "_resolve_instrumentation_settings")
     def settings(original: Hook, self: Any) -> Any:

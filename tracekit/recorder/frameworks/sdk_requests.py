@@ -4,10 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from tracekit.recorder import intercept, offers
+from tracekit.recorder.frameworks import preload
 from tracekit.recorder.patching import Hook, around
 
 
 def check_requests(base_client: type) -> None:
+    preload("anyio._backends._asyncio", "encodings.idna", "httpcore2", "truststore")
+
     @around(base_client, "_build_request")
     def build_request(original: Hook, self: Any, options: Any, *args: Any, **kwargs: Any) -> Any:
         intercept.apply_loaded()

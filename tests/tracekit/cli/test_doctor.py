@@ -1,0 +1,42 @@
+import json
+
+import pytest
+
+from tests.support import AGENTS
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(autouse=True)
+def _loop_agent(folder, monkeypatch, model_url):
+    monkeypatch.setenv("PYTHONPATH", str(AGENTS))
+    monkeypatch.setenv("OPENAI_BASE_URL", model_url)
+    (folder / "golden_trajectories").mkdir()
+    calls = [{"name": name, "args": {}, "result": 1} for name in ("classify_intent", "route_to_queue")]
+    (folder / "golden_trajectories/case.json").write_text(json.dumps({"input": "hi", "tool_calls": calls}))
+    (folder / "tracekit.toml").write_text(
+        'agent = "openai_loop_agent:agent"\nintercept = ["support_tools:classify_intent"]'
+    )
+
+
+def test_it_tells_what_is_recorded_and_which_tool_would_really_run(cli):
+    finished = cli("doctor", "--json")
+    found = {each["framework"]: each for each in finished.json["frameworks"]}
+    assert all(each["recorded"] and each["played_back"] for each in found.values())
+    assert [name for name, each in found.items() if each["used"]] == ["openai SDK"]
+    assert finished.json["tools"] == ["classify_intent"]
+    [problem] = finished.json["problems"]
+    assert (finished.code, problem.partition(",")[0]) == (1, "The goldens call route_to_queue")
+
+
+def test_it_names_a_missing_extra(cli, folder):
+    (folder / "smolagents").mkdir()
+    (folder / "smolagents/__init__.py").touch()
+    (folder / "smolagents/agents.py").touch()
+    (folder / "app.py").write_text("import smolagents\nprint('loading')\nagent = lambda text: text")
+    finished = cli("doctor", "--agent", "app:agent")
+    assert finished.code == 1
+    assert (
+        "Problem: smolagents is not recorded. Install tracekit again with its `smolagents` extra"
+        in finished.stdout
+    )
