@@ -47,7 +47,7 @@ def _files_below(folder: str) -> list[str]:
     found: list[str] = []
     for parent, folders, files in os.walk(folder, onerror=lambda error: found.append(error.filename)):
         folders[:] = [name for name in folders if not name.startswith(".")]
-        found += [str(Path(parent, name)) for name in files if not name.startswith(".")]
+        found.extend(str(Path(parent, name)) for name in files if not name.startswith("."))
     return sorted(found)
 
 

@@ -67,7 +67,8 @@ def join_traces(traces: list[list[Node]]) -> list[list[list[Node]]]:
     _join_loops([(node, trace) for node, trace in work if not trace.is_whole])
     runs: dict[_Trace, list[list[Node]]] = defaultdict(list)
     # A loop is named by its last model call, whose history holds all of it.
-    for trace in sorted(wrapped[::-1], key=lambda trace: (not trace.is_whole, trace.nodes[0].kind == "tool")):
+    wrapped.reverse()
+    for trace in sorted(wrapped, key=lambda trace: (not trace.is_whole, trace.nodes[0].kind == "tool")):
         runs[trace.run()].append(trace.nodes)
     return list(runs.values())
 
