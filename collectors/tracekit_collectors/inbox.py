@@ -15,6 +15,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from tracekit_collectors.location import DEFAULT_STORE
 from tracekit_collectors.masking import Masker
 from tracekit_collectors.signals import Signal, read_request, record_lists
 
@@ -47,8 +48,8 @@ def create_store_folder(path: Path) -> None:
     if not path.is_dir():
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
         _sync_folder(path.parent)
-    elif any(path.iterdir()):
-        return
+    elif (path / ".gitignore").exists() or (path.name != DEFAULT_STORE and any(path.iterdir())):
+        return  # done already, or a folder with the user's own files in it
     with suppress(PermissionError):  # a mounted volume may belong to someone else
         path.chmod(0o700)
     (path / ".gitignore").write_text("*\n")

@@ -26,6 +26,7 @@ from tracekit_collectors.views import View
 
 _PROTOBUF = "application/x-protobuf"
 _ATTEMPTS = 6
+_TRAJECTORIES_A_CALL = 500
 
 
 class RemoteStore:
@@ -69,7 +70,11 @@ class RemoteStore:
         return unpack_table(self._call("query", sql=sql, parameters=pack_table(row), tables=tables))
 
     def trajectories(self, trace_ids: Sequence[str]) -> list[Trajectory]:
-        found = self._call("trajectories", trace_ids=list(trace_ids))
+        found = []
+        for start in range(0, len(trace_ids), _TRAJECTORIES_A_CALL):
+            found += self._call(
+                "trajectories", trace_ids=list(trace_ids[start : start + _TRAJECTORIES_A_CALL])
+            )
         return TypeAdapter(list[Trajectory]).validate_python(found)
 
     def spans(self, trace_id: str) -> list[Span]:

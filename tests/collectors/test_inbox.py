@@ -105,3 +105,6 @@ def test_a_store_is_private_and_ignored_but_a_folder_in_use_is_left_alone(tmp_pa
     assert (tmp_path / "store/.gitignore").read_text() == "*\n"
     create_store_folder(tmp_path)
     assert not (tmp_path / ".gitignore").exists()
+    create_store_folder(tmp_path / ".tracekit/s3/bucket")
+    create_store_folder(tmp_path / ".tracekit")
+    assert (tmp_path / ".tracekit/.gitignore").exists()

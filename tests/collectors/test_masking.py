@@ -81,6 +81,15 @@ def test_whatever_stands_under_a_secret_name_goes(name, value, masked):
     assert span.attributes == {name: masked}
 
 
+def test_lists_of_names_and_values_are_understood():
+    def environment(secret):
+        return [{"value": secret, "name": "DB_PASSWORD"}, {"name": "DB_USER", "value": "app"}]
+
+    for form in (list, json.dumps):
+        [span] = decode_spans(MASKER.payload(span_request({"env": form(environment("swordfish"))})))
+        assert span.attributes == {"env": form(environment(MASK))}
+
+
 def test_json_quoted_in_json_stays_json():
     def nested(secret):
         return json.dumps(

@@ -11,6 +11,7 @@ from tracekit_collectors.masking.names import Names, Secrecy
 from tracekit_collectors.masking.prose import MASK, Prose
 from tracekit_collectors.signals import Signal, read_request
 
+_LABELS = ("name", "Name", "key", "Key")
 _SCHEMA_TYPES = ("string", "integer", "number", "boolean", "array", "object")
 _SCHEMA_KEYWORDS = ("$ref", "anyOf", "oneOf", "allOf")
 
@@ -51,9 +52,8 @@ class Masker:
         if isinstance(value, str):
             return MASK if value and secrecy.hides(value) else self.text(value)
         if isinstance(value, dict):
-            outer = Secrecy.NONE if secrecy and _is_schema(value) else secrecy
             return {
-                self.value(key): self.value(item, self._names.secrecy(str(key), outer))
+                self.value(key): self.value(item, self._secrecy_of(str(key), value, secrecy))
                 for key, item in value.items()
             }
         if isinstance(value, list | tuple):
@@ -64,6 +64,14 @@ class Masker:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Masker, self._arguments
+
+    def _secrecy_of(self, key: str, members: Mapping[Any, Any], outer: Secrecy) -> Secrecy:
+        """Of one member of an object, which itself stands under a name with the secrecy `outer`."""
+        if outer is Secrecy.ALWAYS and not _is_schema(members):
+            return outer
+        # Headers and environments are often listed as {"name": "DB_PASSWORD", "value": "…"}.
+        labels = [members.get(label) for label in _LABELS] if key in ("value", "Value") else []
+        return max(self._names.secrecy(name) for name in (key, *labels) if isinstance(name, str))
 
     def _mask_fields(self, message: Message) -> None:
         for field, content in message.ListFields():
@@ -76,12 +84,12 @@ class Masker:
                     if not self._prose.may_hold_secret(child.SerializeToString()):
                         continue
                     if isinstance(child, KeyValue):
-                        self._mask_pair(child, Secrecy.NONE)
+                        self._mask_pair(child, self._names.secrecy(child.key))
                     else:
                         self._mask_fields(child)
 
-    def _mask_pair(self, pair: KeyValue, outer: Secrecy) -> None:
-        self._mask_any(pair.value, self._names.secrecy(pair.key, outer))
+    def _mask_pair(self, pair: KeyValue, secrecy: Secrecy) -> None:
+        self._mask_any(pair.value, secrecy)
         pair.key = self.text(pair.key)
 
     def _mask_any(self, value: AnyValue, secrecy: Secrecy) -> None:
@@ -98,10 +106,9 @@ class Masker:
                     self._mask_any(item, secrecy)
             case "kvlist_value":
                 pairs = value.kvlist_value.values
-                if secrecy and _is_schema({pair.key: pair.value.string_value for pair in pairs}):
-                    secrecy = Secrecy.NONE
+                members = {pair.key: pair.value.string_value for pair in pairs}
                 for pair in pairs:
-                    self._mask_pair(pair, secrecy)
+                    self._mask_pair(pair, self._secrecy_of(pair.key, members, secrecy))
 
 
 def _is_schema(members: Mapping[Any, Any]) -> bool:

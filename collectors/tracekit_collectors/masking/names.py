@@ -43,9 +43,8 @@ class Names:
         self.pattern = "(?i:{})".format("|".join(ending.replace(" ", "[ _./:-]*") for ending in endings))
         """Finds the end of each name that has any secrecy."""
 
-    def secrecy(self, name: str, outer: Secrecy = Secrecy.NONE) -> Secrecy:
-        """`outer` is that of the object which has this member."""
-        return outer if outer is Secrecy.ALWAYS else self._cached(name[-LONGEST_NAME:])
+    def secrecy(self, name: str) -> Secrecy:
+        return self._cached(name[-LONGEST_NAME:])
 
     def _secrecy(self, name: str) -> Secrecy:
         words = _words(name)

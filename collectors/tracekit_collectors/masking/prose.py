@@ -18,7 +18,7 @@ _MASK = MASK.encode()
 
 # Each is (what stands before the credential and is kept, the credential).
 _FORMATS = (
-    ("", r"sk-[\w-]{20,}"),  # OpenAI, Anthropic and others
+    ("", r"sk-[\w-]{16,}"),  # OpenAI, Anthropic and others
     ("", r"(?:[sr]k_live|[sr]k_test|whsec)_[A-Za-z0-9]{16,}"),  # Stripe
     ("", r"(?:gh[pousr]_|hf_|gsk_|xai-|pplx-|npm_|r8_|shpat_)[A-Za-z0-9]{30,}"),
     ("", r"(?:github_pat_|glpat-|lsv2_(?:pt|sk)_|tvly-|pypi-AgE|GOCSPX-|ya29\.)[\w-]{20,}"),
@@ -112,7 +112,8 @@ class Prose:
     def _hints(self) -> Any:
         formats = (_without_assertions(f"(?:{before}){secret}") for before, secret in _FORMATS)
         named = rf"""{self._names.pattern}(?:[\x00-\x1f]|\\+u00|[\\"']*(?:\s|\\+[nrt])*[:=]| is)"""
-        return _compile("|".join([*formats, named, _PRIVATE_KEY_START, _URL_PASSWORD]))
+        labelled = rf"(?i:name|key)[^A-Za-z]+[\w .-]*{self._names.pattern}"
+        return _compile("|".join([*formats, named, labelled, _PRIVATE_KEY_START, _URL_PASSWORD]))
 
     @cached_property
     def _shapes(self) -> list[Any]:

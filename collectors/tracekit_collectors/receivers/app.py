@@ -9,11 +9,13 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.receivers.collector import Collector
 from tracekit_collectors.receivers.metrics import metrics_text
 from tracekit_collectors.receivers.otlp_http import otlp_routes, read_body, refuse_export
 from tracekit_collectors.receivers.refusal import Refusal
 from tracekit_collectors.receivers.source import Source
+from tracekit_collectors.settings import MIB
 from tracekit_collectors.tokens import Right
 
 _READING = ("sql", "query", "known", "trajectories", "spans", "read_file", "list_files")
@@ -48,16 +50,22 @@ def _operation_route(collector: Collector, name: str) -> Route:
     async def operate(request: Request) -> Response:
         with collector.api_memory.request() as claim:
             body = await read_body(request, claim)
-            answer = await collector.bounded(_perform, name, body)
+            answer = await collector.bounded(_perform, name, body, collector.settings.query_memory_mb // 8)
         return Response(answer, media_type="application/json")
 
     return Route(f"/api/{name}", operate, methods=["POST"])
 
 
-def _perform(source: Source, name: str, body: bytes) -> bytes:
+def _perform(source: Source, name: str, body: bytes, largest_mb: int) -> bytes:
     from tracekit_collectors.receivers.operations import perform  # loads the store, in the worker alone
 
-    return perform(source, name, body)
+    answer = perform(source, name, body)
+    if len(answer) > largest_mb * MIB:  # it would pass through the process that takes the spans
+        raise TracekitError(
+            f"The answer is larger than {largest_mb} MiB. Ask for less, "
+            "or raise query_memory_mb under [collector] in tracekit.toml."
+        )
+    return answer
 
 
 class _Guard:

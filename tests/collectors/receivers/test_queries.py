@@ -65,6 +65,8 @@ def test_a_wrong_body_is_shown_the_right_one(collector, body):
 def test_a_greedy_query_is_stopped_and_harms_nothing(collector):
     query = "SELECT length(repeat('x', 2000000000 + i::INT)) FROM range(2) t(i)"
     assert "query_memory_mb" in collector.client.post("/api/sql", json={"query": query}).json()["error"]
+    large = collector.client.post("/api/sql", json={"query": "SELECT repeat('x', 105000000)"})
+    assert "query_memory_mb" in large.json()["error"]
     assert collector.send(span_request({})).status_code == 200
     assert collector.sql("SELECT 1 AS one") == [{"one": 1}]
 
