@@ -11,6 +11,8 @@ from tracekit_replay.protocol import WAYS_OUT, CallReply, CallRequest, ToolsRequ
 from tracekit_replay.runner.recordings import Recordings
 from tracekit_replay.settings import Settings
 
+_NUMBER_PUNCTUATION = str.maketrans("", "", " ().-+")
+
 
 def uncovered(tools: Iterable[str], intercepted: Collection[str], settings: Settings) -> list[str]:
     """The tools that would really run, though nobody said they may."""
@@ -22,7 +24,12 @@ def holds_stand_in(value: Any, golden: Golden) -> bool:
     if not golden.stand_ins or (golden.state and golden.state.setup):
         return False
     text = json.dumps(value, ensure_ascii=False).casefold()
-    return any(stand_in.casefold() in text for stand_in in golden.stand_ins)
+    # A model may write a phone or card number in another way than it read it.
+    compact = text.translate(_NUMBER_PUNCTUATION)
+    numbers = (stand_in.translate(_NUMBER_PUNCTUATION) for stand_in in golden.stand_ins)
+    return any(stand_in.casefold() in text for stand_in in golden.stand_ins) or any(
+        number[-10:] in compact for number in numbers if number.isdecimal()
+    )
 
 
 class Playback:

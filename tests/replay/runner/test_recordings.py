@@ -71,6 +71,11 @@ def test_a_stand_in_does_not_reach_a_live_tool():
     assert ask(player, to="the front desk") == {"action": "run"}
 
 
+def test_a_stand_in_number_is_known_in_any_spelling():
+    player = playback([], {"live": ["get_status"]}, stand_ins=["(202) 555-0101"])
+    assert ask(player, phone="+12025550101")["action"] == "miss"
+
+
 @given(st.data(), st.lists(st.integers(0, 3), max_size=12))
 def test_any_order_of_the_recorded_calls_is_served_with_no_miss(data, ids):
     player = playback([status([number, position], id=number) for position, number in enumerate(ids)])
