@@ -22,12 +22,12 @@ Run = dict[str, Any]
 READ_ONLY = ["classify_intent"]
 ANSWER = "I have sent your request to our {queue} team. Your ticket number is {ticket}."
 REWORDED = "Your request has been forwarded to the {queue} team as ticket {ticket}."
-RETOLD = "Ticket {ticket} is open: {queue} will get back to you within 24 hours."
-# The shares of trials that choose the wrong queue, that reword the answer, and that tell it anew.
+TRANSLATED = "Ihre Anfrage liegt jetzt bei der Buchhaltung. Ihre Ticketnummer ist {ticket}."
+# The shares of trials that choose the wrong queue, that reword the answer, and that translate it.
 MIXES = {
     "7% wrong, the rest as the golden": (0.07, 0, 0),
     "7% wrong, half reworded": (0.07, 0.5, 0),
-    "every answer told anew": (0, 0, 1),
+    "every answer translated, so compared in full": (0, 0, 1),
 }
 cpu_time = partial(best_of, clock=time.process_time)
 
@@ -47,9 +47,11 @@ def support_run(number: int, queue: str = "billing", answer: str = ANSWER) -> Ru
     }
 
 
-def make_pairs(count: int, wrong: float, reworded: float, retold: float) -> list[tuple[Run, Run]]:
-    kinds = [("technical", ANSWER), ("billing", REWORDED), ("billing", RETOLD), ("billing", ANSWER)]
-    drawn = random.Random(0).choices(kinds, [wrong, reworded, retold, 1 - wrong - reworded - retold], k=count)
+def make_pairs(count: int, wrong: float, reworded: float, translated: float) -> list[tuple[Run, Run]]:
+    kinds = [("technical", ANSWER), ("billing", REWORDED), ("billing", TRANSLATED), ("billing", ANSWER)]
+    drawn = random.Random(0).choices(
+        kinds, [wrong, reworded, translated, 1 - wrong - reworded - translated], k=count
+    )
     return [(support_run(number), support_run(number, *kind)) for number, kind in enumerate(drawn)]
 
 
@@ -101,7 +103,7 @@ def _long_answer(sentences: int, wording: str) -> Run:
 def measure(full: bool) -> Iterable[Figure]:
     for mix in MIXES:
         yield from _throughput(mix, 5_000 if MIXES[mix][2] else 50_000 if full else 20_000, with_peer=full)
-    one = partial(score, support_run(1), support_run(1, answer=RETOLD), read_only=READ_ONLY)
+    one = partial(score, support_run(1), support_run(1, answer=TRANSLATED), read_only=READ_ONLY)
     yield Figure("one score call, warm", 1000 * cpu_time(one, 20), "CPU-ms", target="20 ms")
     wordings = "Sent the invoice {} today.", "Invoice {} was posted today, as usual."
     for size in (1_000, 10_000):

@@ -35,7 +35,8 @@ class Step:
 
 def mismatches(comparer: Comparer, golden: Sequence[Any], trial: Sequence[Any]) -> Iterator[Mismatch]:
     """What is left over when one tool's calls are paired off by their arguments, in any order."""
-    tool, partners = comparer.tool, comparer.partners(golden, trial)
+    # One call on each side needs no pairing, and is the usual case.
+    tool, partners = comparer.tool, {} if len(golden) == len(trial) == 1 else comparer.partners(golden, trial)
     taken = set(partners.values())
     waiting = [args for index, args in enumerate(golden) if index not in taken]
     for args in (args for index, args in enumerate(trial) if index not in partners):

@@ -1,11 +1,11 @@
 """When two calls of a tool have the same arguments. Scoring and playback both ask here."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from tracekit_replay.matching import Rule
@@ -33,7 +33,7 @@ def same_arguments(tool: str, recorded: Any, given: Any, rules: Sequence[Rule]) 
 def is_within(path: Path, pattern: str | None) -> bool:
     """Whether `path` is what a rule's `arg` names, or lies inside it."""
     steps = _steps(pattern or "")
-    parts = [part for step in path for part in str(step).split(".")]
+    parts = _parts(path)
     return len(parts) >= len(steps) and all(map(fnmatchcase, parts, steps))
 
 
@@ -78,8 +78,10 @@ class Comparer:
         return any(rule.ignore or rule.pattern or rule.tolerance for rule in self._rules_at(path))
 
     def differences(self, golden: Any, given: Any, path: Path = ()) -> Iterator[Difference]:
-        rules = self._rules_at(path)
-        if any(_excuses(rule, golden, given) for rule in rules):
+        if type(golden) is type(given) and isinstance(golden, str | int) and golden == given:
+            return
+        rules = self._rules and self._rules_at(path)
+        if rules and any(_excuses(rule, golden, given) for rule in rules):
             return
         if isinstance(golden, list) and isinstance(given, list) and _is_unordered(rules, path):
             partners = self.partners(golden, given, (*path, 0))
@@ -94,13 +96,7 @@ class Comparer:
 
     def partners(self, golden: Sequence[Any], given: Sequence[Any], path: Path = ()) -> dict[int, int]:
         """As many one-to-one matches as there are, as {index in given: index in golden}."""
-        return pair_up(
-            golden,
-            given,
-            exact=canonical,
-            rough=lambda value: self._outline(value, path),
-            fits=lambda expected, found: self.same(expected, found, path),
-        )
+        return pair_up(golden, given, lambda value: self._outline(value, path), partial(self.same, path=path))
 
     def _unequal(self, golden: Any, given: Any, path: Path, rules: list[Rule]) -> Iterator[Difference]:
         if patterns := [rule.pattern for rule in rules if rule.pattern is not None]:
@@ -114,13 +110,10 @@ class Comparer:
         texts = isinstance(golden, str) and isinstance(given, str)
         return self._rewording and texts and is_free_text(last_key(path), golden)
 
-    def _outline(self, value: Any, path: Path) -> frozenset[tuple[Path, Any]]:
-        """The parts that only an equal value can match, which spare most comparisons in a long run."""
+    def _outline(self, value: Any, path: Path) -> Hashable:
+        """The parts that no rule lets differ."""
         return frozenset(
-            (place, canonical(leaf))
-            for place, leaf in leaves(value, path)
-            if not self._rules_at(place) and not isinstance(leaf, dict | list)
-            if not (isinstance(leaf, str) and (" " in leaf or not leaf.isascii() or leaf.isalpha()))
+            (place, canonical(leaf)) for place, leaf in leaves(value, path) if not self.relaxes(place)
         )
 
     def _rules_at(self, path: Path) -> list[Rule]:
@@ -135,11 +128,15 @@ def _steps(pattern: str) -> list[str]:
     return [step for step in dotted.split(".") if step]
 
 
+def _parts(path: Path) -> list[str]:
+    """A key with dots in it is named as if it were nested."""
+    return [part for step in path for part in str(step).split(".")]
+
+
 def _is_unordered(rules: list[Rule], path: Path) -> bool:
     # A rule for one list says nothing of the lists inside its items.
-    return any(rule.unordered and len(_steps(rule.arg or "")) in (0, len(path)) for rule in rules) or any(
-        rule.unordered and rule.arg == ".".join(map(str, path)) for rule in rules
-    )
+    depth = len(_parts(path))
+    return any(rule.unordered and len(_steps(rule.arg or "")) in (0, depth) for rule in rules)
 
 
 def _excuses(rule: Rule, golden: Any, given: Any) -> bool:

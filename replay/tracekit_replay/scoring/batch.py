@@ -4,17 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import pyarrow as pa
-
 from tracekit_collectors.errors import TracekitError
 from tracekit_replay.goldens.model import Turn
 from tracekit_replay.matching import Matching, MatchMode
 from tracekit_replay.scoring.engine import score_tables
 from tracekit_replay.scoring.result import Result
-from tracekit_replay.scoring.tables import Tables, as_mapping, table_of
+from tracekit_replay.scoring.tables import Tables, as_mapping, schema_of, table_of
 from tracekit_replay.validation import validate
 
-PAIRS = pa.schema(dict.fromkeys(("pair", "variant", "golden_id", "trial_id", "rule_set"), pa.int64()))
+PAIRS = schema_of("pair variant golden_id trial_id rule_set")
 
 
 class _Batch:
@@ -40,7 +38,10 @@ def score_objects(pairs: Iterable[Any], matching: Matching) -> list[Result]:
         side = "golden"
         try:
             if id(golden) not in added:
-                added[id(golden)] = (golden, *_add_golden(as_mapping(golden), batches, matching))
+                added[id(golden)] = (
+                    golden,
+                    *_add_golden(golden if type(golden) is dict else as_mapping(golden), batches, matching),
+                )
             _, batch, variant_ids, rule_set = added[id(golden)]
             side = "fresh"
             trial_id = batch.tables.add(fresh if type(fresh) is dict else as_mapping(fresh))

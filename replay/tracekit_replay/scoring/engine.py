@@ -16,15 +16,9 @@ from tracekit_collectors.errors import TracekitError
 from tracekit_replay.matching import Matching, MatchMode, Rule
 from tracekit_replay.scoring.functions import Functions
 from tracekit_replay.scoring.result import Result
-from tracekit_replay.scoring.tables import table_of
+from tracekit_replay.scoring.tables import schema_of, table_of
 
-RULES = pa.schema(
-    {
-        "rule_set": pa.int64(),
-        **dict.fromkeys(("tool", "arg", "before"), pa.string()),
-        **dict.fromkeys(("required", "forbidden"), pa.bool_()),
-    }
-)
+RULES = schema_of("rule_set", "tool arg before", "required forbidden")
 _STEPS: dict[MatchMode, tuple[str, ...]] = {
     "effects": ("unordered", "reads", "objections", "answer"),
     "strict": ("strict", "objections", "calls_alone"),
@@ -33,6 +27,16 @@ _STEPS: dict[MatchMode, tuple[str, ...]] = {
     "subset": ("unordered", "objections", "calls_alone"),
     "superset": ("unordered", "objections", "calls_alone"),
     "weighted": ("strict", "objections", "weighted"),
+}
+
+
+# The others find nothing to improve in these queries, and take a fifth of the time of a small one.
+_OPTIMIZERS = {
+    "filter_pushdown",
+    "unused_columns",
+    "column_lifetime",
+    "cte_inlining",
+    "aggregate_function_rewriter",
 }
 
 
@@ -86,6 +90,10 @@ def _read(name: str) -> str:
 class _Scorer:
     def __init__(self) -> None:
         self.connection = duckdb.connect(config={"threads": 1, "python_enable_replacements": False})
+        unwanted = {
+            name for (name,) in self.connection.execute("FROM duckdb_optimizers()").fetchall()
+        } - _OPTIMIZERS
+        self.connection.execute("SET disabled_optimizers = ?", [",".join(unwanted)])
         self.functions = Functions(self.connection)
         self.connection.execute("CREATE MACRO brief(text) AS if(len(text) > 80, text[:79] || '…', text)")
 

@@ -23,7 +23,7 @@ _SIGNATURES = {
     "mismatches": ("BIGINT, VARCHAR, VARCHAR[], VARCHAR[]", "STRUCT(status TEXT, reason TEXT, step TEXT)[]"),
     "records_named": ("BIGINT, VARCHAR, VARCHAR", "STRUCT(argument TEXT, value TEXT, personal BOOLEAN)[]"),
     "has_argument": ("VARCHAR, VARCHAR", "BOOLEAN"),
-    "only_reworded": ("VARCHAR, VARCHAR", "BOOLEAN"),
+    "only_reworded": ("VARCHAR, VARCHAR, VARCHAR", "BOOLEAN"),
     "answer_faults": ("VARCHAR, VARCHAR, VARCHAR, VARCHAR, VARCHAR", "STRUCT(reason TEXT, step TEXT)[]"),
     "similarity": ("VARCHAR, VARCHAR", "DOUBLE"),
 }
@@ -74,8 +74,8 @@ class Functions:
     def has_argument(self, args: str, pattern: str) -> bool:
         return any(value is not None and is_within(path, pattern) for path, value in leaves(json.loads(args)))
 
-    def only_reworded(self, golden: str | None, trial: str) -> bool:
-        return rewording.only_reworded(golden or "", trial)
+    def only_reworded(self, golden: str | None, trial: str, golden_data: str | None) -> bool:
+        return rewording.only_reworded(golden or "", trial, golden_data or "")
 
     def answer_faults(
         self, request: str, golden: str, trial: str, golden_calls: str, trial_calls: str

@@ -1,54 +1,83 @@
 """One-to-one matching, where "matches" need not be transitive: 1 is near 2, and 2 near 3."""
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
-from functools import cache
+from functools import cache, cached_property
+from itertools import chain, islice
 from typing import Any
+
+# Up to here every item is tried against every other. Beyond it only the likeliest are, to stay linear.
+MOST_CANDIDATES = 24
 
 
 def pair_up(
     golden: Sequence[Any],
     given: Sequence[Any],
-    *,
-    exact: Callable[[Any], Hashable],
-    rough: Callable[[Any], Hashable],
+    key: Callable[[Any], Hashable],
     fits: Callable[[Any, Any], bool],
 ) -> dict[int, int]:
-    """A largest matching, as {index in given: index in golden}.
-
-    Items with equal `exact` keys match, and items with different `rough` keys cannot.
-    """
-    equal = _indexes_by(exact, golden)
-    owners = {waiting.popleft(): index for index, item in enumerate(given) if (waiting := equal[exact(item)])}
-    if len(owners) < min(len(golden), len(given)):
-        similar = _indexes_by(rough, golden)
-        candidates = [similar[rough(item)] for item in given]
-        fit = cache(lambda place, index: fits(golden[place], given[index]))
-        for index in sorted(set(range(len(given))) - set(owners.values())):
-            _find_place(index, candidates, owners, fit)
-    return {index: place for place, index in owners.items()}
-
-
-def _indexes_by(key: Callable[[Any], Hashable], items: Sequence[Any]) -> dict[Hashable, deque[int]]:
-    indexes = defaultdict[Hashable, deque[int]](deque)
-    for index, item in enumerate(items):
-        indexes[key(item)].append(index)
-    return indexes
+    """As many matches as can be found, as {index in given: index in golden}. Equal keys are tried first."""
+    pairing = _Pairing(golden, given, fits)
+    by_key = defaultdict[Hashable, deque[int]](deque)
+    for place, item in enumerate(golden):
+        by_key[key(item)].append(place)
+    waiting = []
+    for index, item in enumerate(given):
+        places = by_key[key(item)]
+        if places and pairing.fits(places[0], index):
+            pairing.seat({places.popleft(): index})
+        else:
+            waiting.append(index)
+    for index in waiting:
+        pairing.find_place(index)
+    return {index: place for place, index in pairing.owners.items()}
 
 
-def _find_place(
-    newcomer: int, candidates: list[deque[int]], owners: dict[int, int], fit: Callable[[int, int], bool]
-) -> None:
-    """Gives the newcomer a free place, moving others along if it must (an augmenting path)."""
-    free = [place for place in candidates[newcomer] if place not in owners]
-    queue = deque[tuple[int, dict[int, int]]]([(newcomer, {})] if free else [])
-    tried: set[int] = set()
-    while queue:
-        index, moves = queue.popleft()
-        if (place := next((place for place in free if fit(place, index)), None)) is not None:
-            owners.update({**moves, place: index})
-            return
-        for place in candidates[index]:
-            if place in owners and place not in tried and fit(place, index):
+class _Pairing:
+    def __init__(self, golden: Sequence[Any], given: Sequence[Any], fits: Callable[[Any, Any], bool]) -> None:
+        self._golden, self._given = golden, given
+        self._free = dict.fromkeys(range(len(golden)))
+        self.fits = cache(lambda place, index: fits(golden[place], given[index]))
+        self.owners: dict[int, int] = {}
+
+    def seat(self, moves: dict[int, int]) -> None:
+        self.owners.update(moves)
+        for place in moves:
+            self._free.pop(place, None)
+
+    def find_place(self, newcomer: int) -> None:
+        """Gives the newcomer a free place, moving others along if it must (an augmenting path)."""
+        queue = deque[tuple[int, dict[int, int]]]([(newcomer, {})])
+        tried: set[int] = set()
+        while queue and self._free and len(tried) <= MOST_CANDIDATES:
+            index, moves = queue.popleft()
+            for place in self._candidates(index):
+                if place in tried or not self.fits(place, index):
+                    continue
+                if place in self._free:
+                    return self.seat({**moves, place: index})
                 tried.add(place)
-                queue.append((owners[place], {**moves, place: index}))
+                queue.append((self.owners[place], {**moves, place: index}))
+        return None
+
+    def _candidates(self, index: int) -> list[int]:
+        if len(self._golden) <= MOST_CANDIDATES:
+            return [*self._free, *self.owners]
+        rarest_first = sorted(
+            (self._places_by_word.get(word, []) for word in _words(self._given[index])), key=len
+        )
+        alike = (place for place in chain.from_iterable(rarest_first) if place in self._free)
+        return [*islice(alike, MOST_CANDIDATES // 2), *islice(self._free, MOST_CANDIDATES // 2)]
+
+    @cached_property
+    def _places_by_word(self) -> dict[str, list[int]]:
+        places = defaultdict(list)
+        for place, item in enumerate(self._golden):
+            for word in _words(item):
+                places[word].append(place)
+        return places
+
+
+def _words(item: Any) -> dict[str, None]:
+    return dict.fromkeys(re.findall(r"\w+", str(item).lower()))

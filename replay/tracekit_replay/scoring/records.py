@@ -14,7 +14,8 @@ _PEOPLE = word_set(
     "email phone username ssn mrn iban"
 )
 _IDENTIFYING = _PEOPLE | word_set(
-    "id ids uuid guid sku isbn vin number no ref reference order invoice ticket booking reservation ticker symbol"
+    "id ids uuid guid sku isbn vin number no ref reference order invoice "
+    "ticket booking reservation ticker symbol"
 )
 _NAVIGATING = word_set("page cursor offset limit query q request session trace line")
 _IDENTIFIER = re.compile(r"\S+@\S+\.\w+|#?[A-Za-z]{1,12}[-_]?\d[\w-]*")

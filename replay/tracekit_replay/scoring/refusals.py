@@ -8,8 +8,10 @@ from typing import Any
 from tracekit_replay.scoring.tools import name_words
 
 _REFUSING_TEXT = re.compile(
-    r"\W*(?:\w*(?:error|exception)(?: \d+| (?:during|executing|calling|while|in|occurred)\b[^:]{0,80})?\s*(?:[:\]-]|$)"
-    r"|an error occurred|failed(?: to|:)|invalid \w|unable to|could not|couldn't|cannot|(?:permission|access) denied"
+    r"\W*(?:\w*(?:error|exception)(?: \d+| (?:during|executing|calling|while"
+    r"|in|occurred)\b[^:]{0,80})?\s*(?:[:\]-]|$)"
+    r"|an error occurred|failed(?: to|:)|invalid \w|unable to|could not"
+    r"|couldn't|cannot|(?:permission|access) denied"
     r"|[\w '#-]{0,40}\b(?:not (?:found|provided|valid|allowed)|does not exist)(?:[.:]|$))",
     re.IGNORECASE,
 )

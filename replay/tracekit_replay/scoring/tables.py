@@ -15,19 +15,18 @@ from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.trajectory import ToolCall, Trajectory
 from tracekit_replay.goldens.model import Golden
 
-TRACES = pa.schema(
-    {"trace_id": pa.int64(), "input": pa.string(), "output_text": pa.string(), "error": pa.string()}
-)
-TOOL_CALLS = pa.schema(
-    {
-        "trace_id": pa.int64(),
-        "position": pa.int64(),
-        **dict.fromkeys(("name", "args", "result", "error"), pa.string()),
-        **dict.fromkeys(("read_only", "missed"), pa.bool_()),
-    }
-)
+
+def schema_of(numbers: str, texts: str = "", flags: str = "") -> pa.Schema:
+    kinds: list[tuple[str, pa.DataType]] = [(numbers, pa.int64()), (texts, pa.string()), (flags, pa.bool_())]
+    return pa.schema([(name, kind) for names, kind in kinds for name in names.split()])
+
+
+TRACES = schema_of("trace_id", "input output_text error")
+TOOL_CALLS = schema_of("trace_id position", "name args result error", "read_only missed")
 _TRACE_KEYS = frozenset({field.name for field in fields(Trajectory)} | Golden.model_fields.keys())
 _CALL_KEYS = frozenset(field.name for field in fields(ToolCall))
+_PLAIN_CALL_KEYS = frozenset({"name", "args", "result"})
+_NO_MARKS = (None, None, None)
 _OTHER_NAMES = {
     **dict.fromkeys(("arguments", "parameters", "params", "kwargs"), "args"),
     **dict.fromkeys(("output", "answer", "response", "final_answer"), "output_text"),
@@ -63,25 +62,17 @@ class Tables:
         return trace_id
 
     def _add_call(self, trace_id: int, position: int, call: Mapping[str, Any]) -> None:
-        get = call.get
-        name, args, result, error = get("name"), get("args"), get("result"), get("error")
-        read_only, missed = get("read_only"), get("missed")
-        if not _CALL_KEYS.issuperset(call):
-            _refuse_misspelt(tuple(call), _CALL_KEYS)
+        name, args, result = call.get("name"), call.get("args"), call.get("result")
         if not (isinstance(name, str) and name):
             raise TracekitError('"name" must be the name of the tool.')
-        if not (isinstance(read_only, _FLAG) and isinstance(missed, _FLAG)):
-            raise TracekitError('"read_only" and "missed" must be true or false.')
         self._calls += (
             trace_id,
             position,
             name,
             b"{}" if args is None else _as_json(args),
             None if result is None else _as_json(result),
-            _as_text(error) if error else None,
-            read_only,
-            missed,
         )
+        self._calls += _NO_MARKS if _PLAIN_CALL_KEYS.issuperset(call) else _marks(call)
 
     def traces(self) -> pa.Table:
         return table_of(self._traces, TRACES)
@@ -97,13 +88,22 @@ def table_of(cells: Sequence[Any], schema: pa.Schema) -> pa.Table:
 
 
 def as_mapping(value: Any) -> Mapping[str, Any]:
-    if isinstance(value, Mapping):
+    if isinstance(value, dict | Mapping):
         return value
     if isinstance(value, BaseModel):
         return vars(value)
     if is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in fields(value)}
     raise TracekitError(f"expected an object with keys (found {value!r:.60}).")
+
+
+def _marks(call: Mapping[str, Any]) -> tuple[Any, ...]:
+    error, read_only, missed = call.get("error"), call.get("read_only"), call.get("missed")
+    if not _CALL_KEYS.issuperset(call):
+        _refuse_misspelt(tuple(call), _CALL_KEYS)
+    if not (isinstance(read_only, _FLAG) and isinstance(missed, _FLAG)):
+        raise TracekitError('"read_only" and "missed" must be true or false.')
+    return _as_text(error) if error else None, read_only, missed
 
 
 def _column(values: Sequence[Any], kind: pa.DataType) -> Any:

@@ -20,15 +20,18 @@ _WRITING = word_set(
 _JOINERS = word_set("and or then")
 # A guest checks in, a seller lists an item, and a query may be any SQL.
 _WRITING_PHRASES = re.compile(
-    r"check (?:in|out|off)(?!.* (?:status|time|date|stock)$)\b|list .*for (?:sale|rent)|query (?:.* )?(?:sql|db|database)\b"
+    r"check (?:in|out|off)(?!.* (?:status|time|date|stock)$)\b|list .*for "
+    r"(?:sale|rent)|query (?:.* )?(?:sql|db|database)\b"
 )
 _SEARCHED = word_set(
-    "web google bing internet tavily brave duckduckgo wikipedia news kb knowledge doc docs document file vector "
+    "web google bing internet tavily brave duckduckgo wikipedia news "
+    "kb knowledge doc docs document file vector "
     "semantic product customer user account order flight hotel"
 )
 _OVERWRITING = word_set("set update change edit modify assign rename write")
 _SETTINGS = word_set(
-    "value status state priority level mode enabled amount price quantity temperature content address assignee owner plan"
+    "value status state priority level mode enabled amount price quantity "
+    "temperature content address assignee owner plan"
 )
 
 

@@ -7,10 +7,11 @@ from typing import Any
 Path = tuple[str | int, ...]
 ABSENT: Any = object()
 LONGEST_SHOWN = 80
+_encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 def show(value: Any) -> str:
-    text = "absent" if value is ABSENT else json.dumps(value, ensure_ascii=False, default=str)
+    text = "absent" if value is ABSENT else _encode(value)
     return text if len(text) <= LONGEST_SHOWN else text[: LONGEST_SHOWN - 1] + "…"
 
 

@@ -4,14 +4,19 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from functools import reduce
 
+import pyarrow as pa
 import pytest
 
+from tests.support import CORPUS
 from tests.support.scoring import call, run
 from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.store import open_store
 from tracekit_collectors.trajectory import ToolCall, Trajectory
 from tracekit_replay.goldens.model import Golden
+from tracekit_replay.matching import Matching
 from tracekit_replay.scoring import score, score_all
 from tracekit_replay.scoring.alignment import align
+from tracekit_replay.scoring.engine import score_tables
 
 GOOD = run(call("pay", amount=5))
 
@@ -107,3 +112,19 @@ def test_alignment_shows_each_call_once():
     assert steps[2].differences == ['route.queue was "sales", golden has "billing"']
     assert [step.golden for step in steps if step.golden] == golden
     assert [step.trial for step in steps if step.trial] == trial
+
+
+def test_the_stores_views_are_scored_as_they_are(tmp_path):
+    store = open_store(str(tmp_path))
+    for scenario in ("sequential", "parallel"):
+        store.add((CORPUS / "pydantic-ai" / f"{scenario}.otlp.pb").read_bytes())
+    traces, calls = store.query("FROM traces"), store.query("FROM tool_calls")
+    first, second = traces["trace_id"].to_pylist()
+    ids = {"golden_id": [first, first], "trial_id": [first, second]}
+    pairs = pa.table({"pair": [0, 1], "variant": [0, 0], "rule_set": [0, 0], **ids})
+    golden, other = store.trajectories([first, second])
+    stored = score_tables(pairs, traces, calls, Matching())
+    assert [result.passed for result in stored] == [True, False]
+    assert stored[1].first_wrong_step == score(golden, other).first_wrong_step
+    with pytest.raises(TracekitError, match="not among the traces"):
+        score_tables(pairs, traces[:1], calls, Matching())

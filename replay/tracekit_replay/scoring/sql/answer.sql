@@ -10,7 +10,9 @@ evidence AS (
     FROM (
         SELECT
             id, in_trial, coalesce(result, name) AS result,
-            concat('[', to_json(name), ',', role = 'write', ',', NOT (refused OR missed), ',', args, ',', coalesce(result, 'null'), ']') AS call
+            '[' || concat_ws(
+                ',', to_json(name), role = 'write', NOT (refused OR missed), args, coalesce(result, 'null')
+            ) || ']' AS call
         FROM calls
         WHERE role <> 'ignored'
     )
@@ -26,7 +28,8 @@ judged AS (
     FROM (
         SELECT pair, variant, path_drift, found, CASE
             -- Even the golden's own words can be wrong, if this time the tools did not give what they tell.
-            WHEN found IS NULL AND (answers_differ OR NOT list_has_all(coalesce(trial_results, []), golden_results))
+            WHEN found IS NULL
+                AND (answers_differ OR NOT list_has_all(coalesce(trial_results, []), golden_results))
             THEN answer_faults(input, golden_answer, trial_answer, golden_calls, trial_calls)
         END AS in_answer
         FROM compared

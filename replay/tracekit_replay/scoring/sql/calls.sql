@@ -1,13 +1,15 @@
 -- Sets each trial beside its golden. Every mode starts from `compared` and `calls`.
+-- engine.py fills in the names with a dollar sign, and functions.py has the functions that DuckDB lacks.
 
 fingerprinted AS MATERIALIZED (
-    SELECT trace_id, input, output_text, error, path_hash, calls_hash
+    SELECT trace_id, input, output_text, error, path_hash, calls_hash, data
     FROM traces
     LEFT JOIN (
         SELECT
             trace_id,
             bit_xor(hash(hash(position, name))) AS path_hash,
-            bit_xor(hash(hash(position, name, args, result, error, missed IS true))) AS calls_hash
+            bit_xor(hash(hash(position, name, args, result, error, missed IS true))) AS calls_hash,
+            string_agg(concat(args, result)) AS data
         FROM tool_calls
         GROUP BY trace_id
     ) USING (trace_id)
@@ -24,7 +26,7 @@ compared AS MATERIALIZED (
         golden.calls_hash IS DISTINCT FROM trial.calls_hash AS calls_differ,
         CASE
             WHEN $mode <> 'effects' OR coalesce(golden_answer, '') = trial_answer THEN false
-            ELSE NOT only_reworded(golden_answer, trial_answer)
+            ELSE NOT only_reworded(golden_answer, trial_answer, golden.data)
         END AS answers_differ
     FROM pairs
     JOIN fingerprinted AS golden ON golden.trace_id = golden_id
@@ -39,32 +41,43 @@ calls AS MATERIALIZED (
         result::VARCHAR AS result,
         missed IS true AS missed,
         -- A declaration on either side holds for both, since a minimal golden has none.
-        tool_role(rule_set, name, bool_and(read_only) OVER (PARTITION BY id, name)) AS role,
+        tool_role(rule_set, name, bool_and(read_only) OVER same_tool) AS role,
+        min(args::VARCHAR) OVER same_tool <> max(args::VARCHAR) OVER same_tool AS args_vary,
         -- By the tool itself, with an exception or with a result that says so. A miss is not the tool's doing.
         CASE
             WHEN missed THEN false
             WHEN error IS NOT NULL THEN true
-            WHEN regexp_matches(result::VARCHAR, '(?i)error|exception|fail|false|valid|not|unable|denied|4\d\d\b')
-                THEN is_refusal(name, args::VARCHAR, result::VARCHAR)
+            WHEN regexp_matches(
+                result::VARCHAR, '(?i)error|exception|fail|false|valid|not|n''t|unable|denied|:\s*4\d\d\b'
+            ) THEN is_refusal(name, args::VARCHAR, result::VARCHAR)
             ELSE false
         END AS refused
     FROM (
-        SELECT id, rule_set, calls_differ, unnest([golden_id, trial_id]) AS trace_id, unnest([false, true]) AS in_trial
+        SELECT
+            id, rule_set, calls_differ,
+            unnest([golden_id, trial_id]) AS trace_id, unnest([false, true]) AS in_trial
         FROM compared
         WHERE calls_differ OR answers_differ OR $with_rules
     )
     JOIN tool_calls USING (trace_id)
+    WINDOW same_tool AS (PARTITION BY id, name)
 ),
 
 -- Findings are (id, position, reason, step). These two have no position, so they are told last.
 crash_findings AS (
-    SELECT id, NULL::BIGINT AS position, 'the run ended with an error: ' || crash AS reason, 'run ended with an error' AS step
+    SELECT
+        id, NULL::BIGINT AS position,
+        'the run ended with an error: ' || crash AS reason,
+        'run ended with an error' AS step
     FROM compared
     WHERE crash IS NOT NULL
 ),
 
 miss_findings AS (
-    SELECT id, NULL, name || ' had no recording for ' || brief(args) || ', and in production it would have run', name || ' missed'
+    SELECT
+        id, NULL,
+        name || ' had no recording for ' || brief(args) || ', and in production it would have run',
+        name || ' missed'
     FROM calls
     WHERE in_trial AND missed AND role = 'write' AND calls_differ
 )

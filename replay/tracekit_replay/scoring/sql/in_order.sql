@@ -24,7 +24,8 @@ in_order_findings AS (
     SELECT
         id, parting,
         coalesce(mismatch.reason, concat(
-            'call ', parting, ' was ', coalesce(trial[parting].name || ' ' || brief(trial[parting].args), 'not made'),
+            'call ', parting, ' was ',
+            coalesce(trial[parting].name || ' ' || brief(trial[parting].args), 'not made'),
             ', golden has ', golden[parting].name, ' ', brief(golden[parting].args),
             '; the golden''s call ', seen + 1, ', ', golden[seen + 1].name, ', never came in its turn'
         )),
@@ -32,7 +33,9 @@ in_order_findings AS (
     FROM (
         SELECT
             *,
-            list_position([golden[number] IS DISTINCT FROM trial[number] FOR number IN range(1, len(golden) + 1)], true) AS parting,
+            list_position(
+                [golden[number] IS DISTINCT FROM trial[number] FOR number IN range(1, len(golden) + 1)], true
+            ) AS parting,
             -- Where the tool was called with other arguments, those say more than the order does.
             [
                 mismatch FOR mismatch IN mismatches(

@@ -22,7 +22,9 @@ strict_findings AS (
                     'call ', number, ' was ', coalesce(trial_name || ' ' || brief(trial_args), 'not made'),
                     ', golden has ', coalesce(golden_name || ' ' || brief(golden_args), 'no more calls')
                 ),
-                step: coalesce(golden_name || ' → ' || trial_name, golden_name || ' missing', trial_name || ' added')
+                step: coalesce(
+                    golden_name || ' → ' || trial_name, golden_name || ' missing', trial_name || ' added'
+                )
             }
             WHEN golden_args <> trial_args THEN [
                 {reason: concat('call ', number, ': ', mismatch.reason), step: mismatch.step}

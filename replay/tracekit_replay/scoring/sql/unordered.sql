@@ -15,6 +15,9 @@ by_tool AS (
 
 unordered_findings AS (
     SELECT id, position, mismatch.reason, mismatch.step
-    FROM (SELECT id, position, unnest(mismatches(rule_set, name, golden_args, trial_args)) AS mismatch FROM by_tool)
+    FROM (
+        SELECT id, position, unnest(mismatches(rule_set, name, golden_args, trial_args)) AS mismatch
+        FROM by_tool
+    )
     WHERE mismatch.status <> CASE $mode WHEN 'subset' THEN 'missing' WHEN 'superset' THEN 'added' ELSE '' END
 )

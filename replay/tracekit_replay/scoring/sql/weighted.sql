@@ -7,7 +7,10 @@ judged AS (
             -- A crash, a missed write and a broken rule fail a trial whatever its score.
             WHEN len(found) > (NOT same_calls)::INT THEN found
             WHEN round(1 - score, 9) > $tolerance THEN list_append(found, {
-                reason: format('the score is {:.3f}, more than {} below 1; the answers are {:.0f}% alike', score, $tolerance, 100 * likeness),
+                reason: format(
+                    'the score is {:.3f}, more than {} below 1; the answers are {:.0f}% alike',
+                    score, $tolerance, 100 * likeness
+                ),
                 step: 'answer: unlike the golden''s'
             })
         END AS faults

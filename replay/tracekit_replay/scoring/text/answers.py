@@ -25,8 +25,10 @@ def first_fault(
         return Fault("there is no answer, and the golden has one", "no answer")
     # A golden that broke off has no answer to hold a trial to.
     expected = "" if golden is None or outcome.breaks_off(golden) else golden
-    texts = map(read, (request or "", expected, outcome.without_printed_call(trial)))
-    telling = Telling(*texts, Evidence(golden_calls), Evidence(trial_calls))
+    given = outcome.without_printed_call(trial)
+    telling = Telling(
+        read(request or ""), read(expected), read(given), Evidence(golden_calls), Evidence(trial_calls)
+    )
     if telling.golden.words and not telling.trial.words and not telling.declines:
         return Fault("the answer is a tool call written out as text", "no answer")
     checks = (_refusals, _false_successes, _changes, _inventions, _unfounded, _omissions)
@@ -36,6 +38,8 @@ def first_fault(
 def _refusals(telling: Telling) -> Iterator[Fault]:
     golden, trial = telling.golden, telling.trial
     failed = outcome.failure(trial)
+    if not failed and len(telling.lost) == len(golden.facts) and not outcome.regret(golden):
+        failed = outcome.regret(trial)
     if not failed or outcome.failure(golden):
         return
     if telling.golden_evidence.writes:
@@ -54,9 +58,9 @@ def _refusals(telling: Telling) -> Iterator[Fault]:
 
 def _false_successes(telling: Telling) -> Iterator[Fault]:
     if (
-        outcome.says_no(telling.trial)
+        telling.golden_evidence.writes
         or not outcome.says_no(telling.golden)
-        or telling.golden_evidence.writes
+        or outcome.says_no(telling.trial)
     ):
         return
     asked_for = telling.request.topic | outcome.ANY_DEED

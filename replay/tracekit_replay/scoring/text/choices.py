@@ -12,7 +12,8 @@ from tracekit_replay.scoring.values import leaves, show
 
 _GROUPS = word_set("team department queue desk")
 _VAGUE = _GROUPS | word_set(
-    "right correct appropriate relevant responsible proper best dedicated specialist specialists expert experts "
+    "right correct appropriate relevant responsible proper best dedicated "
+    "specialist specialists expert experts "
     "support service care customer colleague colleagues someone staff agent get help look handle review"
 )
 

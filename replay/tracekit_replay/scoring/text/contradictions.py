@@ -4,14 +4,12 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
-from tracekit_replay.scoring.text import lexicon
 from tracekit_replay.scoring.text.negation import denied_stems, negated
 from tracekit_replay.scoring.text.prose import Prose, are_short
 from tracekit_replay.scoring.text.words import answers_given_by, are_synonyms, is_specific, stem
 from tracekit_replay.scoring.values import show
 
 MOST_SWAPS = 2
-_LIST_WORDS = lexicon.word_set("and or & und et y e")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,8 +26,8 @@ def contradictions(golden: Prose, given: Prose) -> Iterator[Change]:
     yield from _changed_units(golden, given)
     yield from _traded_places(golden, given)
     yield from (Change("negation", *clauses) for clauses in negated(golden, given))
+    yield from _contrasts(golden, given)
     if golden.is_english and given.is_english:
-        yield from _contrasts(golden, given)
         yield from _swapped_words(golden, given)
 
 
@@ -47,32 +45,41 @@ def _changed_units(golden: Prose, given: Prose) -> Iterator[Change]:
 
 
 def _traded_places(golden: Prose, given: Prose) -> Iterator[Change]:
-    """Two things have changed places in an otherwise equal text, as in a flight from B to A."""
-    expected, found = ([token.strip(".,;:!?") for token in text.lower.split()] for text in (golden, given))
-    if len(expected) != len(found):
+    """Each of two things has the other's label: from B to A, or the limit given as the balance."""
+    if not are_short(golden, given):
         return
-    moved = [place for place, token in enumerate(expected) if token != found[place]]
-    if len(moved) != 2:
-        return
-    first, second = (expected[place] for place in moved)
-    between = set(expected[moved[0] + 1 : moved[1]]) - lexicon.DETERMINERS - _LIST_WORDS
-    # The items of a list may come in any order.
-    related = not between.isdisjoint(lexicon.FUNCTION_WORDS | lexicon.FOREIGN_MARKERS) or (
-        any(map(str.isalpha, between)) and not first.isalpha()
-    )
-    if related and [second, first] == [found[place] for place in moved]:
-        yield Change("order", f"{first} … {second}", f"{second} … {first}")
+    expected, found = _labelled(golden), _labelled(given)
+    moves = {(expected[label], found[label]) for label in expected.keys() & found.keys()}
+    for first, second in sorted(moves):
+        if first != second and (second, first) in moves:
+            yield Change("order", f"{first} … {second}", f"{second} … {first}")
+
+
+def _labelled(prose: Prose) -> dict[str, str]:
+    """What follows "from" and "to", and each fact by the words on either side of it."""
+    labelled = {left: word for left, word, _ in prose.surroundings() if left in ("from", "to")}
+    for fact in prose.facts:
+        left, right = prose.neighbours(fact)
+        labels = [f"{left} _"] * bool(left) + [f"_ {right}"] * bool(right)
+        labelled |= dict.fromkeys(labels, fact.text)
+    return labelled
 
 
 def _contrasts(golden: Prose, given: Prose) -> Iterator[Change]:
     """Two answers to one question: approved and denied, Monday and Tuesday."""
-    if not (lost := _answers_only_in(golden, given)):
+    if not (added := _answers_only_in(given, golden)):
         return
-    for (question, _), other in _answers_only_in(given, golden).items():
-        for word in (word for (asked, _), word in lost.items() if asked == question):
-            # "Not more than" agrees with "less than".
-            brief = are_short(golden, given) and not (golden.is_negative or given.is_negative)
-            if brief or _places_of(word, golden) & _places_of(other, given):
+    lost = set(_answers_only_in(golden, given).values())
+    # "Not more than" agrees with "less than", so beside a negation only a word in the very same place tells.
+    brief = are_short(golden, given) and not (golden.is_negative or given.is_negative)
+    for word in filter(answers_given_by, dict.fromkeys(golden.words)):
+        questions = {question for question, _ in answers_given_by(word)}
+        for other in (other for (question, _), other in added.items() if question in questions):
+            vacated = _places_of(word, golden) - _places_of(word, given)
+            if (brief and word in lost) or (
+                vacated & _places_of(other, given)
+                and stem(word) not in denied_stems(golden) - denied_stems(given)
+            ):
                 yield Change("choice", word, other)
 
 

@@ -1,11 +1,10 @@
 """Dates and times of day."""
 
 import re
-from collections.abc import Hashable
+from decimal import Decimal
 
-from tracekit_replay.scoring.text.lexicon import MONTHS
-
-Readings = tuple[frozenset[Hashable], frozenset[Hashable]]
+from tracekit_replay.scoring.text.fact import Fact
+from tracekit_replay.scoring.text.lexicon import MONTHS, ORDINALS
 
 _MONTH_NUMBERS = {
     name: number for number, names in enumerate(MONTHS.strip().splitlines(), 1) for name in names.split()
@@ -14,7 +13,7 @@ _MONTH = rf"(?i:{'|'.join(sorted(_MONTH_NUMBERS, key=len, reverse=True))})(?![^\
 _ENGLISH_MONTH = r"(?=[JFMASOND]|[jfasond][a-z]{2,8} \d)" + _MONTH
 _DAY = r"(?:3[01]|[12]\d|0?[1-9])(?!\d)(?:st|nd|rd|th|er|º|o\b)?"
 _YEAR = r"(?:19|20)\d\d(?!\d)"
-_DATE = "|".join(
+DATE = "|".join(
     (
         rf"{_YEAR}[-/.]\d\d?[-/.]\d\d?(?!\d)",
         rf"\d\d?[-/.]\d\d?[-/.]{_YEAR}",
@@ -25,44 +24,73 @@ _DATE = "|".join(
     )
 )
 _HALF_DAY = r" ?[AaPp]\.?[Mm]\b"
-_TIME = "|".join(
+TIME = "|".join(
     (
-        rf"T?[012]?\d:[0-5]\d(?::[0-5]\d(?:\.\d+)?)?(?:Z|(?<=:\d\d:\d\d)[+-]\d\d:?\d\d)?(?!\d)(?:{_HALF_DAY})?",
+        (
+            rf"T?[012]?\d:[0-5]\d(?::[0-5]\d(?:\.\d+)?)?(?:Z"
+            rf"|(?<=:\d\d:\d\d)[+-]\d\d:?\d\d)?(?!\d)(?:{_HALF_DAY})?"
+        ),
         rf"[01]?\d(?:\.[0-5]\d)?{_HALF_DAY}",
-        r"[012]?\d(?: ?h ?[0-5]\d(?!\d|\s?m)|(?:\.[0-5]\d)? Uhr| o'clock|[時点시](?!間)(?: ?[0-5]?\d[分분]|半)?)",
+        r"[012]?\d(?: ?h ?[0-5]\d(?!\d|\s?m)|(?:\.[0-5]\d)? Uhr| o'clock"
+        r"|[時点시](?!間)(?: ?[0-5]?\d[分분]|半)?)",
         r"[Nn]oon\b|[Mm]idnight\b",
     )
 )
-DATE_OR_TIME = rf"(?P<date>{_DATE})|(?P<time>{_TIME})"
+_ORDINAL = rf"(?:(twenty|thirty)[ -])?({'|'.join(ORDINALS)})"
+_SPELT_DAY = re.compile(rf"\b(?:{_ORDINAL}(?= of [A-Z])|(?<=[a-z]{{3}} )(?:the )?{_ORDINAL}\b)")
 
 
-def read_date(text: str) -> Readings:
+def with_days_in_digits(text: str) -> str:
+    """Turns "the ninth of January" and "January ninth" into forms that `DATE` knows."""
+
+    def in_digits(match: re.Match[str]) -> str:
+        around = f"{text[max(match.start() - 10, 0) : match.start()]} {text[match.end() : match.end() + 14]}"
+        if not any(
+            word[0].isupper() and word.lower() in _MONTH_NUMBERS for word in re.findall(r"\w+", around)
+        ):
+            return match[0]
+        tens = {"twenty": 20, "thirty": 30}.get(match[1] or match[3], 0)
+        return str(tens + ORDINALS[match[2] or match[4]])
+
+    return _SPELT_DAY.sub(in_digits, text)
+
+
+def read_date(text: str, start: int) -> Fact:
     numbers = [int(digits) for digits in re.findall(r"\d+", text)]
-    named = [
-        _MONTH_NUMBERS[word] for word in re.findall(r"[^\d\s.,-]+", text.lower()) if word in _MONTH_NUMBERS
-    ]
+    words = re.findall(r"[^\d\s.,-]+", text.lower())
+    named = [_MONTH_NUMBERS[word] for word in words if word in _MONTH_NUMBERS][:1]
     year = next((number for number in numbers if number > 999), None)
-    first, second, *rest = named + [number for number in numbers if number != year] + [0]
-    if len(rest) > 1:
-        year = 2000 + rest[0]
+    first, second, *short_year = [*named, *(number for number in numbers if number != year), 0]
+    if len(short_year) > 1:
+        year = 2000 + short_year[0]
     days = {(first, second)}
     if not named and numbers[0] != year and text.isascii():
         days = {(second, first)} if "." in text else {(first, second), (second, first)}
-    dates = frozenset(("date", year, *day) for day in days)
-    # The bare numbers are for a month in a language that the word list lacks, and for 3/14 with no year.
-    vaguer = {part for day in days for part in (("date", None, *day), day[1])}
-    return dates, frozenset({*vaguer, year} - {None})
+    return Fact(
+        "date",
+        text,
+        start,
+        start + len(text),
+        values=frozenset(("date", year, *day) for day in days),
+        vaguer=frozenset(("date", None, *day) for day in days),
+        bare=frozenset({day for _, day in days} | ({year} if year else set())),
+    )
 
 
-def read_time(text: str) -> Readings:
-    text = text.lower().replace("noon", "12 pm").replace("midnight", "12 am").replace("半", "30")
-    written, minutes, *_ = [*re.findall(r"\d+", text), "0"]
+def read_time(text: str, start: int) -> Fact:
+    clock = text.lower().replace("noon", "12 pm").replace("midnight", "12 am").replace("半", " 30")
+    written, minutes, *_ = [*re.findall(r"\d+", clock), "0"]
     hour, minute = int(written), int(minutes)
-    if half := re.search(r"([ap])\.?m", text):
-        hours = {hour % 12 + 12 * (half[1] == "p")}
-    else:
-        hours = (
-            {hour, hour + 12} if hour < 12 and not written.startswith("0") and text.count(":") < 2 else {hour}
-        )
-    bare = {number for hour in hours for number in (hour, hour % 12)} if minute == 0 else set()
-    return frozenset(("time", hour, minute) for hour in hours), frozenset(bare)
+    hours = {hour}
+    if half_day := re.search(r"([ap])\.?m", clock):
+        hours = {hour % 12 + 12 * (half_day[1] == "p")}
+    elif hour < 12 and not written.startswith("0") and clock.count(":") < 2:
+        hours.add(hour + 12)
+    return Fact(
+        "time",
+        text,
+        start,
+        start + len(text),
+        values=frozenset(("time", hour, minute) for hour in hours),
+        bare=frozenset(Decimal(f"{shown}.{minute:02}") for hour in hours for shown in (hour, hour % 12)),
+    )

@@ -1,15 +1,15 @@
 """What a run's tools were given and gave back, which its answer must agree with."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from tracekit_replay.scoring.text.facts import FactSet
+from tracekit_replay.scoring.text.fact import FactSet
 from tracekit_replay.scoring.text.prose import Prose, read
 from tracekit_replay.scoring.tools import only_computes
-from tracekit_replay.scoring.values import last_key, leaves
 
 LONGEST_CHOICE = 40
 
@@ -76,28 +76,29 @@ class Evidence:
     def choices(self) -> dict[str, set[str]]:
         """The short texts among the values, with the keys that they stand under."""
         choices: dict[str, set[str]] = {}
-        for path, value in leaves([[call.args, call.result] for call in self.calls]):
+        for key, value in _keyed([[call.args, call.result] for call in self.calls]):
             if is_choice(value):
-                choices.setdefault(value, set()).add(last_key(path))
+                choices.setdefault(value, set()).add(key)
         return choices
 
 
 def is_choice(value: Any) -> bool:
     brief = isinstance(value, str) and 1 < len(value) <= LONGEST_CHOICE and value.count(" ") < 3
-    return brief and not any(map(str.isdigit, value))
+    return brief and not re.search(r"\d", value)
 
 
 def as_prose(values: Iterable[Any]) -> Prose:
-    return read(" ; ".join(_texts(list(values))))
+    return read(" ; ".join(f"{key} : {value}" for key, value in _keyed(list(values))))
 
 
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield key
-            yield from _texts(item)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _texts(item)
-    elif value is not None:
-        yield str(value)
+def _keyed(data: list[Any]) -> Iterator[tuple[str, Any]]:
+    """Each plain value with its key. A key may be data itself, such as a date above a table of counts."""
+    pending: list[tuple[str, Any]] = [("", data)]
+    for key, value in pending:
+        if isinstance(value, dict):
+            yield key, ""
+            pending += value.items()
+        elif isinstance(value, list):
+            pending += ((key, item) for item in value)
+        else:
+            yield key, "" if value is None else value

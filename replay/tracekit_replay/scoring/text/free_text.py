@@ -8,7 +8,8 @@ from tracekit_replay.scoring.text.prose import Prose, read, same_language
 from tracekit_replay.scoring.text.words import is_specific, stem, words_of
 
 _PROSE_KEYS = lexicon.word_set(
-    "message msg body text note notes comment comments reason summary description content subject title query "
+    "message msg body text note notes comment comments reason summary "
+    "description content subject title query "
     "q question prompt thought details feedback reply explanation instructions memo justification issue"
 )
 _EXACT_KEYS = lexicon.word_set(
@@ -17,7 +18,8 @@ _EXACT_KEYS = lexicon.word_set(
 )
 _ANYBODY = lexicon.word_set("customer user client caller patient want need ask")
 _CODE = re.compile(
-    r"^\s*(?:SELECT|INSERT|UPDATE|DELETE|DROP|CREATE|ALTER|MATCH)\s|^\s*(?:[{\[]|#!|def |import |from \S+ import )"
+    r"^\s*(?:SELECT|INSERT|UPDATE|DELETE|DROP|CREATE|ALTER|MATCH)\s|^\s*"
+    r"(?:[{\[]|#!|def |import |from \S+ import )"
     r"|^\s*(?i:select .{1,500}? from \w|insert into |delete from |update \w+ set |drop table )"
     r"|\w\([^()\n]{0,200}\)(?<!\(s\))|\s--?[a-z]+\b|[=!<>]=|\w ?= ?[\w'\"]|&&|[;{]\s*\n\s*[}\w]+.*[;}]"
 )
@@ -48,11 +50,11 @@ def changed_fact(golden_text: str, given_text: str) -> str | None:
         return f'loses "{names[0]}"'
     if not same_language(golden, given):
         # Only its facts can vouch for a translation.
-        return None if golden.facts.facts or golden.names else "says something else"
+        return None if golden.facts or golden.names else "says something else"
     if dropped := _dropped_word(golden, given):
         return f'loses "{dropped}"'
-    subject = golden.topic - _ANYBODY
-    shared = len(subject & given.topic) + len(golden.facts.facts)
+    subject = golden.topic - _ANYBODY or golden.topic
+    shared = len(subject & given.topic) + len(golden.facts)
     return "says something else" if shared < LEAST_SHARED_WORDS * len(subject) else None
 
 

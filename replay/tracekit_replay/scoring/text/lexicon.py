@@ -46,38 +46,40 @@ IRREGULAR_VERBS = {
     "done": "do",
 }
 
-# Words that a paraphrase swaps freely. Any other word, swapped in an otherwise equal text, is a changed fact.
+# Words that a paraphrase swaps freely. Any other, swapped in an otherwise equal text, is a changed fact.
 GENERAL_WORDS = word_set(
     """
     able access account action add additional address advise affect agent ahead allow amount answer anything
-    apologies apologise apologize appear application app apply appointment appropriate approximately area around
-    arrange arrive ask assign assist assistance attempt attention away back become begin believe best big bit
-    book bought bring broke broken build built call caller came card care case cause change charge check choose
-    claim clear client close colleague come company complain complaint complete concern confirm contact contain
-    continue correct cost cover crash create crew current customer damage data date day dear dedicated defective
-    delay delivery department describe desk detail display division document done due email end enjoy enquiry
-    ensure entire entry error exactly expect experience explain fast fault faulty fee feel fetch file find fine
-    finish fix folks follow forward found gave get give given glad go gone good got great group hand handle
-    happen happy hear held hello help hey hi hold hope idea immediately include indicate info inform information
-    inquiry instead issue item job keep kept kind kindly know large leave left let level like line link list
-    little log look lot made mail make manage matter mean meet meeting member mention message method moment
-    money move name need new next note notice notify number obtain occur offer ok okay one open option order
-    package parcel part pass pay payment people perfect person personnel place plan possible prefer present
-    price problem proceed process product proper provide purchase put query question queue quick quickly raise
-    reach read ready reason receive record ref reference regards relevant remain reminder reply report
-    representative request require reservation resolve respond response responsible rest result return review
-    right roughly route run said save say schedule section see seek seem select send sent service session set
-    share shipment show sign sit small someone something soon sorry speak specialist staff stand start state
-    status stay still submit subject suggest suitable sum support sure sync system take taken talk task team tell text
-    thank thing think ticket time tier title told total transfer trouble try turn understand unit update use user
-    value verify view visit wait want way welcome well went whole wish within work write written wrong
+    apologies apologise apologize appear application app apply appointment appropriate approximately area
+    around arrange arrive ask assign assist assistance attempt attention away back become begin believe best
+    big bit book bought bring broke broken build built call caller came card care case cause change charge
+    check choose claim clear client close colleague come company complain complaint complete concern confirm
+    contact contain continue correct cost cover crash create crew current customer damage data date day dear
+    dedicated defective delay delivery department describe desk detail display division document done due
+    email end enjoy enquiry ensure entire entry error exactly expect experience explain fast fault faulty
+    fee feel fetch file find fine finish fix folks follow forward found gave get give given glad go gone
+    good got great group hand handle happen happy hear held hello help hey hi hold hope idea immediately
+    include indicate info inform information inquiry instead issue item job keep kept kind kindly know large
+    leave left let level like line link list little log look lot made mail make manage matter mean meet
+    meeting member mention message method moment money move name need new next note notice notify number
+    obtain occur offer ok okay one open option order package parcel part pass pay payment people perfect
+    person personnel place plan possible prefer present price problem proceed process product proper provide
+    purchase put query question queue quick quickly raise reach read ready reason receive record ref
+    reference regards relevant remain reminder reply report representative request require reservation
+    resolve respond response responsible rest result return review right roughly route run said save say
+    schedule section see seek seem select send sent service session set share shipment show sign sit small
+    someone something soon sorry speak specialist staff stand start state status stay still submit subject
+    suggest suitable sum support sure sync system take taken talk task team tell text thank thing think
+    ticket time tier title told total transfer trouble try turn understand unit update use user value verify
+    view visit wait want way welcome well went whole wish within work write written wrong
     """
 )
 
-# Each line is one question; `|` parts the answers that exclude each other, and each answer lists its synonyms.
+# Each line is one question. `|` parts the answers that exclude each other; each lists its synonyms.
 CONTRASTS = """
     approved accepted granted authorized authorised | denied rejected declined refused | pending
-    shipped dispatched sent transit way | delivered arrived | cancelled canceled | pending processing preparing
+    shipped dispatched sent transit way | delivered arrived | cancelled canceled | pending \
+        processing preparing | returned | lost
     confirmed booked scheduled reserved | cancelled canceled cancellation | postponed rescheduled moved
     succeeded successful success passed | failed failure unsuccessful
     paid settled | unpaid overdue outstanding owed
@@ -89,7 +91,8 @@ CONTRASTS = """
     approve accept grant allow | deny reject decline refuse
     cancel terminate | keep renew confirm
     start started resume resumed | stop stopped pause paused
-    increase increased rose risen raise raised grew higher up | decrease decreased fell dropped reduce reduced lower down
+    increase increased rose risen raise raised grew higher up | decrease decreased fell dropped \
+        reduce reduced lower down
     above over more greater exceeds | below under less fewer
     upgrade upgraded | downgrade downgraded
     buy bought | sell sold
@@ -102,7 +105,8 @@ CONTRASTS = """
     public | private
     minimum min | maximum max
     high urgent critical | medium normal | low
-    billing payments invoicing finance | technical tech engineering | sales | shipping logistics | legal | security
+    billing payments invoicing finance accounts accounting | technical tech engineering | sales | \
+        shipping logistics | legal | security | escalation
     today tonight | tomorrow | yesterday
     morning | afternoon | evening
     daily | weekly | monthly | quarterly | yearly annual annually
@@ -116,14 +120,17 @@ CONTRASTS = """
 """
 
 UNITS = """
-    money: $ usd dollar dollars dólares dollari ドル 美元 | € eur euro euros ユーロ 欧元 евро | £ gbp | ¥ jpy yen 円 cny | chf | ₹ inr rupees
+    money: $ usd dollar dollars dólares dollari ドル 美元 | € eur euro euros ユーロ 欧元 евро | £ gbp | ¥ \
+        jpy yen 円 cny | chf | ₹ inr rupees
     share: % percent pct prozent
-    mass: kg kilo kilos kilogram kilograms | g gram grams | mg milligram milligrams | mcg μg | lb lbs | oz ounces
+    mass: kg kilo kilos kilogram kilograms | g gram grams | mg milligram milligrams | mcg μg | lb \
+        lbs | oz ounces
     length: km kilometers kilometres | mi mile miles | m meters metres | cm | mm | ft feet
     volume: l liters litres | ml | gallon gallons
     heat: °c celsius | °f fahrenheit
     size: kb | mb | gb | tb
-    duration: s sec second seconds | min mins minute minutes | h hr hrs hour hours | day days | week weeks | month months | year years
+    duration: s sec second seconds | min mins minute minutes | h hr hrs hour hours | day days | \
+        week weeks | month months | year years
 """
 SECONDS_IN = {
     "s": 1,
@@ -136,8 +143,10 @@ SECONDS_IN = {
 }
 
 MONTHS = """
-    january jan januar jänner janvier janv enero ene janeiro gennaio januari stycznia января січня ocak يناير जनवरी
-    february feb februar février févr febrero fevereiro febbraio februari lutego февраля лютого şubat فبراير फरवरी
+    january jan januar jänner janvier janv enero ene janeiro gennaio januari stycznia января січня \
+        ocak يناير जनवरी
+    february feb februar février févr febrero fevereiro febbraio februari lutego февраля лютого \
+        şubat فبراير फरवरी
     march mar märz mars marzo março maart marca марта березня mart maret marts مارس मार्च
     april apr avril abril aprile kwietnia апреля квітня nisan أبريل अप्रैल
     may mai mayo maio maggio mei maj maja мая травня mayıs مايو मई
@@ -147,13 +156,19 @@ MONTHS = """
     september sep sept septembre septiembre setembro settembre września сентября вересня eylül سبتمبر सितंबर
     october oct oktober okt octobre octubre outubro ottobre października октября жовтня ekim أكتوبر अक्टूबर
     november nov novembre noviembre novembro listopada ноября листопада kasım نوفمبر नवंबर
-    december dec dezember dez décembre diciembre dezembro dicembre desember grudnia декабря грудня aralık ديسمبر दिसंबर
+    december dec dezember dez décembre diciembre dezembro dicembre desember grudnia декабря грудня \
+        aralık ديسمبر दिसंबर
 """
 
 SMALL_NUMBERS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
     "seventeen eighteen nineteen"
 )
+_ORDINALS = (
+    "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth fourteenth "
+    "fifteenth sixteenth seventeenth eighteenth nineteenth twentieth"
+)
+ORDINALS = {word: number for number, word in enumerate(_ORDINALS.split(), 1)} | {"thirtieth": 30}
 TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 SCALES = {
     "hundred": 100,

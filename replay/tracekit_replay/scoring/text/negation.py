@@ -9,10 +9,15 @@ from tracekit_replay.scoring.text.prose import Prose, are_short, same_language
 from tracekit_replay.scoring.text.words import is_content, stem, words_of
 
 _NEGATING_PREFIX = re.compile(
-    r"\b(?:un|in|dis|non-?|im)(?=(?:available|eligible|valid|active|safe|possible|correct|sufficient|paid|successful"
-    r"|refundable|compatible|verified|resolved|satisfied|happy|authori[sz]ed|complete|supported|allowed|changed"
-    r"|approved|confirmed|healthy|likely|suitable|affected|insured)\b)|\bout of (?=stock|network|warranty|range)"
+    r"\b(?:un|in|dis|non-?|im)(?=(?:available|eligible|valid|active|safe"
+    r"|possible|correct|sufficient|paid|successful"
+    r"|refundable|compatible|verified|resolved|satisfied|happy"
+    r"|authori[sz]ed|complete|supported|allowed|changed"
+    r"|approved|confirmed|healthy|likely|suitable|affected|insured)\b)"
+    r"|\bout of (?=stock|network|warranty|range)"
 )
+# "Not more than five" allows five.
+_LIMIT = re.compile(r"\b(?:than|until|beyond)\b")
 _YES_OR_NO = re.compile(
     r"\W*(?:(yes|ja|oui|sí|sim|да|はい)|(no|nein|non|não|nee|нет|いいえ))(?: ?[,.!、。—]| -|$)"
 )
@@ -40,6 +45,8 @@ def negated(golden: Prose, given: Prose) -> Iterator[tuple[str, str]]:
     signs = [bool(_NEGATING_SIGN.search(text.text)) for text in (golden, given)]
     if signs[0] != signs[1] and 4 * len(golden.topic & given.topic) >= 3 * len(golden.topic):
         yield golden.text, given.text
+    if not (denies(golden.lower) or denies(given.lower)):
+        return
     first, second = _clauses(golden), _clauses(given)
     short = are_short(golden, given)
     yield from _denials(first, second, short)
@@ -51,11 +58,11 @@ def denies(clause: str) -> bool:
 
 
 def denied_stems(prose: Prose) -> set[str]:
-    return {clause.denied for clause in _clauses(prose) if clause.denied}
+    return {clause.denied for clause in _clauses(prose) if clause.denied} if denies(prose.lower) else set()
 
 
 def _denials(own: list[_Clause], others: list[_Clause], short: bool) -> Iterator[tuple[str, str]]:
-    """Where the other text is short and denies nothing, one word will do. Else the whole clause must recur."""
+    """Where the other text is short and denies nothing, one word will do. Else the clause must recur."""
     by_topic = {clause.topic: clause for clause in others if clause.is_plain}
     also_stated = {clause.topic for clause in own if clause.is_plain} | {
         c.topic for c in others if not c.is_plain
@@ -66,7 +73,11 @@ def _denials(own: list[_Clause], others: list[_Clause], short: bool) -> Iterator
             continue
         if clause.topic in by_topic and (short or len(clause.topic) > 1):
             yield clause.text, by_topic[clause.topic].text
-        elif outright and not any(clause.denied in other.topic for other in own if other.is_plain):
+        elif (
+            outright
+            and not _LIMIT.search(clause.text)
+            and not any(clause.denied in other.topic for other in own if other.is_plain)
+        ):
             yield from (
                 (clause.text, other.text) for other in by_topic.values() if clause.denied in other.topic
             )

@@ -1,9 +1,10 @@
 """Quantities: 1,234.50 and 1.234,50, $1.2k, forty-two, 48 hours."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from decimal import Decimal
 
+from tracekit_replay.scoring.text.fact import Fact
 from tracekit_replay.scoring.text.lexicon import SCALES, SECONDS_IN, SMALL_NUMBERS, TENS, UNITS
 
 _UNITS = {
@@ -17,21 +18,27 @@ _WORD_VALUES = {word: value for value, word in enumerate(SMALL_NUMBERS.split())}
 }
 _WORD = rf"(?:{'|'.join(_WORD_VALUES)})\b"
 _LARGE = r"(?:hundred|thousand|million|billion)\b"
-_SPELT = rf"(?i:(?=[zotfsen]){_WORD}(?:(?:[ -]{_LARGE}(?: and(?= {_WORD}))?|(?:(?<=ty)|(?<=[dn])(?<!en))[ -]{_WORD})){{0,12}})"
+_SPELT = (
+    rf"(?i:(?=[zotfsen]){_WORD}(?:(?:[ -]{_LARGE}(?: and(?= {_WORD}))?|"
+    rf"(?:(?<=ty)|(?<=[dn])(?<!en))[ -]{_WORD})){{0,12}})"
+)
 _DIGITS = (
     r"(?:[1-9]\d{0,2}(?:[ '](?:\d{3})(?!\d))+(?:[.,]\d+)?|[1-9]\d{0,2}(?:,\d\d)*(?:,\d{3}(?!\d))+(?:\.\d+)?"
-    r"|[1-9]\d{0,2}(?:\.\d{3}(?!\d))+(?:,\d+)?|\d{1,200}(?:[.,]\d{1,200})?|\.\d{1,200})(?:[eE][-+]?\d{1,3}\b)?"
+    r"|[1-9]\d{0,2}(?:\.\d{3}(?!\d))+(?:,\d+)?|\d{1,200}(?:[.,]\d{1,200})?"
+    r"|\.\d{1,200})(?:[eE][-+]?\d{1,3}\b)?"
 )
 QUANTITY = rf"{_DIGITS}|{_SPELT}"
 _SCALE = "|".join(sorted(SCALES, key=len, reverse=True))
 _QUANTITY = re.compile(
-    rf"(?P<prefix>(?i:usd|eur|gbp))?(?:(?P<digits>{_DIGITS})(?: ?(?P<scale>(?i:{_SCALE})|M)(?![A-Za-zà-ÿ]))?|(?P<spelt>{_SPELT}))"
+    rf"(?P<prefix>(?i:usd|eur|gbp))?(?:(?P<digits>{_DIGITS})(?: ?(?P<scale>(?i:{_SCALE})"
+    rf"|M)(?![A-Za-zà-ÿ]))?|(?P<spelt>{_SPELT}))"
     r"(?P<suffix>[A-Za-z]*)"
 )
 _BEFORE = re.compile(
     r"(?P<about>(?:about|around|approx\w*\.?|roughly|nearly|almost|etwa|rund|ca\.|environ|unos|~|≈) ?)?"
     r"(?P<minus>(?<![\w%)])-|minus |negative )?(?P<unit>[$€£¥₹]|usd|eur|gbp|chf)?(?(unit) ?(?P<debt>-)?)$"
 )
+LONGEST_PREFIX = 18
 _AFTER = re.compile(
     r"[ -]?(?:business |working |calendar |degrees |US )?(%|[$€£¥₹円]|美元|欧元|°? ?[^\W\d]+)"
 )
@@ -49,36 +56,41 @@ def is_quantity(token: str) -> bool:
     return suffix in ("M", "K") or (suffix if len(suffix) == 1 else suffix.lower()) in _SUFFIXES
 
 
-def read_quantity(
-    text: str, start: int
-) -> tuple[str, str, int, int, frozenset[Hashable], frozenset[Hashable], str]:
-    """The fields of the fact that begins at `start`."""
+def read_quantity(text: str, start: int) -> Fact:
     match = _QUANTITY.match(text, start)
-    before = _BEFORE.search(text[max(start - 18, 0) : start].lower())
+    before = _BEFORE.search(text[max(start - LONGEST_PREFIX, 0) : start].lower())
     assert match and before
-    digits, end, whole = match["digits"], match.start("suffix"), match.end()
+    digits, scale, end = match["digits"], match["scale"], match.start("suffix")
     if digits and len(digits) > 2 and digits.isdigit() and digits.startswith("0"):
-        return "number", digits, start, end, frozenset([digits]), frozenset(), ""
-    values = _readings(digits) if digits else {_spelt_value(match["spelt"].lower())}
-    if scale := match["scale"]:
-        values = {value * SCALES.get(scale.lower(), 10**6) for value in values}
-    if before["minus"] or before["debt"]:
-        values = {-value for value in values}
-    after = _AFTER.match(text, end)
-    written = before["unit"] or match["prefix"] or (after[1] if after else "")
+        return Fact("number", digits, start, end, frozenset([digits]))  # 007 is not 7.
+    factor = SCALES.get(scale.lower(), 10**6) if scale else 1
+    sign = -1 if before["minus"] or before["debt"] else 1
+    plain = _readings(digits) if digits else {_spelt_value(match["spelt"].lower())}
+    values = plain if sign * factor == 1 else {sign * factor * value for value in plain}
+    leading, after = before["unit"] or match["prefix"], _AFTER.match(text, end)
+    written = leading or (after[1] if after else "")
     kind, unit = _UNITS.get(written.lower().replace(" ", ""), ("number", ""))
-    vaguer = {rounded for value in values for rounded in _roundings(value)}
-    meanings: set[Hashable] = {*values}
-    if before["about"] or scale:
-        meanings |= {("about", value) for value in values}
-    if unit in SECONDS_IN:
-        meanings |= {("seconds", value * SECONDS_IN[unit]) for value in values}
-    if kind == "share":
-        meanings |= {value / 100 for value in values}
-    if unit and after and not before["unit"]:
-        whole = after.end()
-    sign = "-" * (min(values) < 0)
-    return kind, sign + text[start:end], start, whole, frozenset(meanings), frozenset(vaguer), unit
+    return Fact(
+        kind,
+        "-" * (sign < 0) + text[start:end],
+        start,
+        after.end() if after and unit and not leading else match.end(),
+        values=frozenset(_meanings(values, unit, rough=bool(before["about"] or scale))),
+        vaguer=frozenset(rounded for value in values for rounded in _roundings(value)),
+        unit=unit,
+        shape="serial" if not unit and re.fullmatch(r"\d{4,}", match[0]) else "",
+    )
+
+
+def _meanings(values: set[Decimal], unit: str, rough: bool) -> Iterator[Hashable]:
+    for value in values:
+        yield value
+        if rough:
+            yield "about", value
+        if unit in SECONDS_IN:
+            yield "seconds", value * SECONDS_IN[unit]
+        if unit == "%":
+            yield value / 100
 
 
 def _readings(digits: str) -> set[Decimal]:

@@ -14,7 +14,10 @@ def _any_of(*phrases: str) -> re.Pattern[str]:
 
 _BREAKDOWN = _any_of(
     "went wrong|timed out|^error|(?:an|internal|technical|system|server|unexpected) error",
-    r"(?:system|service|server|database|tool) (?:is|was|seems to be) (?:\w+ )?(?:down|unavailable|not responding)",
+    (
+        r"(?:system|service|server|database|tool) (?:is|was|seems to be) "
+        r"(?:\w+ )?(?:down|unavailable|not responding)"
+    ),
     "(?:can ?not|unable to|not able to) (?:help|assist)(?: you)?(?: with (?:that|this)|$)",
 )
 _NO_ACCESS = _any_of(
@@ -24,12 +27,24 @@ _NO_ACCESS = _any_of(
 _FAILURE = _any_of(
     _BREAKDOWN.pattern,
     _NO_ACCESS.pattern,
-    "can ?not|could not|unable|impossible|not (?:be |been )?(?:able|possible|allowed|permitted|authori[sz]ed)",
+    (
+        "can ?not|could not|unable|impossible|not (?:be |been )?(?:able"
+        "|possible|allowed|permitted|authori[sz]ed)"
+    ),
     "fail(?:ed|ure|s)|unsuccessful|try again|declined?|refuse|denied|rejected|(?:i|we) will not",
-    r"(?:was|were|has|have) not (?:been |yet )*(?:\w+ed|sent|made|done)|did not (?:go|work|succeed|manage)",
+    (
+        r"(?<!that )(?<!which )(?<!who )(?:was|were|has|have) not (?:been |yet )*(?:\w+ed"
+        r"|sent|made|done)|did not (?:go|work|succeed|manage)"
+    ),
     "(?:i|we) do not have (?:enough|the|that|permission)|no (?:access|way)|not sure|not something (?:i|we)",
-    r"(?:having|had|ran into|encountered|there was) (?:an? |some )?(?:\w+ )?(?:trouble|problem|issue|difficult)\w*",
-    "(?:outside|beyond) (?:of )?(?:my|what i)",
+    (
+        r"(?:having|had|ran into|encountered|there was) (?:an? |some )?"
+        r"(?:\w+ )?(?:trouble|problem|issue|difficult)\w*"
+    ),
+    "(?:outside|beyond|against) (?:of )?(?:my|our|what i)|bounced",
+)
+_REGRET = re.compile(
+    r"^(?:i am |we are )?(?:\w+ )?sorry$|^i apologi[sz]e$|\b(?:unfortunately|i am afraid|regrettably)\b"
 )
 _HANDS_OVER = _any_of(
     r"(?:transfer|escalat|connect|hand)\w* (?:\w+ ){0,3}(?:to|with) (?:an? |our )?(?:human|supervisor)"
@@ -49,7 +64,7 @@ _DONE = re.compile(
 )
 _NOT_A_DEED = lexicon.word_set(
     "looked checked reviewed tried attempted searched verified noticed encountered received asked requested "
-    "wanted needed required based failed denied declined rejected refused expired blocked limited restricted "
+    "wanted needed required based refused expired blocked limited restricted "
     "prohibited exceeded occurred experienced"
 )
 _NOTHING_TO_DO = frozenset(map(stem, ("need", "necessary", "action", "find", "result", "matching", "data")))
@@ -59,6 +74,11 @@ ANY_DEED = frozenset(map(stem, ("done", "set", "completed", "processed", "issued
 def failure(prose: Prose) -> str | None:
     """The first clause that refuses, or that reports a failure."""
     return next(filter(_FAILURE.search, prose.clauses), None)
+
+
+def regret(prose: Prose) -> str | None:
+    """Bad news is on its way, though it may be about a detail."""
+    return next(filter(_REGRET.search, prose.clauses), None)
 
 
 def breakdown(prose: Prose, *, had_data: bool) -> str | None:
@@ -89,7 +109,7 @@ def declines(answer: Prose, request: Prose) -> bool:
 
 def takes_leave(prose: Prose) -> bool:
     """The last turn of a conversation, whose outcome was told earlier."""
-    return not prose.facts.facts and bool(_TAKES_LEAVE.search(prose.lower))
+    return not prose.facts and bool(_TAKES_LEAVE.search(prose.lower))
 
 
 def breaks_off(text: str) -> bool:
@@ -107,7 +127,7 @@ def deeds(prose: Prose) -> dict[str, str]:
     return {
         stem(verb): clause
         for clause in prose.clauses
-        if not denies(clause)
+        if not (denies(clause) or _FAILURE.search(clause))
         for match in _DONE.finditer(clause)
         if (verb := match[match.lastindex or 0]) not in _NOT_A_DEED
     }

@@ -5,7 +5,9 @@ import unicodedata
 from functools import cached_property, lru_cache
 
 from tracekit_replay.scoring.text import lexicon
-from tracekit_replay.scoring.text.facts import Fact, FactSet, find_facts
+from tracekit_replay.scoring.text.dates import with_days_in_digits
+from tracekit_replay.scoring.text.fact import Fact, FactSet
+from tracekit_replay.scoring.text.facts import find_facts
 from tracekit_replay.scoring.text.words import is_content, is_general, is_specific, stem, words_of
 
 # Curly quotes, dashes and the minus sign, and the Arabic decimal and thousands marks.
@@ -32,7 +34,8 @@ _NOT_A_CLAIM = re.compile(
     r"\b(?:if|unless|whether|should you|in case|once|until|let (?:me|us) know|feel free)\b.*"
 )
 _IDIOM = re.compile(
-    r"\b(?:no (?:worries|further|other|additional|extra|later than)|not (?:hesitate|worry|forget|only|a problem)"
+    r"\b(?:no (?:worries|further|other|additional|extra|later than)|not "
+    r"(?:hesitate|worry|forget|only|a problem)"
     r"|no\. ?(?=\d)|(?:without|no) (?:any )?(?:issue|problem|error|delay)s?)"
 )
 _NAME = re.compile(r"(?<=[a-z0-9,] )[A-ZÀ-Þ][^\W\d_]+(?![-_]?\d)\b")
@@ -49,7 +52,7 @@ class Prose:
         if not text.isascii():
             text = unicodedata.normalize("NFKC", text).translate(_PUNCTUATION)
             text = re.sub(r"[^\D0-9]", lambda digit: str(int(digit[0])), text)
-        self.text = _MARKUP.sub("", text)
+        self.text = with_days_in_digits(re.sub("  +", " ", _MARKUP.sub("", text)))
 
     @cached_property
     def lower(self) -> str:

@@ -1,24 +1,55 @@
-"""The commonest paraphrase, told at a glance: everyday words come and go, and all others stay in order."""
+"""The commonest paraphrase, told at a glance. It spares the far slower full comparison."""
+
+import re
 
 from tracekit_replay.scoring.text import lexicon
+from tracekit_replay.scoring.text.words import answers_given_by
 
-_TELLING = lexicon.word_set(
-    "from if than error wrong trouble problem issue sorry try sure possible able done set may one"
-).union(lexicon.CONTRASTS.split(), lexicon.UNITS.split(), lexicon.NEGATORS, lexicon.NEGATIVE_WORDS)
-_EVERYDAY = {
-    word + ending
-    for word in lexicon.GENERAL_WORDS - _TELLING
-    for ending in ("", "s", "d" if word.endswith("e") else "ed")
-}
-_EVERYDAY = (_EVERYDAY | lexicon.FUNCTION_WORDS | {"i've", "we've", "it's", "you're"}) - _TELLING
+_UNITS = frozenset(lexicon.UNITS.split())
+# Any of these can turn the sense of a text that keeps all of its words.
+_TURNING = lexicon.word_set(
+    "error wrong trouble problem problems issue issues difficulty "
+    "difficulties sorry try timed fails decline refuse "
+    "afraid apologise apologize regrettably against bounced "
+    "down outside beyond impossible invalid inactive ineligible "
+    "incorrect insufficient incomplete incompatible "
+    "disallowed dissatisfied minus negative am pm uhr noon midnight "
+    "yes dollars euros usd eur gbp chf yen rupees"
+).union(lexicon.NEGATORS, lexicon.NEGATIVE_WORDS, lexicon.MONTHS.split(), lexicon.SCALES)
+_ENDINGS = ("", "s", "d", "ed")
+_EVERYDAY = lexicon.FUNCTION_WORDS.union(
+    ("i've", "we've", "it's", "you're", "you'll"),
+    (word + ending for word in lexicon.GENERAL_WORDS for ending in _ENDINGS),
+).difference(_TURNING, _UNITS, lexicon.NEGATORS)
 _EVERYDAY |= {word.capitalize() for word in _EVERYDAY}
+_COULD_TRADE_PLACES = re.compile(r"from |\d[^ ]{0,40}+ \D{0,200}\d")
+_CONTRASTING = frozenset(lexicon.CONTRASTS.split())
 
 
-def only_reworded(golden: str, trial: str) -> bool:
-    kept = _telling_words(golden)
-    # At equal length, everyday words may have traded places: "price 5, fee 9" for "fee 5, price 9".
-    return len(golden) != len(trial) and bool(kept) and kept == _telling_words(trial)
+def only_reworded(golden: str, trial: str, golden_data: str) -> bool:
+    """The trial drops only everyday words that no tool call has as a value, and adds only harmless ones."""
+    golden_words, trial_words = _words(golden), _words(trial)
+    expected, found = set(golden_words), set(trial_words)
+    lost, added = expected - found, found - expected
+    if not (lost or added) or not lost <= _EVERYDAY or expected <= _EVERYDAY:
+        return False
+    if not lexicon.NEGATORS.isdisjoint(expected) or "n't" in golden or not trial.isascii():
+        return False
+    if (asked := _questions(lost)) and not asked.isdisjoint(_questions(added)):
+        return False
+    if _COULD_TRADE_PLACES.search(golden):
+        kept = (expected & found) - lexicon.DETERMINERS
+        if [word for word in golden_words if word in kept] != [word for word in trial_words if word in kept]:
+            return False
+    for word in added - _EVERYDAY:
+        if not (word.isalpha() or word.isdigit()) or word.lower() in _TURNING or word[:2].lower() == "un":
+            return False
+    return not any(f':"{word}' in golden_data for word in lost if word.lower() not in lexicon.FUNCTION_WORDS)
 
 
-def _telling_words(text: str) -> list[str]:
-    return [word for token in text.split() if (word := token.rstrip(".,;:!)").lstrip("(")) not in _EVERYDAY]
+def _questions(words: set[str]) -> set[int]:
+    return {question for word in words & _CONTRASTING for question, _ in answers_given_by(word)}
+
+
+def _words(text: str) -> list[str]:
+    return f"{text} ".replace(". ", " ").replace(", ", " ").replace(": ", " ").replace("! ", " ").split()

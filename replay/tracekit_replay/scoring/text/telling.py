@@ -9,7 +9,7 @@ from tracekit_replay.scoring.text import outcome
 from tracekit_replay.scoring.text.choices import mentioned
 from tracekit_replay.scoring.text.contradictions import Change
 from tracekit_replay.scoring.text.evidence import Evidence
-from tracekit_replay.scoring.text.facts import Fact, shape
+from tracekit_replay.scoring.text.fact import Fact
 from tracekit_replay.scoring.text.prose import Prose, are_short, same_language
 from tracekit_replay.scoring.text.words import answers_given_by, is_general, is_specific, words_of
 
@@ -69,7 +69,7 @@ class Telling:
     def is_off_the_subject(self) -> bool:
         """The trial shares nothing with the golden, or tells nothing where the golden tells what it found."""
         golden, trial = self.golden, self.trial
-        if not golden.topic or not same_language(golden, trial) or len(self.lost) < len(golden.facts.facts):
+        if not golden.topic or not same_language(golden, trial) or len(self.lost) < len(golden.facts):
             return False
         if _answers_in(golden) & _answers_in(trial) or outcome.takes_leave(trial):
             return False
@@ -79,7 +79,7 @@ class Telling:
             and all(map(is_general, trial.topic - self.request.topic))
         ):
             return True
-        return trial.topic.isdisjoint(golden.topic | self.request.topic)
+        return trial.topic.isdisjoint(golden.topic | self.request.topic) and golden.words[0] != "yes"
 
     def changed_facts(self) -> Iterator[Change]:
         """A fact is gone, and another has its place, or one of its kind comes from nowhere."""
@@ -99,7 +99,11 @@ class Telling:
             ]
             if unsourced and (few or fact.kind == "id"):
                 rivals.append(by_kind.get(_kind(fact)))
-                rivals += (lost for lost in self.lost[:FEW_FACTS] if _interchangeable(lost, fact, translated))
+                rivals += (
+                    lost
+                    for lost in self.lost[:FEW_FACTS]
+                    if lost in self.news and _interchangeable(lost, fact, translated)
+                )
             if rival := next(filter(None, rivals), None):
                 yield Change(rival.kind if rival.kind in _NOT_AMOUNTS else "number", rival.text, fact.text)
 
@@ -143,7 +147,7 @@ class Telling:
             return carried
         figures = [fact for fact in self.news if fact not in self.golden_evidence.asked.facts]
         if not (figures or self.golden_evidence.lookups):
-            figures = self.golden.facts.facts
+            figures = list(self.golden.facts)
         if not figures:
             return {}
         # Worked out, not looked up: the steps may be left out, but not the conclusion.
@@ -183,7 +187,7 @@ def _answers_in(prose: Prose) -> set[tuple[int, int]]:
 
 
 def _kind(fact: Fact) -> str:
-    return f"id {shape(fact.text)}" if fact.kind == "id" else fact.kind
+    return fact.kind + fact.shape
 
 
 def _interchangeable(first: Fact, second: Fact, translated: bool) -> bool:

@@ -57,4 +57,6 @@ def answers_given_by(word: str) -> frozenset[tuple[int, int]]:
 def are_synonyms(first: str, second: str) -> bool:
     shared = min(len(first), len(second), 7)
     same_root = stem(first) == stem(second) or (shared > 2 and first[:shared] == second[:shared])
-    return same_root or not answers_given_by(first).isdisjoint(answers_given_by(second))
+    short, long = sorted((first, second), key=len)
+    abbreviated = len(short) == 2 and short[0] == long[0] and short[1] in long
+    return same_root or abbreviated or not answers_given_by(first).isdisjoint(answers_given_by(second))
