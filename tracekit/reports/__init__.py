@@ -1,0 +1,6 @@
+"""A run as a file, for people and for CI."""
+
+from tracekit.reports.junit import junit_report
+from tracekit.reports.markdown import markdown_report
+
+__all__ = ["junit_report", "markdown_report"]

@@ -1,0 +1,1 @@
+"""The page. `routes` runs in the collector's HTTP process, and all else in its bounded workers."""
