@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib import import_module
 from pathlib import Path
 
+import pytest
 from opentelemetry import trace
 
 from tracekit_collectors.conventions import read_runs
@@ -36,7 +37,10 @@ def isolated(test):
 def _run_body(module, name, environment, fixtures):
     os.environ.clear()
     os.environ.update(environment)
-    getattr(import_module(module), name).__wrapped__(**fixtures)
+    try:
+        getattr(import_module(module), name).__wrapped__(**fixtures)
+    except pytest.fail.Exception as failure:  # which does not pickle
+        raise AssertionError(str(failure)) from failure
 
 
 def stored_spans(store=".tracekit"):

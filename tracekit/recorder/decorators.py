@@ -74,6 +74,7 @@ def tag(*tags: str) -> None:
 
 def wrap_tool(function: F, name: str, read_only: bool | None = None) -> F:
     offers.intercepted.add(name)
+    offers.functions[name] = function
     calls.declared_read_only[name] = read_only
     named_arguments = _argument_reader(function)
 

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from importlib import import_module, metadata
 from pathlib import Path
 
-from tracekit.recorder import frameworks
+from tracekit.recorder import frameworks, misfits
 from tracekit.recorder.faults import describe, logger
 from tracekit.recorder.playback import ReplayRefused
 from tracekit_collectors.errors import TracekitError
@@ -58,7 +58,7 @@ def _examine(agent: str | None) -> Diagnosis:
             Target(agent)
         recording.finish_setup()
     except ReplayRefused:
-        diagnosis.problems += frameworks.misfits.values()
+        diagnosis.problems += misfits.reasons.values()
     except (Exception, SystemExit) as error:
         diagnosis.problems.append(f"{agent} cannot be imported: {describe(error)}")
     diagnosis.tools, diagnosis.builds_tools = recording.intercepted_tools(), bool(recording.tool_frameworks())
@@ -66,9 +66,7 @@ def _examine(agent: str | None) -> Diagnosis:
     for framework in frameworks.FRAMEWORKS:
         if version := _installed_version(framework):
             diagnosis.frameworks.append(_try(framework, version, framework in used))
-    diagnosis.warnings = [
-        reason for reason in frameworks.misfits.values() if reason not in diagnosis.problems
-    ]
+    diagnosis.warnings = [reason for reason in misfits.reasons.values() if reason not in diagnosis.problems]
     return diagnosis
 
 
@@ -80,8 +78,8 @@ def _try(framework: frameworks.Framework, version: str, used: bool) -> Finding:
     try:
         import_module(framework.package)
     except Exception as error:
-        frameworks.report_misfit(framework.title, f"{framework.title} cannot be imported: {describe(error)}")
-    fits = framework in frameworks.active and framework.title not in frameworks.misfits
+        misfits.report(framework.title, f"{framework.title} cannot be imported: {describe(error)}")
+    fits = framework in frameworks.active and framework.title not in misfits.reasons
     return Finding(framework.title, version, used, framework in frameworks.recorded, fits)
 
 

@@ -8,7 +8,7 @@ from importlib import import_module
 from types import FunctionType, ModuleType
 from typing import Any
 
-from tracekit.recorder import frameworks
+from tracekit.recorder import frameworks, misfits
 from tracekit.recorder.faults import describe
 
 _pending: set[str] = set()
@@ -64,7 +64,7 @@ def _apply(target: str, module: ModuleType, is_complete: bool) -> None:
 
 def _give_up(target: str, error: Exception) -> None:
     _pending.discard(target)
-    frameworks.report_misfit(
+    misfits.report(
         target,
         f'`intercept` in tracekit.toml has "{target}", which cannot be intercepted ({describe(error)}). '
         'Name a Python function or method as "module:function".',

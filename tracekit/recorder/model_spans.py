@@ -7,8 +7,8 @@ from types import FrameType
 
 from opentelemetry.trace import INVALID_SPAN, Span, get_current_span
 
-sdk_scopes: list[str] = []
-"""The tracers that record the SDKs' requests on our behalf."""
+sdk_scopes: dict[str, bool] = {}
+"""The tracers that record the SDKs' requests, and whether it was we who switched each on."""
 
 recorded_callers: dict[str, Callable[[], bool]] = {}
 """By the start of its modules' names: whether a framework is recording the model call that it makes now."""
@@ -22,7 +22,7 @@ _GO_BETWEENS = frozenset(
 
 def is_duplicate(scope: str) -> bool:
     """Goes by the caller, because streams and callbacks put a framework's own span out of reach."""
-    if not _is_sdk(scope):
+    if not sdk_scopes.get(_family(scope)):
         return False
     frame: FrameType | None = sys._getframe()
     while frame and _module(frame).partition(".")[0] in _GO_BETWEENS:
@@ -37,8 +37,9 @@ def model_span_is_current() -> bool:
     return attributes.get("gen_ai.operation.name") in ("chat", "generate_content")
 
 
-def _is_sdk(scope: str) -> bool:
-    return scope in sdk_scopes or scope.rpartition(".")[0] in sdk_scopes
+def _family(scope: str) -> str:
+    """The anthropic SDK adds the cloud platform to its tracer's name."""
+    return scope if scope in sdk_scopes else scope.rpartition(".")[0]
 
 
 def _module(frame: FrameType) -> str:
@@ -46,5 +47,5 @@ def _module(frame: FrameType) -> str:
 
 
 def note(scope: str, span: Span, parent: Span) -> None:
-    if _is_sdk(scope) and not parent.get_span_context().is_valid:
+    if _family(scope) in sdk_scopes and not parent.get_span_context().is_valid:
         last_unenclosed.set(span)

@@ -9,6 +9,9 @@ from tracekit.recorder import playback
 
 intercepted: set[str] = set()
 
+functions: dict[str, Callable[..., Any]] = {}
+"""The `@tool` and `intercept` functions, by tool name."""
+
 tool_classes: dict[type, Callable[[Any], Iterable[str]]] = {}
 """A framework's class whose calls are intercepted, and how to read tool names from an instance."""
 

@@ -5,31 +5,72 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from tracekit.recorder import misfits
+from tracekit.recorder.faults import describe
+
 Hook = Callable[..., Any]
+
+_SIGNS_OF_CHANGE = (AttributeError, ImportError, LookupError, TypeError)
+_NO_RESULT: Any = object()
 
 
 def around(owner: Any, name: str) -> Callable[[Hook], Hook]:
     """Replaces `owner.name` with the decorated hook, whose first argument is the original.
 
-    Raises if the original lacks a parameter that the hook names, so that a changed framework is noticed
-    when the hook is set, not in the middle of a call.
+    Raises if the original lacks a parameter that the hook names. If a changed library trips the hook only
+    during a call, a trial is refused, and any other call goes through as if there were no hook.
     """
 
     def install(hook: Hook) -> Hook:
-        original = getattr(owner, name)
-        _check_fit(hook, original, f"{owner.__name__}.{name}")
+        original, label = getattr(owner, name), f"{owner.__name__}.{name}"
+        _check_fit(hook, original, label)
 
         def patched(*args: Any, **kwargs: Any) -> Any:
-            return hook(original, *args, **kwargs)
+            watched = _Watched(original)
+            try:
+                return hook(watched.call, *args, **kwargs)
+            except _SIGNS_OF_CHANGE as error:
+                watched.excuse(error, label)
+            return original(*args, **kwargs) if watched.result is _NO_RESULT else watched.result
 
         async def patched_async(*args: Any, **kwargs: Any) -> Any:
-            return await hook(original, *args, **kwargs)
+            watched = _Watched(original)
+            try:
+                return await hook(watched.call_async, *args, **kwargs)
+            except _SIGNS_OF_CHANGE as error:
+                watched.excuse(error, label)
+            return await original(*args, **kwargs) if watched.result is _NO_RESULT else watched.result
 
         replacement = patched_async if inspect.iscoroutinefunction(hook) else patched
         setattr(owner, name, functools.wraps(original)(replacement))
         return hook
 
     return install
+
+
+class _Watched:
+    """One call of the original, so that its errors can be told from the hook's own."""
+
+    __slots__ = ("_began", "_original", "result")
+
+    def __init__(self, original: Hook) -> None:
+        self._original, self._began, self.result = original, False, _NO_RESULT
+
+    def call(self, /, *args: Any, **kwargs: Any) -> Any:
+        self._began = True
+        self.result = self._original(*args, **kwargs)
+        return self.result
+
+    async def call_async(self, /, *args: Any, **kwargs: Any) -> Any:
+        self._began = True
+        self.result = await self._original(*args, **kwargs)
+        return self.result
+
+    def excuse(self, error: Exception, label: str) -> None:
+        """Returns only if the error is the hook's, and the call may go on."""
+        if (self._began and self.result is _NO_RESULT) or hasattr(error, "tracekit_recorded"):
+            raise error
+        misfits.report(label, f"The hook on {label} does not fit the installed version ({describe(error)}).")
 
 
 def _check_fit(hook: Hook, original: Any, label: str) -> None:
@@ -43,6 +84,4 @@ def _check_fit(hook: Hook, original: Any, label: str) -> None:
 
 def _positional_names(function: Any) -> list[str]:
     parameters = inspect.signature(function).parameters.values()
-    return [
-        each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)
-    ]
+    return [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]

@@ -70,15 +70,17 @@ def _only_coerced(typed: Any, value: Any) -> bool:
 
 
 def _plain_object(value: Any, declared: Any) -> Any:
+    """For a class that pydantic cannot describe."""
     arguments = [argument for argument in typing.get_args(declared) if argument is not type(None)]
     if typing.get_origin(declared) is list and isinstance(value, list):
         return [restore(item, arguments[0]) for item in value]
     if len(arguments) == 1 and type(None) in typing.get_args(declared):
         return restore(value, arguments[0])
     if inspect.isclass(declared) and isinstance(value, dict):
-        with suppress(TypeError):
+        with suppress(TypeError, AttributeError):
             instance = object.__new__(declared)
-            vars(instance).update(value)
+            for name, item in value.items():
+                object.__setattr__(instance, name, item)
             return instance
     return value
 

@@ -3,13 +3,17 @@
 import functools
 import os
 import threading
+from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
-from tracekit.recorder import frameworks, intercept, offers, parents
+from tracekit.recorder import frameworks, intercept, misfits, offers, parents
 from tracekit.recorder.export.production import Production
 from tracekit.recorder.export.trials import HeldSpans, Send, Trials
 from tracekit.recorder.faults import describe
 from tracekit.recorder.launch import ROOT_VARIABLE, bootstrap_environment
+from tracekit.recorder.patching import Hook, around
 from tracekit.recorder.playback import playback_url
 from tracekit.recorder.tracing import Tap
 from tracekit_collectors.location import project_root, read_settings_file
@@ -30,10 +34,24 @@ def instrument() -> None:
             production.close_at_exit()
         Tap(production, _trials).install(service=_root().name)
         parents.follow_threads()
+        frameworks.when_imported("multiprocessing.spawn", _follow_spawned_children)
         frameworks.watch_imports()
         intercept.watch(read_settings_file(_root()).get("intercept", []))
     except Exception as error:
-        frameworks.report_misfit("setup", f"Recording could not be set up: {describe(error)}")
+        misfits.report("setup", f"Recording could not be set up: {describe(error)}")
+
+
+class _StartsRecording:
+    def __reduce__(self) -> tuple[Callable[[], None], tuple[()]]:
+        return instrument, ()
+
+
+def _follow_spawned_children(spawn: ModuleType) -> None:
+    """A child that multiprocessing spawns skips the main block, where `instrument()` is often called."""
+
+    @around(spawn, "get_preparation_data")
+    def preparation_data(original: Hook, name: str) -> dict[str, Any]:
+        return {**original(name), "tracekit": _StartsRecording()}
 
 
 @functools.cache
@@ -51,7 +69,7 @@ class Recording:
         """After the agent's import. Raises `ReplayRefused` if a hook does not fit."""
         intercept.apply_all()
         frameworks.warm_up()
-        frameworks.refuse_misfits()
+        misfits.refuse_any()
         offers.known_tools()
 
     def intercepted_tools(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Tool spans: our own, and what we add to those of a framework."""
 
+import re
 import typing
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +17,8 @@ from tracekit.recorder.wrapping import Step
 from tracekit_collectors import attributes
 
 RESULT = "gen_ai.tool.call.result"
+
+_LOOKS_LIKE_JSON = re.compile(r"""\s*([-\d\[{"]|(true|false|null)\s*$)""")
 
 tracer = trace.get_tracer("tracekit")
 
@@ -79,16 +82,28 @@ def declare(read_only: bool | None) -> None:
 
 def note_result(result: Any) -> None:
     """For a framework whose own record of a result is ambiguous. Only where it records content."""
-    if not isinstance(result, str):
+    if not isinstance(result, str) or _LOOKS_LIKE_JSON.match(result):
         enclosing_span().set_attribute(attributes.OUTPUT, to_json(result))
+
+
+def keep_arguments(call: Call) -> None:
+    """OpenInference loses the name of a lone or a positional argument."""
+    declare(call.read_only)
+    if not call.is_agent and shows_content(span := enclosing_span()):
+        span.set_attribute(attributes.INPUT, to_json(call.args))
 
 
 def keep_result(result: Any) -> Any:
     """OpenInference records an object by its repr, from which neither its fields nor its type come back."""
-    settings = getattr(enclosing_span(), "_self_config", None)
-    if settings and not settings.hide_outputs:
+    if shows_content(enclosing_span()):
         note_result(result)
     return result
+
+
+def shows_content(span: trace.Span) -> bool:
+    """Whether it is an OpenInference span whose settings hide nothing."""
+    settings = getattr(span, "_self_config", None)
+    return settings is not None and not (settings.hide_inputs or settings.hide_outputs)
 
 
 @contextmanager

@@ -84,7 +84,7 @@ def _convert(value: Any) -> Any:
 
 def _describe(value: Any) -> Any:
     """Text where the class has its own, else the public fields. Never an address, which differs each run."""
-    if type(value).__str__ is not object.__str__:
+    if any("__str__" in vars(kind) for kind in type(value).__mro__[:-1]):
         return str(value)
     fields = {} if callable(value) else getattr(value, "__dict__", {})
     if public := {name: item for name, item in fields.items() if name[:1] != "_" and is_data(item)}:

@@ -4,6 +4,7 @@ import inspect
 import json
 import logging
 import random
+import re
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import tracekit
+from tests.support import REPOSITORY
 from tests.support.recorder import isolated, recorded_run, recorded_spans, stored_spans
 from tracekit_collectors.conventions import read_runs
 
@@ -270,3 +272,12 @@ def test_a_fault_in_recording_is_a_warning(fault):
     assert tracekit.agent(str.upper)("hi") == "HI"
     assert recorded_spans() == []
     assert {record.levelname for record in log.buffer} == {"WARNING"}
+
+
+@isolated
+def test_the_example_in_the_docs():
+    exec(
+        "\n".join(re.findall(r"(?s)```python\n(.*?)```", (REPOSITORY / "docs/recording.md").read_text())), {}
+    )
+    run = recorded_run()
+    assert (run.output_text, run.tags, len(run.tool_calls)) == ("Sent to the enterprise desk.", ["golden"], 1)

@@ -76,6 +76,26 @@ def test_nothing_is_lost_at_the_end(ending, code, expected):
     assert inputs(stored_spans()) == expected
 
 
+SPAWNING = """
+import multiprocessing, tracekit
+from opentelemetry import trace
+
+def work():
+    trace.get_tracer("program").start_span("in the child").end()
+
+if __name__ == "__main__":
+    tracekit.instrument()
+    multiprocessing.get_context("spawn").Process(target=work).start()
+"""
+
+
+@pytest.mark.slow
+def test_a_spawned_child_is_recorded_though_it_skips_the_main_block():
+    Path("app.py").write_text(SPAWNING)
+    subprocess.run([sys.executable, "app.py"], check=True)
+    assert [span.name for span in stored_spans()] == ["in the child"]
+
+
 @pytest.mark.slow
 def test_recording_loads_no_database_and_no_framework():
     finished = run_program("print(*sys.modules)")

@@ -65,6 +65,23 @@ def test_an_unedited_agent_is_recorded_and_played_back(stack, folder, cli, drift
     assert project.tools_run() == calls
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("module", "code"), [("langgraph_agent", 1), ("openai_loop_agent", 2)])
+def test_a_tool_that_no_golden_and_no_setting_names_does_not_run(module, code, folder, model_url):
+    """A framework's tool is missed. A loop's function, which nothing stands before, refuses the run."""
+    call = {"name": "classify_intent", "args": {"text": "a refund"}, "result": {"intent": "billing"}}
+    (folder / "golden_trajectories").mkdir()
+    (folder / "golden_trajectories/case.json").write_text(
+        json.dumps({"input": "a refund", "tool_calls": [call]})
+    )
+    (folder / "tracekit.toml").write_text('intercept = ["support_tools:classify_intent"]')
+    [stack] = [stack for stack in STACKS if stack.module == module]
+    finished = AgentProject(stack, folder, {}).replay(model_url)
+    assert finished.code == code, finished.text
+    assert "route_to_queue" in finished.text
+    assert not (folder / "tools.log").exists()
+
+
 def test_the_support_table_lists_what_is_hooked_and_tested():
     lines = (REPOSITORY / "docs/frameworks.md").read_text().partition("\n## ")[0].splitlines()
     rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines if line.startswith("|")][2:]

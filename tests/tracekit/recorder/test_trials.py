@@ -25,6 +25,7 @@ import tracekit
 from tests.support.recorder import Peer, isolated, recorded_run, recorded_spans, returns, start_trial
 from tracekit.recorder import offers, playback
 from tracekit.recorder.calls import MissingRecording
+from tracekit.recorder.patching import around
 from tracekit.recorder.playback import ReplayRefused
 from tracekit.recorder.setup import instrument_for_replay
 from tracekit_collectors.otlp import decode_spans
@@ -161,6 +162,30 @@ def test_a_hook_that_no_longer_fits_warns_while_recording_and_refuses_a_trial():
         lookup()
     assert engine.refusals == [{"reason": str(refused.value)}]
     assert "OpenAI Agents" not in str(refused.value)
+
+
+@isolated
+def test_a_hook_that_trips_during_a_call_lets_production_through_and_refuses_a_trial():
+    ran = []
+
+    class Framework:
+        def run(self, tool):
+            ran.append(tool)
+            return {"ok": "real"}[tool]
+
+    @around(Framework, "run")
+    def run(original, self, tool):
+        return original(self, tool) if tool == "faulty" else self.renamed_since
+
+    assert Framework().run("ok") == "real"
+    with pytest.raises(KeyError):
+        Framework().run("faulty")
+    start_trial()
+    with pytest.raises(ReplayRefused, match="renamed_since"):
+        Framework().run("ok")
+    assert ran == ["ok", "faulty"]
+    with pytest.raises(TypeError, match=r"takes \(self, tool\), not \(self, call\)"):
+        around(Framework, "run")(lambda original, self, call: None)
 
 
 @isolated

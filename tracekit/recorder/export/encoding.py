@@ -33,7 +33,7 @@ def encode(spans: Iterable[ReadableSpan]) -> Iterator[Batch]:
         yield Batch(request.SerializeToString(), count)
 
 
-def _add_group(request: ExportTraceServiceRequest, span: ReadableSpan) -> Any:
+def _add_group(request: Any, span: ReadableSpan) -> Any:
     of_resource = request.resource_spans.add()
     _set_attributes(of_resource.resource.attributes, span.resource.attributes)
     of_scope = of_resource.scope_spans.add()

@@ -38,13 +38,13 @@ class Outbox:
 
     def _begin(self) -> None:
         self._sender: threading.Thread | None = None
-        self._due, self._progress = threading.Event(), threading.Event()
-        self._closing = False
+        self._due, self._progress, self._closing = threading.Event(), threading.Event(), threading.Event()
+        self._size, self._next_count = 0, 0.0
         self._dropped = 0
 
     def put(self, batch: Batch) -> None:
         payload = self._masker.payload(batch.payload)
-        if self.backlog()[1] + len(payload) > self._max_bytes:
+        if not self._make_room(len(payload)):
             self._drop(batch.spans, f"{self._max_bytes >> 20} MiB already wait in {self.folder} for {self}")
             return
         create_store_folder(self.folder.parent)
@@ -63,6 +63,15 @@ class Outbox:
             except RuntimeError:  # the interpreter is shutting down
                 self._send_all()
 
+    def _make_room(self, size: int) -> bool:
+        """A long outage leaves many files, so counting them may take only a hundredth of the time."""
+        if (start := time.monotonic()) >= self._next_count:
+            self._size = self.backlog()[1]
+            self._next_count = start + (time.monotonic() - start) * 100
+        if fits := self._size + size <= self._max_bytes:
+            self._size += size
+        return fits
+
     def backlog(self) -> tuple[int, int]:
         """The spans that wait, and their bytes."""
         spans = size = 0
@@ -73,7 +82,7 @@ class Outbox:
         return spans, size
 
     def close(self) -> int:
-        self._closing = True
+        self._closing.set()
         self._due.set()
         while self._sender and self._sender.is_alive():
             self._progress.clear()
@@ -94,11 +103,14 @@ class Outbox:
         pause = _FIRST_PAUSE
         while True:
             self._due.clear()
-            is_last = self._closing
+            is_last = self._closing.is_set()
             sent = self._send_all()
             if is_last and not (sent and self._due.is_set()):
                 return
-            self._due.wait(None if sent else pause)
+            if sent:
+                self._due.wait()
+            else:
+                self._closing.wait(pause)
             pause = _FIRST_PAUSE if sent else min(pause * 2, _LONGEST_PAUSE)
 
     def _send_all(self) -> bool:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
-from tracekit.recorder import frameworks, playback
+from tracekit.recorder import misfits, playback
 from tracekit.recorder.export.encoding import encode
 from tracekit.recorder.faults import warn_once
 
@@ -66,5 +66,5 @@ class Trials:
         """What takes a span that begins now; None outside a trial."""
         if not (url := playback.playback_url()):
             return self.held
-        frameworks.refuse_misfits()
+        misfits.refuse_any()
         return self.held or PostedSpans(url)

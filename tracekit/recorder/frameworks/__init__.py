@@ -4,6 +4,7 @@ A file has `intercept()`, which sets the hooks for playback, and `record()`, whi
 """
 
 import functools
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from typing import Any
 
 from wrapt import register_post_import_hook
 
-from tracekit.recorder import playback
+from tracekit.recorder import misfits
 from tracekit.recorder.faults import describe, warn_once
 
 
@@ -59,9 +60,6 @@ FRAMEWORKS = (
 
 active: list[Framework] = []
 recorded: list[Framework] = []
-misfits: dict[str, str] = {}
-"""What could not be hooked, and why."""
-
 warm_ups: list[Callable[[], object]] = []
 """What a first model call would import or build, which a worker does once instead of in each trial."""
 
@@ -81,7 +79,7 @@ def _activate(framework: Framework, package: ModuleType) -> None:
     active.append(framework)
     if extra := framework.missing_extra:
         mend = f"Install tracekit again with its `{extra}` extra, as in `pip install '.[{extra}]'`."
-        report_misfit(framework.title, f"{framework.title} is not recorded. {mend}")
+        misfits.report(framework.title, f"{framework.title} is not recorded. {mend}")
         return
     _attempt(framework, "intercept", "played back")
     if _attempt(framework, "record", "recorded"):
@@ -92,18 +90,21 @@ def _attempt(framework: Framework, step: str, outcome: str) -> bool:
     try:
         getattr(import_module(f"{__name__}.{framework.file}"), step)()
     except Exception as error:
-        report_misfit(
-            framework.title,
+        reason = (
             f"This version of {framework.title} cannot be {outcome} ({describe(error)}). "
-            f"Upgrade tracekit, or install the version of {framework.distribution} in its support table.",
+            f"Upgrade tracekit, or install the version of {framework.distribution} in its support table."
         )
+        if step == "record" and not framework.runs_tools:
+            warn_once(reason)  # the tools' spans come from elsewhere, so a trial can still be judged
+        else:
+            misfits.report(framework.title, reason)
         return False
     return True
 
 
 def start_instrumentor(instrumentor: Any, **options: Any) -> bool:
     """False if the program has started it. If the program does so later, its settings replace ours."""
-    if instrumentor.is_instrumented_by_opentelemetry:
+    if instrumentor.is_instrumented_by_opentelemetry or _is_starting(instrumentor):
         return False
     instrumentor.instrument(skip_dep_check=True, **options)
 
@@ -116,17 +117,10 @@ def start_instrumentor(instrumentor: Any, **options: Any) -> bool:
     return True
 
 
-def report_misfit(subject: str, reason: str) -> None:
-    """A warning while recording. In a trial, the end of the run."""
-    misfits.setdefault(subject, reason)
-    if playback.playback_url():
-        refuse_misfits()
-    warn_once(reason)
-
-
-def refuse_misfits() -> None:
-    if misfits:
-        playback.refuse(" ".join(misfits.values()))
+def _is_starting(instrumentor: Any) -> bool:
+    """Whether it was the program's own call of `instrument()` that imported the framework."""
+    starts = [frame for frame, _ in traceback.walk_stack(None) if frame.f_code.co_name == "_instrument"]
+    return any(frame.f_locals.get("self") is instrumentor for frame in starts)
 
 
 def preload(*modules: str) -> None:

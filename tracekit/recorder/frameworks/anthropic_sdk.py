@@ -28,7 +28,7 @@ def record() -> None:
     chosen = config.records_content.fget
     config.records_content = property(lambda self: chosen(self) or _wants_content())
     config.max_content_bytes = property(lambda _: sys.maxsize, lambda *_: None)
-    model_spans.sdk_scopes.append(import_module("anthropic._tracing").INSTRUMENTATION_SCOPE)
+    model_spans.sdk_scopes[import_module("anthropic._tracing").INSTRUMENTATION_SCOPE] = True
 
 
 def intercept() -> None:

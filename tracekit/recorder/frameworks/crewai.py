@@ -28,9 +28,7 @@ def record() -> None:
     @around(Crew, "kickoff")
     def kickoff(original: Hook, self: Any, inputs: Any = None, *args: Any, **kwargs: Any) -> Any:
         """The model sees the input only inside CrewAI's prompt, which a replay would wrap a second time."""
-        span = enclosing_span()
-        settings = getattr(span, "_self_config", None)
-        if not settings or settings.hide_inputs or settings.hide_outputs:
+        if not tool_spans.shows_content(span := enclosing_span()):
             return original(self, inputs, *args, **kwargs)
         given = as_input(inputs) if inputs else next((task.description for task in self.tasks), None)
         span.set_attribute(attributes.INPUT, to_json(given))
@@ -52,6 +50,7 @@ def intercept() -> None:
 
     def run(original: Hook, self: Any, *args: Any, **kwargs: Any) -> Any:
         call = _call(self, _validated(self, args, kwargs))
+        tool_spans.keep_arguments(call)
         return tool_spans.keep_result(call.play(functools.partial(original, self, *args, **kwargs)))
 
     async def arun(original: Hook, self: Any, *args: Any, **kwargs: Any) -> Any:

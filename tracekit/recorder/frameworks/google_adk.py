@@ -18,6 +18,8 @@ _CONTROL_MODULES = tuple(
     f"google.adk.tools.{name}_tool" for name in ("transfer_to_agent", "exit_loop", "set_model_response")
 )
 
+_hooked_classes: set[type] = set()
+
 
 def record() -> None:
     if playback_url() or _CONTENT_VARIABLE not in os.environ:
@@ -42,16 +44,21 @@ def intercept() -> None:
         return await original(self, llm_request=llm_request, **kwargs)
 
 
-@functools.cache
 def _intercept_class(kind: type) -> None:
+    if kind in _hooked_classes:
+        return
+    _hooked_classes.add(kind)
+
     @around(kind, "run_async")
     async def run_async(original: Hook, self: Any, *, args: Any, tool_context: Any) -> Any:
         run = functools.partial(original, self, args=args, tool_context=tool_context)
-        if kind is not type(self):  # a subclass, which has asked, calls its base
+        if self.__class__ is not kind:  # a subclass, which has asked, calls its base
             return await run()
         function = getattr(self, "func", None)
-        hints = getattr(getattr(self, "raw_mcp_tool", None), "annotations", None)
-        call = Call(self.name, args, function, tool_spans.read_only_hint(hints))
+        mcp_tool = getattr(self, "raw_mcp_tool", None)
+        call = Call(
+            self.name, args, function, tool_spans.read_only_hint(getattr(mcp_tool, "annotations", None))
+        )
         call.is_agent = _is_local_agent(self) or (function or kind).__module__ in _CONTROL_MODULES
         tool_spans.declare(call.read_only)
         try:

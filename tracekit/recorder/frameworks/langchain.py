@@ -128,7 +128,7 @@ class _StandIn:
         vars(self.tool).update(_run=run, _arun=arun)
 
     def _recorded(self) -> Any:
-        tool_spans.declare(self._call.read_only)
+        tool_spans.keep_arguments(self._call)
         try:
             result = self._call.recorded()
         except (MissingRecording, RecordedError) as error:
@@ -145,8 +145,6 @@ class _StandIn:
 
 
 def _arguments(tool: Any, tool_input: Any) -> Any:
-    if not playback_url():
-        return None
     if isinstance(tool_input, dict):
         return tool._filter_injected_args(tool_input)
     return {next(iter(tool.args), "input"): tool_input}

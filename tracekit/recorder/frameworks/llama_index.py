@@ -81,9 +81,11 @@ def _stand_in(tool: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     call = Call(tool.metadata.name, given, tool._real_fn, is_agent=is_handoff)
 
     def function(*args: Any, **kwargs: Any) -> Any:
+        tool_spans.keep_arguments(call)
         return tool_spans.keep_result(call.play(functools.partial(tool._fn, *args, **kwargs)))
 
     async def async_function(*args: Any, **kwargs: Any) -> Any:
+        tool_spans.keep_arguments(call)
         return tool_spans.keep_result(
             await call.play_async(functools.partial(tool._async_fn, *args, **kwargs))
         )

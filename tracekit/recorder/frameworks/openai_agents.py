@@ -150,6 +150,8 @@ async def _play(tool: Any, context: Any, arguments: str, run: Callable[[], Await
     read_only = tool_spans.read_only_hint(tool._mcp_annotations)
     function = getattr(tool, "__wrapped__", None)
     call = Call(tool.qualified_name, _parsed(arguments), function, read_only, is_agent=tool._is_agent_tool)
+    is_mcp = tool._tool_origin is not None and tool._tool_origin.type == "mcp"
+    call.returns = str if is_mcp else None
     with_content = getattr(getattr(context, "run_config", None), "trace_include_sensitive_data", True)
     tool_spans.declare(read_only)
     try:
@@ -159,7 +161,7 @@ async def _play(tool: Any, context: Any, arguments: str, run: Callable[[], Await
         if span := agents.get_current_span():
             span.set_error({"message": describe(miss), "data": None})
         return str(miss)
-    return tool_spans.keep_result(result) if with_content else result
+    return tool_spans.keep_result(result) if with_content and not is_mcp else result
 
 
 def _parsed(arguments: str) -> Any:

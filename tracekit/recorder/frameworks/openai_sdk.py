@@ -14,5 +14,4 @@ def intercept() -> None:
 
 
 def record() -> None:
-    if start_instrumentor(OpenAIInstrumentor()):
-        model_spans.sdk_scopes.append("openinference.instrumentation.openai")
+    model_spans.sdk_scopes["openinference.instrumentation.openai"] = start_instrumentor(OpenAIInstrumentor())

@@ -24,6 +24,7 @@ def intercept() -> None:
         if self.name == "final_answer":
             return original(self, *args, **kwargs)
         call = Call(self.name, _arguments(self, args, kwargs), self.forward)
+        tool_spans.keep_arguments(call)
         return tool_spans.keep_result(call.play(lambda: original(self, *args, **kwargs)))
 
     @around(MultiStepAgent, "__call__")

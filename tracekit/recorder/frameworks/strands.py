@@ -30,7 +30,7 @@ def intercept() -> None:
     offers.tool_classes[AgentTool] = lambda tool: [tool.tool_name]
 
     @around(_executor, "_run_tool")
-    async def run_tool(original: Hook, ctx: Any, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+    def run_tool(original: Hook, ctx: Any, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
         tool, use = ctx.tool, ctx.tool_use
         read_only = tool_spans.read_only_hint(getattr(getattr(tool, "mcp_tool", None), "annotations", None))
         call = Call(use["name"], use.get("input"), getattr(tool, "_tool_func", None), read_only)
@@ -40,10 +40,7 @@ def intercept() -> None:
         tool_spans.declare(call.read_only)
         if playback_url() and tool:
             ctx = dataclasses.replace(ctx, tool=_stand_in(tool, call))
-        with call.running():
-            async with aclosing(original(ctx, *args, **kwargs)) as events:
-                async for event in events:
-                    yield event
+        return _while_running(call, original(ctx, *args, **kwargs))
 
     @around(ModelProxy, "stream")
     def stream(
@@ -53,6 +50,13 @@ def intercept() -> None:
         offers.intercepted.update(names)  # an agent offers only what its executor runs
         offers.check(names)
         return original(self, messages, tool_specs, *args, **kwargs)
+
+
+async def _while_running(call: Call, events: Any) -> AsyncIterator[Any]:
+    with call.running():
+        async with aclosing(events):
+            async for event in events:
+                yield event
 
 
 def _is_control(tool: Any) -> bool:

@@ -1,5 +1,6 @@
 import asyncio
 import os
+from importlib import import_module
 from typing import Annotated
 
 import pytest
@@ -55,8 +56,8 @@ def test_every_kind_of_tool_is_played_back_though_made_before_the_hooks():
     assert search.invoke("bare text") == "found"
     message = asyncio.run(Refund().ainvoke(tool_call("refund", amount=5)))
     assert (message.content, message.status) == ("no recording", "error")
-    with pytest.raises(ValueError, match="amount"):
-        Refund().invoke({"amount": "much"})
+    with pytest.raises(ValueError, match="query"):
+        search.invoke({"query": ["not text"]})
     assert [call["args"] for call in engine.asked] == [{"email": "a"}, {"query": "bare text"}, {"amount": 5}]
 
 
@@ -148,14 +149,28 @@ def test_what_a_node_does_is_in_the_graphs_trace_once(model_url):
     assert recorded_run().tags == ["golden"]
 
 
+@pytest.mark.parametrize("framework_first", [True, False])
 @isolated
-def test_the_programs_own_instrumentor_settings_win():
+def test_the_programs_own_instrumentor_settings_win(framework_first):
     tracekit.instrument()
-    from langchain_core.tools import tool
+    if framework_first:
+        import_module("langchain_core")
     from openinference.instrumentation import TraceConfig
     from openinference.instrumentation.langchain import LangChainInstrumentor
 
     LangChainInstrumentor().instrument(config=TraceConfig(hide_outputs=True))
+    from langchain_core.tools import tool
+
     tool("lookup", description="Finds.")(lambda key: {"plan": "private"}).invoke({"key": "a"})
     [span] = recorded_spans()
     assert "private" not in str(span.attributes)
+
+
+@isolated
+def test_a_direct_call_is_recorded_as_playback_would_be_asked():
+    tracekit.instrument()
+    from langchain_core.tools import tool
+
+    count = tool("count", description="Counts.")(lambda queue: "42")
+    tracekit.agent(lambda text: count.invoke({"queue": text}))("billing")
+    assert [(call.args, call.result) for call in recorded_run().tool_calls] == [({"queue": "billing"}, "42")]
