@@ -3,7 +3,8 @@
 import functools
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -24,6 +25,24 @@ _once = threading.Lock()
 
 def instrument() -> None:
     """Records every supported framework that the program imports, before or after this call."""
+    _trials.records_production = True
+    _set_hooks()
+
+
+@contextmanager
+def divert_spans(send: Send) -> Iterator[None]:
+    """Spans that begin in the block, in any thread, go to `send` alone when it ends. Tools really run."""
+    _set_hooks()
+    outer, diverted = _trials.diverted, HeldSpans(send)
+    _trials.diverted = diverted
+    try:
+        yield
+    finally:
+        _trials.diverted = outer
+        diverted.flush()
+
+
+def _set_hooks() -> None:
     if not _once.acquire(blocking=False):
         return
     if _trials.held or playback_url():
@@ -88,6 +107,7 @@ class Recording:
 def instrument_for_replay(send: Send) -> Recording:
     """Before the agent is imported. Spans go to `send` alone, on flush, and no thread is started."""
     _trials.held = HeldSpans(send)
+    os.register_at_fork(after_in_child=_trials.held.note_fork)
     os.environ.update(bootstrap_environment(_root()))
     instrument()
     return Recording(_trials.held)

@@ -75,7 +75,7 @@ class Tap:
             return trace.NonRecordingSpan(parent.get_span_context())
         if trial := self._trials.current():
             tracer = self._for_trial(tracer, trial)
-        elif not hasattr(tracer, "joined_by_tracekit"):
+        elif self._trials.records_production and not hasattr(tracer, "joined_by_tracekit"):
             self._join(tracer)
         if parent is not trace.get_current_span(context):
             context = trace.set_span_in_context(parent, context)

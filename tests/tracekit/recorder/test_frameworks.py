@@ -50,7 +50,8 @@ def test_an_unedited_agent_is_recorded_and_played_back(stack, folder, cli, drift
         assert cli("promote", trace["trace_id"], "--keep-personal-data").code == 0
 
         passed = project.replay(model_url, "--runs", 1)
-        assert (passed.code, passed.json.get("pass_rate")) == (0, 1), passed.text
+        assert passed.code == 0, passed.stderr
+        assert passed.json["pass_rate"] == 1
         assert what_the_model_read(folder / "model.log") == read_when_recorded
 
     drifted = project.replay(drifted_model_url)

@@ -27,7 +27,7 @@ from tracekit.recorder import offers, playback
 from tracekit.recorder.calls import MissingRecording
 from tracekit.recorder.patching import around
 from tracekit.recorder.playback import ReplayRefused
-from tracekit.recorder.setup import instrument_for_replay
+from tracekit.recorder.setup import divert_spans, instrument_for_replay
 from tracekit_collectors.otlp import decode_spans
 
 TOOLS = """
@@ -261,3 +261,21 @@ def test_offered_and_hosted_tools_are_told_apart_in_every_providers_form():
             "hosted": ["mcp:docs", "web_search", "code_interpreter", "mcp:crm", "shell", "google_search"],
         }
     ]
+
+
+@isolated
+def test_diverted_spans_reach_the_test_and_later_ones_no_store():
+    sent, tracer = [], trace.get_tracer("program")
+    with (
+        pytest.raises(ZeroDivisionError),
+        divert_spans(lambda payload, _: sent.extend(decode_spans(payload))),
+    ):
+        tracer.start_span("inside").end()
+        raise ZeroDivisionError
+    tracer.start_span("after").end()
+    tracekit.instrument()
+    tracer.start_span("production").end()
+    assert ([span.name for span in sent], [span.name for span in recorded_spans()]) == (
+        ["inside"],
+        ["production"],
+    )

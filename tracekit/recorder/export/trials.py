@@ -1,6 +1,5 @@
 """A trial's spans go to the replay engine, and nowhere else."""
 
-import os
 from collections.abc import Callable
 from http.client import HTTPException
 from typing import TYPE_CHECKING
@@ -38,9 +37,8 @@ class HeldSpans(SpanProcessor):
         self._send = send
         self._spans: list[ReadableSpan] = []
         self._inherited_url: str | None = None
-        os.register_at_fork(after_in_child=self._note_fork)
 
-    def _note_fork(self) -> None:
+    def note_fork(self) -> None:
         self._spans.clear()
         self._inherited_url = playback.playback_url()
 
@@ -61,10 +59,14 @@ class HeldSpans(SpanProcessor):
 class Trials:
     held: HeldSpans | None = None
     """Set in a replay worker, all of whose spans belong to the engine."""
+    diverted: HeldSpans | None = None
+    """Set while a test takes the spans."""
+    records_production = False
+    """Whether the program has asked for its other spans to be kept."""
 
     def current(self) -> SpanProcessor | None:
         """What takes a span that begins now; None outside a trial."""
         if not (url := playback.playback_url()):
-            return self.held
+            return self.diverted or self.held
         misfits.refuse_any()
         return self.held or PostedSpans(url)

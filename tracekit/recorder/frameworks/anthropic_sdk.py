@@ -14,6 +14,8 @@ from tracekit.recorder.frameworks import preload
 from tracekit.recorder.frameworks.sdk_requests import check_requests
 from tracekit.recorder.patching import Hook, around
 from tracekit.recorder.playback import playback_url
+from tracekit.recorder.restoring import as_text
+from tracekit.recorder.values import to_data
 
 _CONTENT_VARIABLE = "ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE"
 
@@ -39,9 +41,21 @@ def intercept() -> None:
     @around(BetaFunctionTool, "call")
     def call(original: Hook, self: Any, input: Any) -> Any:
         with tool_spans.noting_errors(_wants_content()):
-            return Call(self.name, input, self.func).play(lambda: original(self, input))
+            return _content(_call(self, input).play(lambda: original(self, input)))
 
     @around(BetaAsyncFunctionTool, "call")
     async def call_async(original: Hook, self: Any, input: Any) -> Any:
         with tool_spans.noting_errors(_wants_content()):
-            return await Call(self.name, input, self.func).play_async(lambda: original(self, input))
+            return _content(await _call(self, input).play_async(lambda: original(self, input)))
+
+
+def _call(tool: Any, arguments: Any) -> Call:
+    return Call(tool.name, arguments, tool.func, returns=Any)
+
+
+def _content(result: Any) -> Any:
+    """The runner takes text or content blocks, and a golden holds JSON text as the value that it spells."""
+    match result:
+        case [{"type": "text" | "image" | "document" | "search_result"}, *_]:
+            return result
+    return as_text(to_data(result)) if playback_url() else result
