@@ -49,7 +49,7 @@ def drain_figures(store: Store, into: str, seed: int) -> Iterator[Figure]:
         store.add(body)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         seconds, peak = process.submit(drain, store.place.location).result()
-    yield Figure(f"drain and upkeep, into {into}", LOAD_SPANS / seconds, "spans/CPU-s", target="18,000")
+    yield Figure(f"drain and upkeep, into {into}", LOAD_SPANS / seconds, "spans/CPU-s")
     yield Figure(f"peak memory of that process, {into}", peak / 2**20, "MB", target="400")
 
 

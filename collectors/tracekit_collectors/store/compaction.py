@@ -1,5 +1,6 @@
 """Replacing files by better ones, while others read and write."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -21,6 +22,7 @@ _SMALL_BYTES = 4 * 2**20
 _MERGED_BYTES = 128 * 2**20
 _MEDIUM_FILES = 64
 _ATTEMPTS = 10
+_OWN_FILE = re.compile(r"\.?[0-9a-f]{32}\.(parquet|partial)")
 
 
 def compact(table: Table, at_least: int | None) -> int:
@@ -40,9 +42,12 @@ def swap(
     place: Place, layout: Layout, old: Sequence[DataFile], new: DataFile | None, *, data_change: bool = True
 ) -> bool:
     """False if a rival has replaced one of the old files first."""
-    for _ in range(_ATTEMPTS):
+    for attempts_left in reversed(range(_ATTEMPTS)):
         table = Table(place, layout)
-        if not {file.name for file in old} <= {file.name for file in table.files}:
+        listed = {file.name for file in table.files}
+        if new and new.name in listed:  # the commit went through, though S3's answer was lost
+            return True
+        if not attempts_left or not {file.name for file in old} <= listed:
             break
         with suppress(CommitFailedError):
             table.replace(old, new, data_change=data_change)
@@ -83,7 +88,7 @@ def remove_unlisted(place: Place) -> None:
     for layout in LAYOUTS:
         listed = {file.name for file in Table(place, layout).files}
         for path in (place.home / layout.name).glob("*"):
-            if path.suffix in (".parquet", ".partial") and path.name not in listed:
+            if _OWN_FILE.fullmatch(path.name) and path.name not in listed:
                 path.unlink(missing_ok=True)
 
 

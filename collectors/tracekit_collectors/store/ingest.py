@@ -66,7 +66,7 @@ class Traces:
 
 @contextmanager
 def _without_collections() -> Iterator[None]:
-    """A batch is many objects that all live to its end. Searching them for garbage took a sixth of the time."""
+    """A batch's objects all live to its end, and searching them for garbage would take a sixth longer."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

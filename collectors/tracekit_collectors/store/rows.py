@@ -9,6 +9,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from tracekit_collectors.errors import TracekitError
+
 
 def json_rows(table: pa.Table) -> list[dict[str, Any]]:
     """JSON columns are parsed, times are ISO 8601, and a repeated column name gets a number."""
@@ -17,7 +19,12 @@ def json_rows(table: pa.Table) -> list[dict[str, Any]]:
     for field, column in zip(table.schema, table.columns, strict=True):
         seen[field.name] += 1
         name = field.name if seen[field.name] == 1 else f"{field.name}_{seen[field.name] - 1}"
-        values = column.to_pylist()
+        try:
+            values = column.to_pylist()
+        except OverflowError:
+            raise TracekitError(
+                f'"{name}" has a time outside the years 1 to 9999. Cast it to VARCHAR.'
+            ) from None
         is_plain = field.type in (pa.string(), pa.int64(), pa.bool_())
         columns[name] = values if is_plain else [_json_value(value, field.type) for value in values]
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
@@ -32,7 +39,7 @@ def _json_value(value: Any, kind: Any) -> Any:
         return {field.name: _json_value(value[field.name], field.type) for field in kind}
     if pa.types.is_map(kind):
         return {str(key): _json_value(item, kind.item_type) for key, item in value}
-    if isinstance(value, list):
+    if hasattr(kind, "value_type") and isinstance(value, list):
         return [_json_value(item, kind.value_type) for item in value]
     return _json_scalar(value)
 

@@ -42,6 +42,11 @@ def query(
             )
         except duckdb.Error as error:
             raise TracekitError(_explain(error, views)) from None
+        except RuntimeError as error:
+            if str(error) != "Query interrupted":  # which is how DuckDB reports Ctrl-C
+                raise
+            connection.interrupt()  # else closing waits for its threads to finish the query
+            raise KeyboardInterrupt from None
         except UnicodeError:
             raise TracekitError("The query is not valid Unicode. Check the terminal's encoding.") from None
 

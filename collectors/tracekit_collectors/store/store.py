@@ -25,7 +25,7 @@ from tracekit_collectors.store.trace_table import TRAJECTORIES, current_rows, fi
 from tracekit_collectors.trajectory import Trajectory
 from tracekit_collectors.views import View
 
-_BATCH_BYTES = 6 * 2**20
+_BATCH_BYTES = 12 * 2**20
 _COMPACT_AT = 16
 _ROUND_S = 600
 
@@ -44,7 +44,8 @@ class Store:
         self.inbox.put(payload, signal)
 
     def drain(self) -> None:
-        waiting = set(self.inbox.waiting())
+        with self._explained():
+            waiting = set(self.inbox.waiting())
         while waiting:
             from tracekit_collectors.store.ingest import ingest  # a mere query needs no protobuf
 
@@ -67,7 +68,7 @@ class Store:
     def upkeep(
         self, retention_days: float | None = None, spare: Callable[[], Collection[str]] = tuple
     ) -> None:
-        """Does what is due, and costs little when nothing is. Retention keeps the traces that `spare` gives."""
+        """Does what is due, which is mostly nothing. Retention keeps the traces that `spare` gives."""
         from tracekit_collectors.store.ingest import catch_up
         from tracekit_collectors.store.removal import expire
 

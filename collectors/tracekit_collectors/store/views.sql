@@ -1,5 +1,5 @@
--- The store's own views. `span_rows` and `trace_rows` are the two Delta tables, and `current_rows` is
--- `trace_rows` without the rows that a later reading of their trace has superseded.
+-- The store's own views. `span_rows` is the Delta table `spans`. `current_rows` is the table `trajectories`
+-- without the rows that a later reading of their trace has superseded.
 
 -- view: spans
 SELECT
@@ -50,6 +50,7 @@ SELECT
     tool_calls.error[position] AS error,
     tool_calls.read_only[position] AS read_only,
     tool_calls.missed[position] AS missed,
+    tool_calls.inside[position] AS inside,
     tool_calls.call_id[position] AS call_id,
     tool_calls.span_id[position] AS span_id,
     service, start_time, run_id

@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -8,7 +9,7 @@ from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.store.compaction import compact, swap
 from tracekit_collectors.store.maintenance import Plan, maintain
 from tracekit_collectors.store.span_table import SPANS
-from tracekit_collectors.store.table import Table
+from tracekit_collectors.store.table import GRACE_HOURS, Table
 from tracekit_collectors.store.trace_table import TRAJECTORIES
 
 AT_ONCE = 1e-12
@@ -41,6 +42,25 @@ def test_a_row_stays_superseded_when_only_newer_files_are_merged(store):
     ]
 
 
+def test_sweeping_takes_only_the_stores_own_files(store):
+    commit(store, agent_run(1))
+    orphan, foreign = (store.place.home / f"spans/{name}.parquet" for name in ("0" * 32, "mine"))
+    orphan.touch()
+    foreign.touch()
+    store.compact()
+    assert (orphan.exists(), foreign.exists()) == (False, True)
+
+
+def test_vacuum_keeps_an_old_file_that_was_only_just_replaced(store):
+    commit(store, agent_run(1), agent_run(2))
+    old = list(store.place.home.glob("spans/*.parquet"))
+    for path in old:
+        os.utime(path, (0, 0))
+    compact(Table(store.place, SPANS), None)
+    Table(store.place, SPANS).vacuum(GRACE_HOURS, orphans=True)
+    assert all(path.exists() for path in old)
+
+
 def test_of_two_rival_compactions_one_gives_way(store):
     commit(store, agent_run(1), agent_run(2))
     rival = Table(store.place, SPANS)
@@ -59,7 +79,9 @@ def test_small_commits_do_not_add_up_without_a_collector(store):
 
 def test_maintain_restores_a_lost_table_of_trajectories(store):
     run = agent_run(1)
-    before = contents(commit(store, run[:3], run[3:] + agent_run(2)))
+    commit(store, agent_run(3), run[:3], run[3:] + agent_run(2))
+    maintain(store, Plan([trace_id(agent_run(3))]))
+    before = contents(store)
     shutil.rmtree(store.place.home / "trajectories")
     maintain(store, Plan())
     assert contents(store) == before

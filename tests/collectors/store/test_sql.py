@@ -121,7 +121,10 @@ def test_a_relation_outlives_its_connection_and_a_compaction(store):
 
 @pytest.mark.slow
 def test_a_script_with_an_open_connection_exits_cleanly(filled):
-    script = "import sys, tracekit_collectors.store as s; r = s.Store(sys.argv[1]).connect().sql('FROM spans LIMIT 1'); r.df()"
+    script = (
+        "import sys; from tracekit_collectors.store import Store\n"
+        "relation = Store(sys.argv[1]).connect().sql('FROM spans LIMIT 1'); relation.df()"
+    )
     for _ in range(3):
         done = subprocess.run([sys.executable, "-c", script, filled.place.location], capture_output=True)
         assert (done.returncode, done.stderr) == (0, b"")

@@ -1,7 +1,11 @@
 import json
+import signal
+import sys
+import time
 
 import pytest
 
+from tests.support.servers import running
 from tests.support.stores import agent_run, commit, trace_id
 from tracekit_collectors.store import Store
 
@@ -35,6 +39,7 @@ def test_show_tables_lists_the_views_alone(cli):
         ("SELECT nme FROM spans", '"name"'),
         ("SELEC 1", "syntax"),
         (" ", "empty"),
+        ("SELECT 'infinity'::TIMESTAMP", "Cast it"),
     ],
 )
 def test_wrong_sql_gets_a_short_message(cli, query, hint):
@@ -42,6 +47,12 @@ def test_wrong_sql_gets_a_short_message(cli, query, hint):
     assert done.code == 2
     assert hint in done.stderr
     assert len(done.stderr) < 400
+
+
+def test_a_store_that_is_a_file_gets_a_short_message(cli, folder):
+    (folder / "file").touch()
+    done = cli("sql", "FROM spans", "--store", "file")
+    assert (done.code, "cannot be used" in done.stderr) == (2, True)
 
 
 def test_maintain_deletes_a_trace(cli, filled):
@@ -59,3 +70,15 @@ def test_maintain_applies_the_projects_retention_and_spares_goldens_sources(cli,
     (folder / "golden_trajectories/hi.json").write_text(json.dumps(golden))
     assert cli("maintain", "--json").json["expired"] == 1
     assert cli("sql", "SELECT trace_id FROM traces", "--json").json == [{"trace_id": trace_id(FIRST)}]
+
+
+@pytest.mark.slow
+def test_ctrl_c_ends_an_endless_query(folder):
+    endless = "COPY (SELECT 1) TO 'started.csv'; SELECT sum(hash(range)) FROM range(1000000000000000)"
+    with running(sys.executable, "-m", "tracekit", "sql", endless) as process:
+        while not (folder / "started.csv").exists():
+            assert process.poll() is None
+            time.sleep(0.05)
+        time.sleep(0.5)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(20) == 130
