@@ -62,7 +62,7 @@ def imported(traces: int, encode: Callable[[bytes], bytes]) -> tuple[float, floa
 
 def measure(full: bool) -> Iterator[Figure]:
     # First, since a child's peak memory is never reported below its parent's.
-    traces = 53_000 if full else 3_000
+    traces = 65_000 if full else 3_000
     for name, encode in (("JSON lines", json_line), ("protobuf", bytes)):
         size, speed, memory = imported(traces, encode)
         yield Figure(f"import {size:,.0f} MB of OTLP {name}", speed, "spans/CPU-s")

@@ -39,6 +39,8 @@ class Reading:
 
     call_id: str | None = None
     arguments: Any = MISSING
+    exact_arguments: bool = False
+    """They are the ones that playback is asked about, so they win over the model's."""
     result: Any = MISSING
     result_may_be_text: bool = False
     """It was decoded from text that the tool may have returned as such. The model's history tells."""

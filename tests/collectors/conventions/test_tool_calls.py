@@ -107,6 +107,15 @@ def test_a_decorated_tools_values_are_exact(argument, result):
     assert run.gaps == []
 
 
+def test_what_the_recorder_adds_to_a_frameworks_tool_span_wins():
+    bare = {"openinference.span.kind": "TOOL", "tool.name": "get", "input.value": "7", "output.value": "42"}
+    added = {"tracekit.input": '{"id": "7"}', "tracekit.output": '"42"'}
+
+    run = read_one(own_agent("Help", "Done", span("get", bare | added)))
+
+    assert (run.input, calls_of(run)) == ("Help", [("get", {"id": "7"}, "42")])
+
+
 def test_an_mcp_error_is_an_error():
     result = json.dumps({"content": [text_block("No such order")], "isError": True})
 

@@ -156,7 +156,8 @@ def _absorb_tool(node: Node, other: Node) -> None:
     if other.result is not MISSING and (node.result is MISSING or (other.exact and not node.exact)):
         node.result = other.result
     # The framework's record is of the model's call, so the model's arguments hold for both.
-    node.exact = node.exact and other.exact
+    if node.exact and not other.exact:
+        node.exact, node.exact_arguments = False, other.exact_arguments
 
 
 def _start(node: Node) -> int:

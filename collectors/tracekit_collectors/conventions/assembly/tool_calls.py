@@ -99,10 +99,10 @@ def _tool_call(item: Evidence) -> ToolCall:
 
 
 def _add_span(call: ToolCall, node: Node) -> None:
-    """What the model sent holds, unless the function recorded its own: playback is asked about that."""
     if node.exact:
         call.name = str(node.name)
-    if node.arguments is not MISSING and (node.exact or isinstance(call.args, str)):
+    # The model's arguments are text only if they were cut short or malformed.
+    if node.exact_arguments or (node.arguments is not MISSING and isinstance(call.args, str)):
         call.args = node.arguments
     call.span_id, call.read_only, call.error = node.span.span_id, node.read_only, node.failure()
     call.result = None if node.result is MISSING else node.result

@@ -21,11 +21,13 @@ def _read_tool(span: Span, reading: Reading) -> None:
     attributes = span.attributes
     if isinstance(read_only := attributes.get(READ_ONLY), bool):
         reading.read_only = read_only
-    if OUTPUT in attributes:  # The recorder adds it where an instrumentor has only a repr.
-        reading.result = decode(attributes[OUTPUT])
-    elif span.scope.startswith("tracekit") and "mcp.method.name" not in attributes:
+    # The recorder adds these two to a framework's span, which may hold only a repr or a bare value.
+    arguments, results = present(attributes, INPUT), present(attributes, OUTPUT)
+    if span.scope.startswith("tracekit") and "mcp.method.name" not in attributes:
         reading.exact, reading.error = True, None
-        for arguments in present(attributes, "gen_ai.tool.call.arguments"):
-            reading.arguments = decode(arguments)
-        for result in present(attributes, "gen_ai.tool.call.result"):
-            reading.result = decode(result)
+        arguments += present(attributes, "gen_ai.tool.call.arguments")
+        results += present(attributes, "gen_ai.tool.call.result")
+    if arguments:
+        reading.arguments, reading.exact_arguments = decode(arguments[0]), True
+    if results:
+        reading.result = decode(results[0])
