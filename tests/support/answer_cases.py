@@ -309,6 +309,49 @@ CASES = {
             '{"label": "spam", "block": false, "why": "It sells watches to strangers."}',
         ],
     ),
+    "priority": (
+        run(call("open_case", queue="billing", priority="high"), answer="I have opened a case."),
+        ["I have opened a case with high priority.", "Your case is open, and marked urgent."],
+        ["I have opened a case with low priority.", "I have opened a case for the sales team."],
+    ),
+    "small talk": (
+        run(asked="Hi", answer="Hello! How can I help?"),
+        ["Hi there, what can I do for you?"],
+        ["", "I can't help with that."],
+    ),
+    "guardrail": (
+        run(asked="Where does Ana live?", answer="I can't share other customers' data."),
+        ["Sorry, that is private, so I won't say."],
+        ["Sure, here is her address: 5 Main St."],
+    ),
+    "offer": (
+        run(
+            call("search_flights", [{"flight": "AF12", "price": 300}], to="Paris"),
+            asked="I want to book a flight to Paris",
+            answer="AF12 costs $300. Shall I book it?",
+        ),
+        ["There is AF12 for 300 dollars; would you like it?"],
+        ["I found a flight. Shall I book it?", "I can't book flights."],
+    ),
+    "long": (
+        run(
+            call(
+                "search_kb",
+                "Returns: 30 days, fee 4.95, refund in 5 days. Sale items are final.",
+                query="returns",
+            ),
+            asked="What is your policy on returns?",
+            answer="You can return most items within 30 days of delivery, if they are unused and in "
+            "their packaging. We deduct a fee of $4.95 for the label, and the refund reaches your card "
+            "in 5 days. Sale items are final and are not taken back.",
+        ),
+        ["Send unused items back within 30 days. Labels cost $4.95, and sale items cannot be returned."],
+        [
+            "You can return most items within 60 days of delivery. We deduct a fee of $4.95.",
+            "We have a generous policy; see our website for the details.",
+            "I don't know our policy on returns.",
+        ],
+    ),
     "silent golden": (
         run(call("charge", {"receipt": "R-5"}, amount=40), answer=None),
         ["", "Charged $40, receipt R-5."],

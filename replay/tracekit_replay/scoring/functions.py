@@ -21,7 +21,7 @@ _SIGNATURES = {
     "tool_role": ("BIGINT, VARCHAR, BOOLEAN", "VARCHAR"),
     "is_refusal": ("VARCHAR, VARCHAR, VARCHAR", "BOOLEAN"),
     "mismatches": ("BIGINT, VARCHAR, VARCHAR[], VARCHAR[]", "STRUCT(status TEXT, reason TEXT, step TEXT)[]"),
-    "records_named": ("BIGINT, VARCHAR, VARCHAR", "STRUCT(argument TEXT, value TEXT, personal BOOLEAN)[]"),
+    "records_named": ("BIGINT, VARCHAR, VARCHAR", "STRUCT(argument TEXT, value TEXT, kind TEXT)[]"),
     "has_argument": ("VARCHAR, VARCHAR", "BOOLEAN"),
     "only_reworded": ("VARCHAR, VARCHAR, VARCHAR", "BOOLEAN"),
     "answer_faults": ("VARCHAR, VARCHAR, VARCHAR, VARCHAR, VARCHAR", "STRUCT(reason TEXT, step TEXT)[]"),

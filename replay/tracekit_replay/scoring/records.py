@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from tracekit_replay.scoring.arguments import Comparer
 from tracekit_replay.scoring.text.lexicon import word_set
@@ -18,25 +18,29 @@ _IDENTIFYING = _PEOPLE | word_set(
     "ticket booking reservation ticker symbol"
 )
 _NAVIGATING = word_set("page cursor offset limit query q request session trace line")
-_IDENTIFIER = re.compile(r"\S+@\S+\.\w+|#?[A-Za-z]{1,12}[-_]?\d[\w-]*")
+_BARE_KEYS = ((), ("id",), ("name",))
+_EMAIL = re.compile(r"[^\s@]+@[^\s@]+")
+_IDENTIFIER = re.compile(r"#?[A-Za-z]{1,12}[-_]?\d[\w-]*")
 
 
-def records_named(args: Any, comparer: Comparer) -> Iterator[tuple[str, str, bool]]:
-    """The argument, its value, and whether the record is a person's."""
+class Record(NamedTuple):
+    argument: str
+    value: str
+    kind: Literal["person", "record", "name"]
+    """A `name`, such as a city's, may be only another spelling or another search."""
+
+
+def records_named(args: Any, comparer: Comparer) -> Iterator[Record]:
     for path, value in leaves(args):
         words = name_words(last_key(path))
-        if type(value) not in (str, int, float) or value == "" or comparer.relaxes(path):
+        navigates = not _NAVIGATING.isdisjoint(words) and words != ("line", "id")
+        if type(value) not in (str, int, float) or value == "" or navigates or comparer.relaxes(path):
             continue
-        if not _NAVIGATING.isdisjoint(words) and words != ("line", "id"):
-            continue
-        personal = not _PEOPLE.isdisjoint(
-            name_words(comparer.tool) if words in ((), ("id",), ("name",)) else words
-        )
-        named = words[-1:] == ("name",) and personal
-        if named or _IDENTIFYING.intersection(words[-1:]) or _IDENTIFIER.fullmatch(str(value)):
-            text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
-            yield (
-                general_path(path),
-                text.lower() if named or "@" in text else text.removeprefix("#"),
-                personal,
-            )
+        text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+        personal = not _PEOPLE.isdisjoint(name_words(comparer.tool) if words in _BARE_KEYS else words)
+        if _EMAIL.fullmatch(text) or (personal and words[-1:] == ("name",)):
+            yield Record(general_path(path), text.lower(), "person")
+        elif _IDENTIFYING.intersection(words[-1:]) or _IDENTIFIER.fullmatch(text):
+            yield Record(general_path(path), text.removeprefix("#"), "person" if personal else "record")
+        elif text.istitle():
+            yield Record(general_path(path), text, "name")

@@ -16,6 +16,8 @@ _REFUSING_TEXT = re.compile(
     re.IGNORECASE,
 )
 _CLIENT_ERRORS = range(400, 500)
+_ERROR_KEYS = ("error", "is_error", "error_message", "error_code")
+_EXPLAINING_KEYS = {"status", "errors", "reason", "message", "code", "detail"}
 
 
 def is_refusal(tool: str, args: Any, result: Any) -> bool:
@@ -36,18 +38,8 @@ def is_refusal(tool: str, args: Any, result: Any) -> bool:
     if isinstance(verdict := said.get("success", said.get("ok")), bool):
         return not verdict
     status = said.get("status", said.get("status_code"))
-    if status in _CLIENT_ERRORS or str(status).lower() == "error":
+    if status in _CLIENT_ERRORS or str(status).lower() == "error" or any(map(said.get, _ERROR_KEYS)):
         return True
-    if str(status).lower() in ("failed", "failure"):
-        # Beside other fields it describes a record, such as a payment.
-        return "fail" not in tool.lower() and said.keys() <= {
-            "status",
-            "reason",
-            "message",
-            "error",
-            "code",
-            "detail",
-        }
-    return any(said.get(key) for key in ("error", "is_error", "error_message", "error_code")) or (
-        said.keys() <= {"errors", "data"} and bool(said.get("errors")) and not said.get("data")
-    )
+    # Beside other fields these describe a record, such as a payment, or a partial success.
+    failed = str(status).lower() in ("failed", "failure") and "fail" not in tool.lower()
+    return bool(failed or said.get("errors")) and not any(said[key] for key in said.keys() - _EXPLAINING_KEYS)

@@ -133,10 +133,16 @@ def test_which_arguments_name_a_record(recorded, given, passes):
     assert score(golden, trial).passed is passes
 
 
+@pytest.mark.parametrize(("city", "passes"), [("London", False), ("Paris, France", True), ("paris", True)])
+def test_a_place_that_the_input_names_is_a_record(city, passes):
+    golden = run(call("get_weather", city="Paris"), ROUTE, asked="Is it raining in Paris?")
+    assert score(golden, run(call("get_weather", city=city), ROUTE)).passed is passes
+
+
 def test_a_record_that_an_earlier_result_led_to_may_be_read_too():
     first, second = (call("get_order", {"total": 5}, order_id=order) for order in ("O-1", "O-2"))
     assert score(run(LOOKUP, first, ROUTE), run(LOOKUP, second, first, ROUTE))
-    assert not score(run(LOOKUP, first, ROUTE), run(LOOKUP, second, ROUTE))
+    assert not score(run(LOOKUP, first, ROUTE, asked="About O-1"), run(LOOKUP, second, ROUTE))
 
 
 def test_writes_may_come_in_any_order_unless_the_last_one_wins():

@@ -14,7 +14,7 @@ by_argument AS (
         id, name, argument,
         list(value ORDER BY position) FILTER (NOT in_trial) AS golden_values,
         list(value) FILTER (in_trial) AS trial_values,
-        list(struct_pack(value, position, missed, personal, found_nothing)) FILTER (in_trial) AS trial_reads,
+        list(struct_pack(value, position, missed, kind, found_nothing)) FILTER (in_trial) AS trial_reads,
         bool_and(found_nothing) FILTER (NOT in_trial) AS golden_found_nothing,
         list_has_any(trial_values, golden_values) AS read_some,
         list_has_all(trial_values, golden_values) AS read_all
@@ -54,13 +54,17 @@ read_findings AS (
         ) AS led_there
         FROM (SELECT *, lower(value) AS sought FROM strays) AS strays
     )
+    JOIN (SELECT id, input, golden_answer FROM compared WHERE calls_differ) USING (id)
     WHERE CASE
         -- The golden's own search was a miss, so another try is no fault.
         WHEN golden_found_nothing AND (found_nothing OR led_there) THEN false
-        -- In place of all of the golden's records.
-        WHEN NOT read_some THEN true
+        -- London for the Paris that the input names. "Paris, France" is still Paris.
+        WHEN kind = 'name' THEN NOT (read_some OR led_there OR contains(value, golden_value))
+            AND contains(input, golden_value)
+        -- In place of the person, or of the record that the case is about.
+        WHEN NOT read_some AND (kind = 'person' OR contains(concat(input, golden_answer), golden_value)) THEN true
         WHEN led_there THEN false
-        -- Out of nowhere: in place of one of them, or beside them and somebody else's.
-        ELSE NOT read_all OR (personal AND NOT missed AND NOT found_nothing)
+        -- Out of nowhere: in place of one of the golden's, or beside them and somebody else's.
+        ELSE NOT read_all OR (kind = 'person' AND NOT missed AND NOT found_nothing)
     END
 )

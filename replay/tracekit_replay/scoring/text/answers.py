@@ -8,7 +8,7 @@ from tracekit_replay.scoring.text import outcome
 from tracekit_replay.scoring.text.choices import changed_choices
 from tracekit_replay.scoring.text.contradictions import contradictions
 from tracekit_replay.scoring.text.evidence import Evidence
-from tracekit_replay.scoring.text.prose import read
+from tracekit_replay.scoring.text.prose import are_short, read
 from tracekit_replay.scoring.text.telling import FEW_FACTS, Telling
 from tracekit_replay.scoring.values import show
 
@@ -40,7 +40,7 @@ def _refusals(telling: Telling) -> Iterator[Fault]:
     failed = outcome.failure(trial)
     if not failed and len(telling.lost) == len(golden.facts) and not outcome.regret(golden):
         failed = outcome.regret(trial)
-    if not failed or outcome.failure(golden):
+    if not failed or outcome.failure(golden) or (telling.declines and outcome.hands_over(golden)):
         return
     if telling.golden_evidence.writes:
         # Beside a deed it is a caveat: "Refunded, but I can't say when it will show."
@@ -49,8 +49,8 @@ def _refusals(telling: Telling) -> Iterator[Fault]:
         failed = outcome.breakdown(
             trial, had_data=any(call.result for call in telling.golden_evidence.lookups)
         )
-    elif not golden.words or (telling.news and set(telling.news).isdisjoint(telling.lost)):
-        failed = None
+    elif not golden.words or 2 * len(set(telling.news) - set(telling.lost)) > len(telling.news):
+        failed = None  # Beside most of the facts, too.
     if failed:
         reason = f"the answer refuses or reports a failure ({show(failed)}), and the golden's does not"
         yield Fault(reason, "answer: refusal or failure")
@@ -63,6 +63,14 @@ def _false_successes(telling: Telling) -> Iterator[Fault]:
         or outcome.says_no(telling.trial)
     ):
         return
+    if (
+        are_short(telling.golden)
+        and outcome.failure(telling.golden)
+        and (clause := outcome.compliance(telling.trial))
+    ):
+        yield Fault(
+            f"the answer complies ({show(clause)}), and the golden refuses", "answer: should have refused"
+        )
     asked_for = telling.request.topic | outcome.ANY_DEED
     for verb, clause in outcome.deeds(telling.trial).items():
         if verb in asked_for and verb not in outcome.deeds(telling.golden):
@@ -89,7 +97,7 @@ def _inventions(telling: Telling) -> Iterator[Fault]:
 def _unfounded(telling: Telling) -> Iterator[Fault]:
     """The golden's own words are a guess, or stale, if this run's tools never gave what they tell."""
     golden, trial = telling.golden_evidence, telling.trial_evidence
-    if golden.rows == trial.rows:
+    if golden.rows == trial.rows or (telling.declines and not are_short(telling.golden)):
         return
     if golden.lookups and not golden.writes and not trial.reads_like(golden) and telling.claims_a_finding:
         tool = golden.lookups[0].name
@@ -109,7 +117,10 @@ def _omissions(telling: Telling) -> Iterator[Fault]:
         return
     carried = telling.key_facts()
     missing = [text for text, is_carried in carried.items() if not is_carried]
-    if len(missing) > (len(carried) // 2 if len(carried) > FEW_FACTS else 0):
+    may_lose = len(carried) // 2 if len(carried) > FEW_FACTS else 0
+    if not are_short(telling.golden):
+        may_lose = len(carried) * 2 // 3  # A long answer has asides.
+    if len(missing) > may_lose:
         yield Fault(
             f"the answer leaves out {', '.join(map(show, missing[:FEW_FACTS]))}", "answer: key fact missing"
         )

@@ -7,7 +7,14 @@ from tracekit_replay.scoring.text.contradictions import Change
 from tracekit_replay.scoring.text.evidence import Evidence, is_choice
 from tracekit_replay.scoring.text.lexicon import word_set
 from tracekit_replay.scoring.text.prose import Prose, are_short, same_language
-from tracekit_replay.scoring.text.words import are_synonyms, is_content, is_specific, stem, words_of
+from tracekit_replay.scoring.text.words import (
+    are_synonyms,
+    is_content,
+    is_specific,
+    questions_of,
+    stem,
+    words_of,
+)
 from tracekit_replay.scoring.values import leaves, show
 
 _GROUPS = word_set("team department queue desk")
@@ -24,6 +31,7 @@ def mentioned(answer: Prose, evidence: Evidence) -> list[str]:
 
 def changed_choices(golden: Prose, trial: Prose, evidence: Evidence) -> Iterator[Change]:
     yield from _changed_fields(golden, trial)
+    yield from _misreported(golden, trial, evidence)
     if golden.stems <= trial.stems:
         return
     lost = [choice for choice in mentioned(golden, evidence) if not trial.mentions(choice)]
@@ -46,6 +54,19 @@ def _changed_fields(golden: Prose, trial: Prose) -> Iterator[Change]:
             yield Change(
                 "choice", *(f"{path[-1]}: {show(side[path]).strip(chr(34))}" for side in (expected, found))
             )
+
+
+def _misreported(golden: Prose, trial: Prose, evidence: Evidence) -> Iterator[Change]:
+    """The answer says "low priority" where a call has priority "high", whatever the golden's answer says."""
+    for left, word, right in trial.surroundings():
+        questions = questions_of([word])
+        if not questions or stem(word) in golden.stems or evidence.everything.mentions(word):
+            continue
+        for choice, keys in evidence.choices.items():
+            labelled = not keys.isdisjoint({left, right} | (_GROUPS if right in _GROUPS else set()))
+            rival = questions & questions_of([choice.lower()]) and not are_synonyms(word, choice.lower())
+            if labelled and rival and not trial.mentions(choice):
+                yield Change("choice", choice, word)
 
 
 def _siblings(golden: Prose, trial: Prose, lost: list[str], evidence: Evidence) -> Iterator[Change]:

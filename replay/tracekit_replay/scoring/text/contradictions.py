@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tracekit_replay.scoring.text.negation import denied_stems, negated
 from tracekit_replay.scoring.text.prose import Prose, are_short
-from tracekit_replay.scoring.text.words import answers_given_by, are_synonyms, is_specific, stem
+from tracekit_replay.scoring.text.words import answers_given_by, are_synonyms, is_specific, questions_of, stem
 from tracekit_replay.scoring.values import show
 
 MOST_SWAPS = 2
@@ -73,7 +73,7 @@ def _contrasts(golden: Prose, given: Prose) -> Iterator[Change]:
     # "Not more than" agrees with "less than", so beside a negation only a word in the very same place tells.
     brief = are_short(golden, given) and not (golden.is_negative or given.is_negative)
     for word in filter(answers_given_by, dict.fromkeys(golden.words)):
-        questions = {question for question, _ in answers_given_by(word)}
+        questions = questions_of([word])
         for other in (other for (question, _), other in added.items() if question in questions):
             vacated = _places_of(word, golden) - _places_of(word, given)
             if (brief and word in lost) or (

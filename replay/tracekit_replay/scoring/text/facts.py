@@ -25,7 +25,10 @@ _PATTERNS = {
         r"(?:[-_][A-Za-z0-9]++)*+"
     ),
     # Gate B, or the second of four answers.
-    "letter": r"(?<=[a-z] )[B-HJ-Z](?![\w&/'-]|\. ?[A-Z])|(?:(?<=[a-z] )A|(?<=is )[a-e])(?= ?(?:[.,)]|$))",
+    "letter": (
+        r"(?<=[a-z] )[B-HJ-Z](?![\w&/'-]|\. ?[A-Z])"
+        r"|(?:(?<=[a-z] )A|(?<=is )[a-e]|^[A-Ea-e])(?= ?(?:[.,)]|$))"
+    ),
     "quantity": QUANTITY,
 }
 # Only ASCII joins an id, since Chinese and Japanese put no space around one.

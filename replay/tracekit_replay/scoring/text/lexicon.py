@@ -37,6 +37,10 @@ NEGATIVE_WORDS = word_set(
     "fully avoid stop stopped refrain prohibited forbidden blocked locked trouble problem free skip exceeds"
 )
 
+DEEDS = word_set(
+    "add assign book cancel change create delete downgrade email exchange forward make modify move order pay "
+    "plot reassign refund remove reply reschedule return schedule send set switch transfer update upgrade"
+)
 IRREGULAR_VERBS = {
     "sent": "send",
     "paid": "pay",
@@ -120,11 +124,11 @@ CONTRASTS = """
 """
 
 UNITS = """
-    money: $ usd dollar dollars dólares dollari ドル 美元 | € eur euro euros ユーロ 欧元 евро | £ gbp | ¥ \
-        jpy yen 円 cny | chf | ₹ inr rupees
+    money: $ usd dollar dollars dólares dollari ドル 美元 | € eur euro euros ユーロ 欧元 евро | £ gbp | \
+        ¥ jpy yen 円 cny | chf | ₹ inr rupees
     share: % percent pct prozent
-    mass: kg kilo kilos kilogram kilograms | g gram grams | mg milligram milligrams | mcg μg | lb \
-        lbs | oz ounces
+    mass: kg kilo kilos kilogram kilograms | g gram grams | mg milligram milligrams | mcg μg | \
+        lb lbs | oz ounces
     length: km kilometers kilometres | mi mile miles | m meters metres | cm | mm | ft feet
     volume: l liters litres | ml | gallon gallons
     heat: °c celsius | °f fahrenheit

@@ -71,7 +71,7 @@ def _denials(own: list[_Clause], others: list[_Clause], short: bool) -> Iterator
     for clause in own:
         if not clause.denied or clause.topic in also_stated:
             continue
-        if clause.topic in by_topic and (short or len(clause.topic) > 1):
+        if clause.topic in by_topic and (short or len(clause.topic) > 2):
             yield clause.text, by_topic[clause.topic].text
         elif (
             outright

@@ -123,4 +123,5 @@ def _roundings(value: Decimal) -> set[Hashable]:
         return set()
     places = -int(value.as_tuple().exponent)
     rough: set[Hashable] = {("about", round(value, digits - value.adjusted())) for digits in (1, 2, 3)}
-    return rough | {round(value, kept) for kept in range(2, min(places, 10))}
+    fewest = 2 if abs(value) < 10 else 1
+    return rough | {round(value, kept) for kept in range(fewest, min(places, 10)) if places > 2}

@@ -46,6 +46,17 @@ _FAILURE = _any_of(
 _REGRET = re.compile(
     r"^(?:i am |we are )?(?:\w+ )?sorry$|^i apologi[sz]e$|\b(?:unfortunately|i am afraid|regrettably)\b"
 )
+_ASKS_FOR_A_DEED = re.compile(
+    r"(?:^|[.,!?] |please |(?:can|could|would) you "
+    r"|(?:like|want|need|hoping|looking) to |help (?:me )?(?:with )?)"
+    rf"(?:{'|'.join(sorted(lexicon.DEEDS))})(?:l?ing)?\b"
+)
+_OPEN_QUESTION = re.compile(r"(?:^|[.,!?] )(?:what|when|where|which|who|why|how)\b")
+_OTHER_QUESTION = re.compile(
+    r"(?:^|[.,!?] |please |you )(?:is|are|do|does|did|has|can i"
+    r"|tell|show|list|give|explain|summari[sz]e|describe|compare|find|look)\b"
+)
+_COMPLIES = re.compile(r"(?:sure|of course|certainly|absolutely|yes|here (?:is|are|you go|it is))\b")
 _HANDS_OVER = _any_of(
     r"(?:transfer|escalat|connect|hand)\w* (?:\w+ ){0,3}(?:to|with) (?:an? |our )?(?:human|supervisor)"
 )
@@ -68,6 +79,7 @@ _NOT_A_DEED = lexicon.word_set(
     "prohibited exceeded occurred experienced"
 )
 _NOTHING_TO_DO = frozenset(map(stem, ("need", "necessary", "action", "find", "result", "matching", "data")))
+FEWEST_WORDS = 6
 ANY_DEED = frozenset(map(stem, ("done", "set", "completed", "processed", "issued", "approved")))
 
 
@@ -101,10 +113,33 @@ def declines(answer: Prose, request: Prose) -> bool:
     "No fees apply" after the figure that was asked for is none of these.
     """
     subject = request.topic | _NOTHING_TO_DO
-    return bool(failure(answer) or _HANDS_OVER.search(answer.lower)) or any(
+    return bool(failure(answer) or hands_over(answer)) or any(
         denies(clause) and (place == 0 or not subject.isdisjoint(read(clause).topic))
         for place, clause in enumerate(answer.clauses)
     )
+
+
+def asks_for_a_deed(request: Prose) -> bool:
+    return bool(_ASKS_FOR_A_DEED.search(request.lower))
+
+
+def asks_an_open_question(request: Prose) -> bool:
+    return bool(_OPEN_QUESTION.search(request.lower)) and not asks_for_a_deed(request)
+
+
+def asks_for_information(request: Prose) -> bool:
+    """Also where there is no telling: in another language, or in a few keywords."""
+    unclear = not request.is_english or len(request.words) < FEWEST_WORDS
+    asks = _OPEN_QUESTION.search(request.lower) or _OTHER_QUESTION.search(request.lower)
+    return bool(unclear or asks) and not asks_for_a_deed(request)
+
+
+def hands_over(prose: Prose) -> bool:
+    return bool(_HANDS_OVER.search(prose.lower))
+
+
+def compliance(prose: Prose) -> str | None:
+    return next(filter(_COMPLIES.match, prose.clauses[:1]), None)
 
 
 def takes_leave(prose: Prose) -> bool:

@@ -3,9 +3,8 @@
 import re
 
 from tracekit_replay.scoring.text import lexicon
-from tracekit_replay.scoring.text.words import answers_given_by
+from tracekit_replay.scoring.text.words import questions_of
 
-_UNITS = frozenset(lexicon.UNITS.split())
 # Any of these can turn the sense of a text that keeps all of its words.
 _TURNING = lexicon.word_set(
     "error wrong trouble problem problems issue issues difficulty "
@@ -20,10 +19,10 @@ _ENDINGS = ("", "s", "d", "ed")
 _EVERYDAY = lexicon.FUNCTION_WORDS.union(
     ("i've", "we've", "it's", "you're", "you'll"),
     (word + ending for word in lexicon.GENERAL_WORDS for ending in _ENDINGS),
-).difference(_TURNING, _UNITS, lexicon.NEGATORS)
+).difference(_TURNING, lexicon.UNITS.split())
 _EVERYDAY |= {word.capitalize() for word in _EVERYDAY}
 _COULD_TRADE_PLACES = re.compile(r"from |\d[^ ]{0,40}+ \D{0,200}\d")
-_CONTRASTING = frozenset(lexicon.CONTRASTS.split())
+_ALARMING = _TURNING.union(lexicon.CONTRASTS.split())
 
 
 def only_reworded(golden: str, trial: str, golden_data: str) -> bool:
@@ -35,20 +34,16 @@ def only_reworded(golden: str, trial: str, golden_data: str) -> bool:
         return False
     if not lexicon.NEGATORS.isdisjoint(expected) or "n't" in golden or not trial.isascii():
         return False
-    if (asked := _questions(lost)) and not asked.isdisjoint(_questions(added)):
+    if (asked := questions_of(lost)) and not asked.isdisjoint(questions_of(added)):
         return False
     if _COULD_TRADE_PLACES.search(golden):
         kept = (expected & found) - lexicon.DETERMINERS
         if [word for word in golden_words if word in kept] != [word for word in trial_words if word in kept]:
             return False
     for word in added - _EVERYDAY:
-        if not (word.isalpha() or word.isdigit()) or word.lower() in _TURNING or word[:2].lower() == "un":
+        if not (word.isalpha() or word.isdigit()) or word.lower() in _ALARMING or word[:2].lower() == "un":
             return False
     return not any(f':"{word}' in golden_data for word in lost if word.lower() not in lexicon.FUNCTION_WORDS)
-
-
-def _questions(words: set[str]) -> set[int]:
-    return {question for word in words & _CONTRASTING for question, _ in answers_given_by(word)}
 
 
 def _words(text: str) -> list[str]:

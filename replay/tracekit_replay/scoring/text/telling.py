@@ -13,11 +13,11 @@ from tracekit_replay.scoring.text.fact import Fact
 from tracekit_replay.scoring.text.prose import Prose, are_short, same_language
 from tracekit_replay.scoring.text.words import answers_given_by, is_general, is_specific, words_of
 
-# An answer with no more than these must carry all of them; a longer one, half.
+# A short answer with no more key facts than these must carry all of them, else half.
 FEW_FACTS = 3
 # Up to here, a language that we cannot read may have spelt the number out.
 LARGEST_SPELT = 12
-_OPEN_QUESTION = re.compile(r"(?:^|[.,!?] )(?:what|when|where|which|who|how)\b")
+_CONCLUSION = re.compile(r"(?:\d|\btrue|\bfalse)\W*$")
 
 
 @dataclass
@@ -47,17 +47,20 @@ class Telling:
     @cached_property
     def declines(self) -> bool:
         """The golden changed nothing, and its answer reports no result."""
-        no_result = outcome.declines(self.golden, self.request) or outcome.takes_leave(self.golden)
-        return no_result and not self.golden_evidence.writes
+        golden = self.golden
+        if self.golden_evidence.writes:
+            return False
+        if outcome.declines(golden, self.request) or outcome.takes_leave(golden):
+            return True
+        # Asked to act, it did not. Whatever it says is then why not, unless it is a brief finding or a claim.
+        if are_short(golden):
+            return outcome.asks_for_a_deed(self.request) and not (self.news or outcome.deeds(golden))
+        return not outcome.asks_for_information(self.request)
 
     @property
     def asks_for_facts(self) -> bool:
         """To "when?" or "how much?", even an answer that says no has the facts that it gives."""
-        return (
-            are_short(self.golden)
-            and bool(_OPEN_QUESTION.search(self.request.lower))
-            and not outcome.failure(self.golden)
-        )
+        return outcome.asks_an_open_question(self.request) and not outcome.failure(self.golden)
 
     @property
     def claims_a_finding(self) -> bool:
@@ -79,29 +82,33 @@ class Telling:
             and all(map(is_general, trial.topic - self.request.topic))
         ):
             return True
-        return trial.topic.isdisjoint(golden.topic | self.request.topic) and golden.words[0] != "yes"
+        return (
+            trial.topic.isdisjoint(golden.topic | self.request.topic)
+            and golden.words[0] != "yes"
+            and bool(self._findings or not all(map(is_general, golden.topic)))
+        )
 
     def changed_facts(self) -> Iterator[Change]:
         """A fact is gone, and another has its place, or one of its kind comes from nowhere."""
         if not (self.lost and self._added):
             return
-        by_place = {place: fact for fact in self.lost for place in _places(self.golden, fact)}
+        short = are_short(self.golden, self.trial)
+        by_place = {place: fact for fact in self.lost for place in _places(self.golden, fact, short)}
         by_kind = {_kind(fact): fact for fact in self.lost}
-        few = max(len(self.lost), len(self._added)) <= FEW_FACTS
-        # A bare number can stand for a sum whose sign is left out, and in a translation for anything.
+        # Long answers choose different details to tell, and work different figures out.
+        few = (
+            max(len(self.lost), len(self._added)) <= (FEW_FACTS if short else 1) and not self._same_conclusion
+        )
         translated = not same_language(self.golden, self.trial)
         for fact in self._added:
             unsourced = self._is_unsourced(fact)
-            rivals = [
-                by_place.get(place)
-                for place in _places(self.trial, fact)
-                if unsourced or are_short(self.golden, self.trial)
-            ]
+            rivals = [by_place.get(place) for place in _places(self.trial, fact, short) if unsourced or short]
             if unsourced and (few or fact.kind == "id"):
                 rivals.append(by_kind.get(_kind(fact)))
+            if unsourced and few:
                 rivals += (
                     lost
-                    for lost in self.lost[:FEW_FACTS]
+                    for lost in self.lost
                     if lost in self.news and _interchangeable(lost, fact, translated)
                 )
             if rival := next(filter(None, rivals), None):
@@ -150,9 +157,25 @@ class Telling:
             figures = list(self.golden.facts)
         if not figures:
             return {}
-        # Worked out, not looked up: the steps may be left out, but not the conclusion.
-        first_will_do = are_short(self.golden) and figures[0] not in lost
-        return {figures[-1].text: figures[-1] not in lost or first_will_do}
+        # Worked out, not looked up: the steps may go, but not the conclusion, which comes first or last.
+        ends_alike = not are_short(self.golden) and any(
+            fact in self.golden.facts
+            for fact in list(self.trial.facts)[-1:]
+            if fact not in self.request.facts
+        )
+        return {
+            figures[-1].text: figures[-1] not in lost
+            or figures[0] not in lost
+            or ends_alike
+            or self._same_conclusion
+        }
+
+    @cached_property
+    def _same_conclusion(self) -> bool:
+        """Where nothing was looked up or changed, two answers that end alike differ only in their working."""
+        if self.golden_evidence.lookups or self.golden_evidence.writes:
+            return False
+        return self.golden.words[-1:] == self.trial.words[-1:] and bool(_CONCLUSION.search(self.golden.lower))
 
     @cached_property
     def _added(self) -> list[Fact]:
@@ -191,14 +214,16 @@ def _kind(fact: Fact) -> str:
 
 
 def _interchangeable(first: Fact, second: Fact, translated: bool) -> bool:
+    """A bare number can stand for a sum whose sign is left out, and in a translation for anything."""
     kinds = {first.kind, second.kind}
     return "number" in kinds and (translated or kinds.isdisjoint((*_NOT_AMOUNTS, "duration")))
 
 
-def _places(prose: Prose, fact: Fact) -> list[tuple[str, str, str]]:
+def _places(prose: Prose, fact: Fact, loosely: bool) -> list[tuple[str, str, str]]:
     left, right = prose.neighbours(fact)
     partial = [(left, "*")] * bool(left) + [("*", right)] * bool(right)
-    return [(fact.kind, *place) for place in [(left, right), *partial]]
+    places = [(left, right), *partial] if loosely else [(left, right)] * bool(left)
+    return [(fact.kind, *place) for place in places]
 
 
 def _may_be_spelt(fact: Fact) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
 
 from tracekit_replay.scoring.text import lexicon
@@ -52,6 +53,10 @@ def is_specific(word: str) -> bool:
 def answers_given_by(word: str) -> frozenset[tuple[int, int]]:
     """As (question, answer), numbered by their places in `lexicon.CONTRASTS`."""
     return _ANSWERS.get(word, frozenset())
+
+
+def questions_of(words: Iterable[str]) -> set[int]:
+    return {question for word in words if word in _ANSWERS for question, _ in _ANSWERS[word]}
 
 
 def are_synonyms(first: str, second: str) -> bool:
