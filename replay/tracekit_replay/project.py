@@ -85,10 +85,11 @@ class Project:
 
     def views(self) -> list["View"]:
         """The views that this layer adds to the store's own."""
+        from tracekit_replay.alerts.checks import CHECKS_VIEW
         from tracekit_replay.goldens.view import goldens_view
         from tracekit_replay.history.views import HISTORY_VIEWS
 
-        return [goldens_view(self.goldens_folder), *HISTORY_VIEWS]
+        return [goldens_view(self.goldens_folder), *HISTORY_VIEWS, CHECKS_VIEW]
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> "pa.Table":
         return self.store.query(sql, parameters, views=self.views())

@@ -80,6 +80,8 @@ class WorkerReady(TypedDict, total=False):
     builds_tools: bool
     """A framework is loaded whose tools are intercepted even if the agent makes them later."""
     takes_history: bool
+    definitions: dict[str, dict[str, Any]]
+    """Of the `@tool` functions, by name."""
     forks: bool
     graph: dict[str, Any] | None
     """The fields of a `Graph`, if the agent is made with LangGraph."""

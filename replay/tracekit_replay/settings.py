@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from tracekit_collectors.settings import CollectorSettings, MaskingSettings, Section
+from tracekit_replay.alerts.settings import AlertSettings
 from tracekit_replay.evaluators.expectations import Expectations
 from tracekit_replay.matching import Matching
 from tracekit_replay.records import Mode, ToolMode
@@ -54,6 +55,7 @@ class Settings(Matching):
     judge: ModelSettings | None = None
     planner: ModelSettings | None = None
     state: StateSettings | None = None
+    alerts: AlertSettings = Field(default_factory=AlertSettings)
     masking: MaskingSettings = Field(default_factory=MaskingSettings)
     collector: CollectorSettings = Field(default_factory=CollectorSettings)
 

@@ -56,16 +56,22 @@ def carry_out(start: Callable[["Progress"], "Run"]) -> tuple["Run", int]:
     from tracekit_replay.records import EXIT_CODES
     from tracekit_replay.run.replay import Interrupted
 
-    # A CI job that is cancelled gets SIGTERM.
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with progress_bar() as progress:
+        with sigterm_as_ctrl_c(), progress_bar() as progress:
             run = start(progress)
     except Interrupted as interrupted:
         return interrupted.run, INTERRUPTED
+    return run, EXIT_CODES[run.verdict]
+
+
+@contextlib.contextmanager
+def sigterm_as_ctrl_c() -> Iterator[None]:
+    """A CI job that is cancelled gets SIGTERM, and must still end what it started."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
     finally:
         signal.signal(signal.SIGTERM, before)
-    return run, EXIT_CODES[run.verdict]
 
 
 @contextlib.contextmanager

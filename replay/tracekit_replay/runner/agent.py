@@ -5,7 +5,7 @@ import os
 import signal
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from tracekit_collectors.errors import Inconclusive, TracekitError
@@ -40,6 +40,7 @@ class Loaded:
     intercepted: Sequence[str] = ()
     builds_tools: bool = False
     takes_history: bool = True
+    definitions: Mapping[str, dict[str, Any]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from tracekit_replay.runner.workers import PythonAgent
 _PYTHON_FUNCTION = re.compile(r"(?:[\w.-]+|.+\.py):[^\W\d][\w.]*")
 # The engine hears of every span, and nobody else hears of any.
 _OWN_OTEL_SETTINGS = ("OTEL_EXPORTER_OTLP_", "OTEL_TRACES_", "OTEL_SDK_DISABLED", "OTEL_BSP_", "TRACEPARENT")
+_OWN_SECRETS = ("REGRESSION_WEBHOOK_URL", "TRACEKIT_CERTIFICATE_KEY")
 
 
 def agent_name(project: Project) -> str:
@@ -32,7 +33,11 @@ def agent_kind(name: str) -> Literal["url", "python", "command"]:
 
 def make_agent(project: Project, launcher: Launcher, variables: Mapping[str, str]) -> Agent:
     name, timeout = agent_name(project), project.settings.timeout
-    environment = {key: value for key, value in os.environ.items() if not key.startswith(_OWN_OTEL_SETTINGS)}
+    environment = {
+        key: value
+        for key, value in os.environ.items()
+        if not key.startswith(_OWN_OTEL_SETTINGS + _OWN_SECRETS)
+    }
     environment |= {**variables, "OTEL_TRACES_SAMPLER": "always_on"}
     agent: Agent
     match agent_kind(name):

@@ -51,7 +51,10 @@ class PythonAgent:
         self._first = self._start()
         if not self._ready["forks"]:
             self._idle.put(self._first)
-        return Loaded(self._ready["intercepted"], self._ready["builds_tools"], self._ready["takes_history"])
+        ready = self._ready
+        return Loaded(
+            ready["intercepted"], ready["builds_tools"], ready["takes_history"], ready["definitions"]
+        )
 
     @contextlib.contextmanager
     def trial(self) -> Iterator[Callable[[Job], Outcome]]:

@@ -7,7 +7,7 @@ import click
 
 from tracekit.cli.options import with_project
 from tracekit.cli.output import emit
-from tracekit.cli.running import agent_option, timeout_option
+from tracekit.cli.running import agent_option, sigterm_as_ctrl_c, timeout_option
 
 if TYPE_CHECKING:
     from tracekit_replay.project import Project
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     "--setup", type=click.Path(path_type=Path), help="JSON of rows by table, put in first. Implies --state."
 )
 @with_project
+@sigterm_as_ctrl_c()
 def command(
     project: "Project",
     as_json: bool,

@@ -7,6 +7,7 @@ from multiprocessing.connection import Connection
 from tracekit.recorder.playback import ReplayRefused, check_tools, playback_url, post
 from tracekit.recorder.restoring import restore
 from tracekit.recorder.setup import instrument_for_replay
+from tracekit.recorder.signatures import definitions
 from tracekit.recorder.values import to_data
 from tracekit.recorder.worker import forking
 from tracekit.recorder.worker.errors import describe
@@ -54,6 +55,7 @@ def main() -> None:
             intercepted=recording.intercepted_tools(),
             builds_tools=bool(recording.tool_frameworks()),
             takes_history=target.takes_history,
+            definitions=definitions(),
             forks=forks,
             graph=graph,
         )
