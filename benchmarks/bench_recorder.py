@@ -18,7 +18,7 @@ from tracekit_collectors.signals import read_request, record_lists
 CALLS = 5000
 EXPORTER = "opentelemetry-exporter-otlp-proto-http"
 PEERS = {
-    "traceloop": ["traceloop-sdk"],
+    "traceloop": ["traceloop-sdk", "httpx"],
     "logfire": ["logfire"],
     "openinference": ["openinference-instrumentation", EXPORTER],
     "langfuse": ["langfuse"],

@@ -77,8 +77,9 @@ class Peer(ThreadingHTTPServer):
 
     daemon_threads = True
 
-    def __init__(self, port=0, **replies):
+    def __init__(self, port=0, tls=None, **replies):
         super().__init__(("127.0.0.1", port), _Handler)
+        self.socket = tls.wrap_socket(self.socket, server_side=True) if tls else self.socket
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.replies, self.status = replies, 200
         self.answering = threading.Event()

@@ -70,7 +70,7 @@ def _follow_spawned_children(spawn: ModuleType) -> None:
 
     @around(spawn, "get_preparation_data")
     def preparation_data(original: Hook, name: str) -> dict[str, Any]:
-        return {**original(name), "tracekit": _StartsRecording()}
+        return {**original(name), "tracekit": _StartsRecording() if _trials.records_production else None}
 
 
 @functools.cache

@@ -3,6 +3,7 @@
 import gzip
 import os
 import signal
+import ssl
 import subprocess
 import sys
 import time
@@ -162,6 +163,23 @@ def test_an_endpoint_that_the_program_exports_to_itself_gets_each_span_once():
     tracekit.agent(lambda text: text)("hi")
     provider.force_flush()
     assert (inputs(collector.spans), Path(".tracekit").exists()) == (["hi"], False)
+
+
+@pytest.mark.slow
+def test_tls_needs_a_certificate_that_is_trusted():
+    subject = ["-subj", "/CN=collector", "-addext", "subjectAltName=IP:127.0.0.1"]
+    new_pair = ["-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", "key.pem", "-out", "cert.pem"]
+    subprocess.run(["openssl", "req", *new_pair, *subject], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain("cert.pem", "key.pem")
+    with Peer(tls=tls) as collector:
+        url = collector.url.replace("http", "https")
+        assert "CERTIFICATE_VERIFY_FAILED" in run_program(OTEL_EXPORTER_OTLP_ENDPOINT=url).stderr
+        assert (
+            run_program(OTEL_EXPORTER_OTLP_ENDPOINT=url, OTEL_EXPORTER_OTLP_CERTIFICATE="cert.pem").stderr
+            == ""
+        )
+    assert inputs(collector.spans) == ["main", "main"]
 
 
 @pytest.mark.slow

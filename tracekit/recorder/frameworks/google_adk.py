@@ -52,7 +52,7 @@ def _intercept_class(kind: type) -> None:
     @around(kind, "run_async")
     async def run_async(original: Hook, self: Any, *, args: Any, tool_context: Any) -> Any:
         run = functools.partial(original, self, args=args, tool_context=tool_context)
-        if self.__class__ is not kind:  # a subclass, which has asked, calls its base
+        if kind in type(self).__mro__[1:]:  # a subclass, which has asked, calls its base
             return await run()
         function = getattr(self, "func", None)
         mcp_tool = getattr(self, "raw_mcp_tool", None)
