@@ -37,7 +37,7 @@ def _show_tree(spans: Sequence[Span], trajectory: Trajectory, full: bool) -> Non
         details[reply.span_id] += _model_details(reply)
     for call in trajectory.tool_calls:
         details[call.span_id] += _tool_details(call)
-    for span, branch, below in _in_tree_order(spans):
+    for span, branch, below in in_tree_order(spans):
         kind, name = classify(span).kind, classify(span).name
         label = {"other": span.name, "handoff": f"hand-off to {name}"}.get(kind, f"{kind} {name}")
         say(
@@ -52,7 +52,7 @@ def _show_tree(spans: Sequence[Span], trajectory: Trajectory, full: bool) -> Non
             _show_details(_tool_details(call), "  ", full)
 
 
-def _in_tree_order(spans: Sequence[Span]) -> Iterator[tuple[Span, str, str]]:
+def in_tree_order(spans: Sequence[Span]) -> Iterator[tuple[Span, str, str]]:
     """Each span, with the lines to draw before it and below it. Spans with no parent here are roots."""
     ordered = sorted(spans, key=lambda span: (span.start_ns, -span.end_ns))
     unseen = {span.span_id for span in spans}

@@ -1,1 +1,5 @@
-"""The page. `routes` runs in the collector's HTTP process, and all else in its bounded workers."""
+"""The page. `routes` runs in the collector's HTTP process, and the views in its bounded workers."""
+
+from pathlib import Path
+
+STATIC = Path(__file__).with_name("static")

@@ -50,7 +50,9 @@ def command(project: "Project", as_json: bool, run_id: str, form: str | None, ou
         output.parent.mkdir(parents=True, exist_ok=True)
         output.write_bytes(content)
     except OSError as error:
-        raise TracekitError(f"{output} cannot be written: {error.strerror}. Choose another --output.") from None
+        raise TracekitError(
+            f"{output} cannot be written: {error.strerror}. Choose another --output."
+        ) from None
     note(f"Wrote run {run.run_id} to {output}.")
     if as_json:
         emit(run)
@@ -59,4 +61,6 @@ def command(project: "Project", as_json: bool, run_id: str, form: str | None, ou
 def _format_of(output: Path) -> str:
     if form := FORMATS.get(output.suffix.lower()):
         return form
-    raise TracekitError(f"The name {output} says no format. Pass --format, or end it in {', '.join(FORMATS)}.")
+    raise TracekitError(
+        f"The name {output} says no format. Pass --format, or end it in {', '.join(FORMATS)}."
+    )

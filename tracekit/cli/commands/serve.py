@@ -22,13 +22,14 @@ PEM_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--tls-key", type=PEM_FILE, help="The certificate's private key.")
 @with_project
 def command(project: "Project", as_json: bool, allow_host: tuple[str, ...], **address: Any) -> None:
-    """Collect traces over OTLP, and answer queries.
+    """Collect traces over OTLP, serve the page, and answer queries.
 
     Tokens come from TRACEKIT_SEND_TOKEN, TRACEKIT_READ_TOKEN and TRACEKIT_WRITE_TOKEN.
     """
     import asyncio
     import logging
 
+    from tracekit.web.routes import page_routes
     from tracekit_collectors.receivers.server import Listening, serve
     from tracekit_collectors.receivers.source import Source
 
@@ -37,6 +38,7 @@ def command(project: "Project", as_json: bool, allow_host: tuple[str, ...], **ad
             emit({"url": url, "grpc_url": grpc_url, "store": project.store_location})
             return
         say(f"Listening on {url}" + (f", and for gRPC on {grpc_url}" if grpc_url else ""))
+        say(f"The page is at {url}/")
         say(f"Storing in {project.store_location}")
         say(f"Point an agent here with OTEL_EXPORTER_OTLP_ENDPOINT={url}")
 
@@ -45,4 +47,4 @@ def command(project: "Project", as_json: bool, allow_host: tuple[str, ...], **ad
     settings = settings.model_copy(update={"allowed_hosts": [*settings.allowed_hosts, *allow_host]})
     masker = project.settings.masking.masker()
     source = Source(project.store_location, masker, project.views, project.golden_sources)
-    asyncio.run(serve(source, settings, Listening(**address), announce))
+    asyncio.run(serve(source, settings, Listening(**address), announce, page_routes(project)))

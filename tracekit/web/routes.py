@@ -1,0 +1,108 @@
+"""The page's URLs. This runs in the process that takes the spans, so it loads nothing heavy."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+from urllib.parse import parse_qsl
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from tracekit.web import STATIC
+from tracekit_collectors.receivers.otlp_http import read_body
+from tracekit_collectors.receivers.refusal import Refusal
+
+if TYPE_CHECKING:
+    from tracekit_collectors.receivers.source import Source
+    from tracekit_replay.project import Project
+
+VIEWS = {
+    "GET /": "drift:front_page",
+    "GET /panels/heat-map": "drift:heat_map",
+    "GET /panels/production": "drift:production",
+    "GET /runs": "runs:run_list",
+    "GET /runs/{run}": "runs:run_page",
+    "GET /runs/{run}/cases/{case}": "cases:case_page",
+    "GET /runs/{run}/cases/{case}/accept": "cases:preview_acceptance",
+    "POST /runs/{run}/cases/{case}/accept": "cases:accept_trial",
+    "GET /traces": "traces:trace_list",
+    "GET /traces/{trace}": "traces:trace_page",
+    "GET /traces/{trace}/promote": "traces:preview_promotion",
+    "POST /traces/{trace}/promote": "traces:promote_trace",
+    "POST /traces/{trace}/tags": "traces:tag_trace",
+    "GET /panels/span/{trace}": "traces:span_panel",
+    "GET /sql": "sql:editor",
+    "GET /sql.csv": "sql:download",
+    "GET /panels/schema": "sql:schema",
+}
+HEADERS = {
+    "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "same-origin",
+    "cache-control": "no-store",
+}
+
+
+@dataclass(frozen=True)
+class Call:
+    """A request, as it is sent to a worker."""
+
+    view: str
+    root: Path
+    own_suite: str
+    """The one that `serve` was started with."""
+    path: str
+    values: Mapping[str, str]
+    """From the query, the form and the path."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    body: str
+    status: int = HTTPStatus.OK
+    media_type: str = "text/html"
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+def page_routes(project: "Project") -> list[BaseRoute]:
+    routes = [_route(project, *address.split(), view) for address, view in VIEWS.items()]
+    return [*routes, Mount("/static", StaticFiles(directory=STATIC))]
+
+
+def _route(project: "Project", method: str, path: str, view: str) -> Route:
+    async def respond(request: Request) -> Response:
+        _refuse_other_sites(request)
+        collector = request.app.state.collector
+        with collector.api_memory.request() as claim:
+            form = parse_qsl((await read_body(request, claim)).decode(errors="replace"))
+        values = {**request.query_params, **dict(form), **request.path_params}
+        call = Call(view, project.root, project.suite_name, request.url.path, values)
+        try:
+            reply: Reply = await collector.bounded(_answer, call)
+        except Refusal as refusal:
+            from tracekit.web.rendering import render
+
+            reply = Reply(render("error.html", message=refusal.message), refusal.status)
+        return Response(reply.body, reply.status, {**HEADERS, **reply.headers}, reply.media_type)
+
+    return Route(path, respond, methods=[method])
+
+
+def _refuse_other_sites(request: Request) -> None:
+    """Another site may link here, but may not post, nor start queries from an image or a frame."""
+    is_link = request.method == "GET" and request.headers.get("sec-fetch-dest") == "document"
+    if request.headers.get("sec-fetch-site", "none") not in ("none", "same-origin") and not is_link:
+        raise Refusal(HTTPStatus.FORBIDDEN, "This request comes from another site.")
+
+
+def _answer(source: "Source", call: Call) -> Reply:
+    from tracekit.web.visit import Visit
+
+    reply: Reply = resolve_name(f"tracekit.web.views.{call.view}")(Visit(source, call))
+    return reply

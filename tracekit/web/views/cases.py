@@ -1,0 +1,37 @@
+"""One case in one run, and accepting a trial of it."""
+
+from tracekit.web.comparison import compare_trials, telling_trial
+from tracekit.web.rendering import url
+from tracekit.web.routes import Reply
+from tracekit.web.visit import Visit, see_other
+from tracekit_collectors.errors import TracekitError
+from tracekit_replay.goldens.acceptance import Acceptance, accept
+
+
+def case_page(visit: Visit) -> Reply:
+    run, case_id = visit.run(), visit.values.get("case")
+    case = next((case for case in run.cases if case.case_id == case_id), None)
+    if case is None:
+        raise TracekitError(f'Run {run.run_id} has no case "{case_id}". The run\'s page lists its cases.')
+    trials = [trial for trial in run.trials if trial.case_id == case_id]
+    compared = None
+    if telling := telling_trial(run, case.case_id):
+        number = visit.number("trial", telling.trial)
+        if not (chosen := [trial for trial in trials if trial.trial == number]):
+            raise TracekitError(f"Run {run.run_id} has no trial {number} of {case_id}.")
+        [compared] = compare_trials(visit.project, run, chosen)
+    return visit.page("case.html", run=run, case=case, trials=trials, compared=compared)
+
+
+def preview_acceptance(visit: Visit) -> Reply:
+    return visit.page("accept.html", acceptance=_accept(visit, dry_run=True))
+
+
+def accept_trial(visit: Visit) -> Reply:
+    done = _accept(visit, dry_run=False)
+    return see_other(url("runs", done.run_id, "cases", done.case_id, trial=done.trial, accepted=1))
+
+
+def _accept(visit: Visit, dry_run: bool) -> Acceptance:
+    run_id, trial = visit.run().run_id, visit.number("trial", 1) if "trial" in visit.values else None
+    return accept(visit.suite_project(), run_id, visit.values["case"], trial=trial, dry_run=dry_run)

@@ -1,0 +1,115 @@
+"""The front page: the latest verdict, and how the suite came to it."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from tracekit.cli.timeline import MARK_LABELS
+from tracekit.web.rendering import url
+from tracekit.web.routes import Reply
+from tracekit.web.visit import Visit
+from tracekit_replay.drift.production import production_drift
+from tracekit_replay.drift.timeline import Point, Timeline
+from tracekit_replay.history import WHOLE_SUITE
+
+USUAL_RUNS = 30
+RANGES = (USUAL_RUNS, 90, 365)
+HEAT_MAP_RUNS, HEAT_MAP_CASES = 60, 12
+_CHARTED = {"run_id", "started_at", "verdict", "pass_rate", "interval_low", "interval_high", "baseline_rate"}
+_CHARTED |= {"mean_cost_usd", "mean_seconds", "mean_tokens", "response_model"}
+
+
+@dataclass(frozen=True)
+class Event:
+    run_id: str
+    started_at: datetime
+    label: str
+    summary: str
+
+
+def front_page(visit: Visit) -> Reply:
+    timeline = visit.history.timeline(visit.suite)
+    if not timeline.series:
+        return visit.page("drift.html", run=None)
+    run = visit.history.run(_headline_run(timeline).run_id, visit.suite)
+    points = _shown_points(visit, timeline)
+    events = _events(timeline, points)
+    return visit.page(
+        "drift.html",
+        run=run,
+        days_old=(datetime.now(UTC) - run.started_at).days,
+        points=points,
+        chart=_chart(points, timeline),
+        events=events,
+        ranges=[
+            count
+            for count, shorter in zip(RANGES, (0, *RANGES), strict=False)
+            if len(timeline.trend) > shorter
+        ],
+        shown=visit.number("runs", USUAL_RUNS),
+        case_url=lambda case_id: url("runs", run.run_id, "cases", case_id),
+    )
+
+
+def heat_map(visit: Visit) -> Reply:
+    points = _shown_points(visit, visit.history.timeline(visit.suite))[-HEAT_MAP_RUNS:]
+    files = {file.run_id: file for file in visit.history.files}
+    rows: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+    for point in points:
+        for case in visit.history.cases(files[point.run_id]):
+            if case["trials"]:
+                rows[case["case_id"]][point.run_id] = case
+
+    def latest_rates(case_id: str) -> list[float]:
+        cells = rows[case_id]
+        return [
+            cells[point.run_id]["pass_rate"] if point.run_id in cells else 2 for point in reversed(points)
+        ]
+
+    case_ids = sorted(rows, key=latest_rates)
+    shown = case_ids if "all" in visit.values else case_ids[:HEAT_MAP_CASES]
+    return visit.panel(
+        "heat_map.html", points=points, rows={case_id: rows[case_id] for case_id in shown}, total=len(rows)
+    )
+
+
+def production(visit: Visit) -> Reply:
+    return visit.panel("production.html", drift=production_drift(visit.store))
+
+
+def _headline_run(timeline: Timeline) -> Point:
+    """The main line's latest run. One of a few cases may raise the alarm, but does not end it."""
+    trend = set(timeline.trend)
+    main = [point for point in timeline.series if point.on_default_branch or point.run_id in trend]
+    latest = (main or timeline.series)[-1]
+    whole = [point for point in main if point.kind in WHOLE_SUITE or point.run_id in trend]
+    return whole[-1] if whole and latest.verdict == "pass" else latest
+
+
+def _shown_points(visit: Visit, timeline: Timeline) -> list[Point]:
+    trend = set(timeline.trend)
+    return [point for point in timeline.series if point.run_id in trend][-visit.number("runs", USUAL_RUNS) :]
+
+
+def _events(timeline: Timeline, points: Sequence[Point]) -> list[Event]:
+    """Newest first."""
+    events = [
+        Event(each.run_id, each.started_at, MARK_LABELS[each.kind], each.summary) for each in timeline.marks
+    ]
+    events += [Event(each.run_id, each.started_at, "shift", each.summary) for each in timeline.change_points]
+    shown = (event for event in events if points and event.started_at >= points[0].started_at)
+    return sorted(shown, key=lambda event: event.started_at, reverse=True)
+
+
+def _chart(points: Sequence[Point], timeline: Timeline) -> list[dict[str, Any]]:
+    """A change that a canary saw is marked at the next run in the chart."""
+    rows = [point.model_dump(mode="json", include=_CHARTED) | {"marks": []} for point in points]
+    starts = [point.started_at for point in points]
+    for mark in timeline.marks:
+        if starts and starts[0] <= mark.started_at <= starts[-1]:
+            marks = rows[bisect_left(starts, mark.started_at)]["marks"]
+            marks.append({"label": MARK_LABELS[mark.kind], "summary": mark.summary})
+    return rows

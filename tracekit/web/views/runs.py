@@ -1,0 +1,26 @@
+"""The list of runs, and one run."""
+
+from tracekit.web.rendering import url
+from tracekit.web.routes import Reply
+from tracekit.web.standing import standing
+from tracekit.web.visit import Visit
+from tracekit_replay.drift.text import digest
+
+PAGE_SIZE = 30
+
+
+def run_list(visit: Visit) -> Reply:
+    suite_hash, page = digest(visit.suite), visit.number("page", 1)
+    files = [file for file in reversed(visit.history.files) if file.suite_hash == suite_hash]
+    runs = [visit.history.summary(file) for file in files[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]]
+    return visit.page("runs.html", runs=runs, page=page, has_more=len(files) > page * PAGE_SIZE)
+
+
+def run_page(visit: Visit) -> Reply:
+    run = visit.run()
+    return visit.page(
+        "run.html",
+        run=run,
+        standing=standing(visit.project, run),
+        case_url=lambda case_id: url("runs", run.run_id, "cases", case_id),
+    )
