@@ -1,7 +1,6 @@
 """The definitions that `@tool` functions would have, for agents that never show theirs to a model."""
 
 import inspect
-from collections.abc import Callable
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -13,7 +12,7 @@ def definitions() -> dict[str, dict[str, Any]]:
     return {name: _definition(name, function) for name, function in offers.functions.items()}
 
 
-def _definition(name: str, function: Callable[..., Any]) -> dict[str, Any]:
+def _definition(name: str, function: Any) -> dict[str, Any]:
     definition: dict[str, Any] = {"name": name, "description": inspect.getdoc(function)}
     try:
         parameters = TypeAdapter(function).json_schema()

@@ -1,15 +1,16 @@
 """Starting, resetting and stopping the application under test, with the user's own commands."""
 
-import contextlib
+import logging
 import os
 import signal
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-from tracekit_replay.runner.agent import Outage, kill_group
+from tracekit_replay.runner.agent import Outage
 from tracekit_replay.state.findings import poll
 from tracekit_replay.state.settings import StateSettings
 
@@ -23,6 +24,7 @@ class _Command:
     def __init__(self, line: str, folder: Path) -> None:
         # A file and no pipe: a server that the command leaves running would hold a pipe open.
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
+        self._gone = False
         self.process = subprocess.Popen(
             line,
             shell=True,
@@ -47,23 +49,28 @@ class _Command:
             return f"did not finish within {seconds:g} s{self.last_words()}"
         return f"exited with {code}{self.last_words()}" if code else None
 
-    def close(self) -> None:
-        self._output.close()
+    def is_running(self) -> bool:
+        """The shell, or anything that it started."""
+        self.process.poll()
+        return self._signal(0)
 
     def end(self) -> None:
         try:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.process.pid, signal.SIGTERM)
-                poll(self._still_running, time.monotonic() + GRACE_SECONDS)
+            self._signal(signal.SIGTERM)
+            poll(lambda: "running" if self.is_running() else None, time.monotonic() + GRACE_SECONDS)
         finally:
-            kill_group(self.process.pid)
+            self._signal(signal.SIGKILL)
             self.process.wait()
+            self._output.close()
 
-    def _still_running(self) -> str:
-        """Raises ProcessLookupError once the shell and all its children have ended."""
-        self.process.poll()
-        os.killpg(self.process.pid, 0)
-        return "running"
+    def _signal(self, number: int) -> bool:
+        # Once the group is gone, its id may become another's.
+        try:
+            if not self._gone:
+                os.killpg(self.process.pid, number)
+        except (ProcessLookupError, PermissionError):
+            self._gone = True
+        return not self._gone
 
 
 class Application:
@@ -77,10 +84,12 @@ class Application:
         self._settings, self._folder, self._hide, self._url_fault = settings, folder, hide, url_fault
         self._server: _Command | None = None
         self._running: set[_Command] = set()
+        # After Ctrl-C, `close` comes from another thread than the trial that is being prepared.
+        self._lock, self._closed = threading.RLock(), False
 
     def start(self) -> None:
-        if self._settings.start:
-            self._server = _Command(self._settings.start, self._folder)
+        with self._lock:
+            self._server = self._begin(self._settings.start) if self._settings.start else None
         if fault := poll(self._not_ready, time.monotonic() + self._settings.timeout):
             raise self._outage(f"was not ready after {self._settings.timeout:g} s: {fault}")
         self._require_alive()
@@ -90,18 +99,23 @@ class Application:
             raise self._outage(f"could not be reset: `reset` {fault}")
         self._require_alive()
 
-    def stop(self) -> str | None:
-        """Gives what went wrong, if anything."""
-        server, self._server = self._server, None
-        try:
-            for command in list(self._running):
-                command.end()
-            fault = self._settings.stop and self._run(self._settings.stop)
-            return self._hide(f"`stop` {fault}") if fault else None
-        finally:
-            if server:
-                server.end()
-                server.close()
+    def stop(self) -> None:
+        with self._lock:
+            self._server = None
+            try:
+                if self._settings.stop and (fault := self._run(self._settings.stop)):
+                    problem = self._hide(f"The test environment may still be running: `stop` {fault}")
+                    logging.getLogger("tracekit").warning(problem)
+            finally:
+                while self._running:
+                    self._running.pop().end()
+
+    def close(self) -> None:
+        with self._lock:
+            try:
+                self.stop()
+            finally:
+                self._closed = True
 
     def _not_ready(self) -> str | None:
         self._require_alive()
@@ -115,18 +129,25 @@ class Application:
         return None
 
     def _require_alive(self) -> None:
-        if self._server and self._server.process.poll():
+        # `reset` may have replaced the server, and so ended this one with a signal.
+        if self._server and 0 < (self._server.process.poll() or 0) < 128:
             raise self._outage(f"is not running: `start` {self._server.fault(0)}")
 
+    def _begin(self, line: str) -> _Command:
+        with self._lock:
+            if self._closed:
+                raise self._outage("was stopped")
+            self._running.add(command := _Command(line, self._folder))
+            return command
+
     def _run(self, line: str) -> str | None:
-        with contextlib.closing(_Command(line, self._folder)) as command:
-            self._running.add(command)
-            try:
-                return command.fault(self._settings.timeout)
-            finally:
-                self._running.discard(command)
-                if command.process.poll() is None:
-                    command.end()
+        command = self._begin(line)
+        fault = command.fault(self._settings.timeout)
+        # What a finished command has left running, such as a restarted server, lives until `stop`.
+        if command.process.returncode is None or not command.is_running():
+            self._running.discard(command)
+            command.end()
+        return fault
 
     def _outage(self, problem: str) -> Outage:
         return Outage(self._hide(f"The test environment {problem.rstrip('.')}."))

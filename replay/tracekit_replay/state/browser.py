@@ -5,15 +5,14 @@ import shutil
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from urllib.parse import urlsplit
 
-from playwright.sync_api import Error, Locator, Page, Route, sync_playwright
+from playwright.sync_api import Error, Locator, Page, sync_playwright
 from playwright.sync_api import TimeoutError as TimedOut
 
 from tracekit_replay.scoring.values import show
 from tracekit_replay.state.case import BrowserCheck, Sight, Step
 from tracekit_replay.state.findings import ElementGone, Unchecked
-from tracekit_replay.state.site import REQUEST_SECONDS, Site
+from tracekit_replay.state.site import REQUEST_SECONDS
 
 RENDER_SECONDS = 2
 """For a page's own scripts to show an element, before the page is opened afresh."""
@@ -29,8 +28,8 @@ _NO_BACKGROUND_TRAFFIC = [
 class Browser:
     """One Chromium for the run. Playwright belongs to the thread that started it, so it gets its own."""
 
-    def __init__(self, site: Site, program: str | None, expand: Callable[[str], str]) -> None:
-        self._site, self._expand = site, expand
+    def __init__(self, url: str, program: str | None, expand: Callable[[str], str]) -> None:
+        self._url, self._expand = url, expand
         self._thread = ThreadPoolExecutor(1)
         self._resources = contextlib.ExitStack()
         self._program = program or shutil.which("chromium") or shutil.which("chromium-browser")
@@ -62,8 +61,6 @@ class Browser:
         screenshot.unlink(missing_ok=True)
         try:
             with self._chromium.new_context() as context:
-                if self._site.headers:
-                    context.route("**", self._add_headers)
                 page = context.new_page()
                 page.set_default_timeout(RENDER_SECONDS * 1000)
                 page.set_default_navigation_timeout(REQUEST_SECONDS * 1000)
@@ -75,21 +72,14 @@ class Browser:
         except Error as error:
             raise Unchecked(f"{check.open}: {_first_line(error)}") from None
 
-    def _add_headers(self, route: Route) -> None:
-        """To the application's own requests alone: a page may load fonts and scripts from anywhere."""
-        if urlsplit(route.request.url)[:2] != urlsplit(self._site.url)[:2]:
-            route.continue_()
-            return
-        try:
-            route.fulfill(
-                response=route.fetch(headers=route.request.headers | self._site.headers, max_redirects=0)
-            )
-        except Error:
-            with contextlib.suppress(Error):
-                route.abort()
-
     def _look(self, page: Page, check: BrowserCheck) -> str | None:
-        response = page.goto(self._site.url + check.open)
+        try:
+            response = page.goto(self._url + check.open)
+        except Error as error:
+            # Chromium takes an error status with no body for a failure of the network.
+            if "ERR_HTTP_RESPONSE_CODE_FAILURE" not in error.message:
+                raise
+            return "answered with an error status"
         if response and response.status >= 400:
             return f"answered {response.status}"
         for step in check.steps:

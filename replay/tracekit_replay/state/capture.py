@@ -55,12 +55,15 @@ def capture_state(
 def trial_case(
     project: Project, given: Any, state: CaseState, keep_personal_data: bool = False
 ) -> tuple[Golden, list[Replacement]]:
-    """The case to run. Its set-up gets its stand-ins first, so that the run is the one that replay repeats."""
+    """Set-up data gets its stand-ins before the run, so that the run is the one that replay repeats."""
     if not state.setup:
         return Golden(input=given, tool_calls=[], state=state), []
     case = Golden(input=given, tool_calls=[], state=state)
     setup = masked_document(case, project.settings.masking.masker())["state"]["setup"]
-    document = {"input": given, "recordings": [{"name": name, "result": rows} for name, rows in setup.items()]}
+    document = {
+        "input": given,
+        "recordings": [{"name": name, "result": rows} for name, rows in setup.items()],
+    }
     document, replacements = (document, []) if keep_personal_data else StandIns().replace(document)
     setup = {table["name"]: table["result"] for table in document["recordings"]}
     return Golden(input=document["input"], tool_calls=[], state=CaseState(setup=setup)), replacements

@@ -37,9 +37,12 @@ def failure_class(
 
 def _tools_changed(turn: Evidence, known_tools: Collection[str]) -> bool:
     offered = offered_tools([turn.trajectory])
-    tools = {**{name: {} for name in known_tools}, **offered}
+    used = [call.name for call in turn.trajectory.tool_calls if call.error is None]
+    tools = {**{name: {} for name in (*known_tools, *used)}, **offered}
     behaviours = turn.golden.behaviours()
-    return bool(offered) and all(any(outdated_calls(each.tool_calls, tools)) for each in behaviours)
+    return bool(offered or known_tools) and all(
+        any(outdated_calls(each.tool_calls, tools)) for each in behaviours
+    )
 
 
 def _tool_broke(turn: Evidence, matching: Matching) -> bool:

@@ -55,8 +55,8 @@ class Database:
                 snapshot[name] = _read(connection, table, columns, room + 1)
                 if (room := room - snapshot[name].rows.total()) < 0:
                     raise TracekitError(
-                        f"With the table {name}, the test database has over {MOST_SNAPSHOT_ROWS:,} rows, which "
-                        "is too many to compare. List the large tables under `ignore` in [state]."
+                        f"With the table {name}, the test database has over {MOST_SNAPSHOT_ROWS:,} rows, "
+                        "which is too many to compare. List the large tables under `ignore` in [state]."
                     )
         return snapshot
 

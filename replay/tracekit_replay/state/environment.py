@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import logging
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Self
@@ -49,11 +48,13 @@ class Environment:
             headers = {name: variables.secret(value) for name, value in self.settings.headers.items()}
             self._site = Site(variables.url(self.settings.url), headers)
         if self._site and any(golden.state and golden.state.browser for golden in goldens.values()):
-            self._browser = requirements.browser_class()(self._site, self.settings.browser, variables.secret)
+            self._browser = requirements.browser_class()(
+                self._site.url, self.settings.browser, variables.secret
+            )
         self._application = Application(
             self.settings, project.root, variables.hide, self._site.not_ready if self._site else None
         )
-        self.can_reset = bool(self.settings.reset or (self.settings.start and self.database))
+        self.can_reset = self.settings.can_reset
         self._clean: Snapshot | None = None
         self.before: Snapshot = {}
         """The database as the current trial found it."""
@@ -62,7 +63,7 @@ class Environment:
         with contextlib.ExitStack() as resources, self.as_outage():
             if self._site:
                 resources.callback(self._site.close)
-            resources.callback(self._stop)
+            resources.callback(self._application.close)
             self._application.start()
             if self._browser:
                 resources.callback(self._browser.close)
@@ -98,17 +99,13 @@ class Environment:
         except (Unchecked, Gone) as error:
             raise Outage(self._variables.hide(f"The test environment cannot be used: {error}.")) from None
 
-    def _stop(self) -> None:
-        if fault := self._application.stop():
-            logging.getLogger("tracekit").warning("The test environment may still be running: %s", fault)
-
     def _reset(self) -> None:
         clean = self._clean
         used = self.database.snapshot() if self.database and clean is not None else None
         if self.settings.reset:
             self._application.reset()
         elif self.settings.start and used != clean:
-            self._stop()
+            self._application.stop()
             self._application.start()
         if not self.database:
             return
@@ -118,7 +115,7 @@ class Environment:
                 "Make `reset` restore that too" if self.settings.reset else "Add a `reset` command to [state]"
             )
             raise TracekitError(
-                f"The next trial would see what the last one did to {listed(tables)}, so the run was stopped. "
+                f"The next trial would see what the last one did to {listed(tables)}. "
                 f"{mend}, or list it under `ignore` if no trial depends on it."
             )
         self._clean = self.before = now

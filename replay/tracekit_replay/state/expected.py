@@ -1,12 +1,12 @@
 """Whether a value from the application is the one that a golden expects."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tracekit_collectors.masking import MASK
 from tracekit_replay.scoring.pairing import pair_up
-from tracekit_replay.scoring.values import ABSENT, Path, canonical, leaves, members, show
+from tracekit_replay.scoring.values import ABSENT, Path, leaves, members, show
 from tracekit_replay.state.case import ANY, Row
 from tracekit_replay.state.snapshot import opened
 
@@ -28,7 +28,9 @@ def mismatch(expected: Any, found: Any, path: Path = ()) -> str | None:
     return f"{'.'.join(map(str, path)) or 'it'} is {show(found)}, golden has {show(expected)}"
 
 
-def unpaired(expected: Sequence[Row], found: Sequence[Row]) -> tuple[list[Row], list[Row]]:
+def unpaired(
+    expected: Sequence[Row], found: Sequence[Row], differ: Callable[[Row, Row], str | None] = mismatch
+) -> tuple[list[Row], list[Row]]:
     """The rows that are missing, and those that are stray. Each found row answers for one expected row."""
     fixed = set.intersection(*map(_fixed_places, expected)) if expected else set()
 
@@ -39,16 +41,14 @@ def unpaired(expected: Sequence[Row], found: Sequence[Row]) -> tuple[list[Row], 
             if path in fixed
         )
 
-    partners = pair_up(
-        expected, found, exact=canonical, rough=outline, fits=lambda row, other: not mismatch(row, other)
-    )
+    partners = pair_up(expected, found, outline, lambda row, other: not differ(row, other))
     answered = set(partners.values())
     missing = [row for index, row in enumerate(expected) if index not in answered]
     return missing, [row for index, row in enumerate(found) if index not in partners]
 
 
 def _fixed_places(row: Row) -> set[Path]:
-    """Where only an equal value fits, which spares comparing every row with every other."""
+    """Where only an equal value fits, so that likely partners can be looked up."""
     return {
         path
         for path, leaf in leaves(row)

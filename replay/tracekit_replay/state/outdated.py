@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from tracekit_replay.state.database import Schema
 
 Tools = Mapping[str, Mapping[str, Any]]
-"""Definitions by name: {name, description, parameters}. Of some tools only the name is known."""
+"""Definitions by name: {name, description, parameters}. Empty where only the name is known."""
 
 
 def offered_tools(trajectories: Iterable[Trajectory]) -> dict[str, dict[str, Any]]:
@@ -33,7 +33,7 @@ def outdated_calls(calls: Iterable[GoldenCall], tools: Tools) -> Iterator[str]:
 
 
 def outdated_tables(state: CaseState, schema: "Schema") -> Iterator[str]:
-    for name, rows in _rows_named(state):
+    for name, rows in rows_named(state):
         if name not in schema:
             yield f"the table {name} is gone"
             continue
@@ -58,7 +58,7 @@ def alternatives(schema: Any, root: Mapping[str, Any], seen: Collection[str] = (
     return [{**schema, "enum": [schema["const"]]} if "const" in schema else schema]
 
 
-def _rows_named(state: CaseState) -> Iterator[tuple[str, list[Row]]]:
+def rows_named(state: CaseState) -> Iterator[tuple[str, list[Row]]]:
     yield from state.setup.items()
     for name, changes in (state.changes or {}).items():
         yield name, [*changes.added, *changes.removed, *(each.where | each.set for each in changes.updated)]

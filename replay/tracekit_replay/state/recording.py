@@ -1,9 +1,7 @@
 """Checks that write themselves: from the rows that a good run changed to a golden's "state"."""
 
-import re
 import time
 from collections.abc import Mapping
-from typing import Any
 
 from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.trajectory import Trajectory
@@ -48,15 +46,11 @@ def describe_changes(
         difference.updated = [pair for pair in difference.updated if changed_columns(*pair)]
         if max(map(len, vars(difference).values())) > MOST_ROWS:
             raise TracekitError(
-                f"The run changed over {MOST_ROWS:,} rows of {name}, which is too many for a golden. List the "
+                f"The run changed over {MOST_ROWS:,} rows of {name}, too many for a golden. List the "
                 'table under `ignore` in [state], and check it with a query under "sql".'
             )
-    steadier = Steadier(trajectory, before, rehearsal, found, tables)
-    personal = None if keep_personal_data else _personal_data(trajectory, found)
-
-    def steady(table: str, row: Row) -> Row:
-        kept: Row = _without(personal, steadier.row(table, row))
-        return kept
+    personal = () if keep_personal_data else _personal_data(trajectory, found)
+    steady = Steadier(trajectory, before, rehearsal, found, tables, personal).row
 
     def update(table: str, old: Row, new: Row) -> Update:
         was, now = steady(table, old), steady(table, new)
@@ -76,7 +70,7 @@ def describe_changes(
     return {name: each for name, each in changes.items() if each != TableChanges()}
 
 
-def _personal_data(trajectory: Trajectory, found: Mapping[str, TableDifference]) -> re.Pattern[str] | None:
+def _personal_data(trajectory: Trajectory, found: Mapping[str, TableDifference]) -> set[str]:
     """What promotion would replace. A stand-in won't do here: the database may hold the real value."""
     document = draft_golden([trajectory]).document()
     document["recordings"] = [
@@ -86,15 +80,4 @@ def _personal_data(trajectory: Trajectory, found: Mapping[str, TableDifference])
         }
         for name, each in found.items()
     ]
-    originals = sorted({each.original for each in StandIns().replace(document)[1]}, key=len, reverse=True)
-    return re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, originals))})(?!\w)") if originals else None
-
-
-def _without(personal: re.Pattern[str] | None, value: Any) -> Any:
-    if personal is None or value is None:
-        return value
-    if isinstance(value, dict):
-        return {key: _without(personal, item) for key, item in value.items() if not personal.search(key)}
-    if isinstance(value, list):
-        return [_without(personal, item) for item in value]
-    return personal.sub(ANY, str(value)) if personal.search(str(value)) else value
+    return {each.original for each in StandIns().replace(document)[1]}

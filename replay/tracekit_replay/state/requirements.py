@@ -29,10 +29,9 @@ def refuse_unmet(settings: StateSettings, goldens: Mapping[str, Golden], read_on
     for case_id, state in states.items():
         if hidden := [table for table in state.changes or () if settings.ignores(table)]:
             raise TracekitError(
-                f"{case_id} expects changes to {listed(hidden)}, which [state] ignores. Remove one or the other."
+                f"{case_id} expects changes to {listed(hidden)}, which [state] ignores. Remove either."
             )
-    # A restart may clean up as well as `reset` does, but only a database can show whether it did.
-    if settings.reset or (settings.start and settings.database):
+    if settings.can_reset:
         return
     writers = [case for case, state in states.items() if state.setup or state.changes]
     if not settings.database:

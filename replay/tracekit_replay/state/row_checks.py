@@ -1,9 +1,9 @@
 """Checks of the database: a query's rows, and all the rows that a trial changed."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 
 from tracekit_replay.scoring.values import show
-from tracekit_replay.state.case import MOST_ROWS, Row, SqlCheck, TableChanges
+from tracekit_replay.state.case import ANY, MOST_ROWS, Row, SqlCheck, TableChanges
 from tracekit_replay.state.clock import changed_columns
 from tracekit_replay.state.database import Database
 from tracekit_replay.state.expected import mismatch, unpaired
@@ -16,8 +16,6 @@ def query_fault(check: SqlCheck, database: Database) -> str | None:
     rows = database.query(check.query)
     if rows and (gone := sorted({column for row in check.rows for column in row} - rows[0].keys())):
         raise Gone(f"{show(check.query)} has no column {listed(gone)}")
-    if len(rows) > MOST_ROWS:
-        return f"{show(check.query)} gave over {MOST_ROWS:,} rows, golden has {len(check.rows)}"
     fault = _rows_fault(check.rows, rows, "returned")
     return fault and f"{show(check.query)}: {fault}"
 
@@ -40,6 +38,8 @@ def _table_faults(expected: TableChanges, found: TableDifference) -> Iterator[st
 
 
 def _rows_fault(expected: Sequence[Row], found: Sequence[Row], verb: str) -> str | None:
+    if len(found) > MOST_ROWS:
+        return _too_many(expected, verb)
     missing, stray = unpaired(expected, found)
     if missing and stray:
         return f"in a row that was {verb}, {mismatch(missing[0], _closest(missing[0], stray))}"
@@ -50,36 +50,43 @@ def _rows_fault(expected: Sequence[Row], found: Sequence[Row], verb: str) -> str
 
 def _updates_fault(expected: TableChanges, found: TableDifference) -> str | None:
     named = {column for update in expected.updated for column in update.set}
-    wanted = [
-        {"where": update.where, "set": update.set, "columns": sorted(update.set)}
-        for update in expected.updated
+    made = [
+        {"where": old, "set": new}
+        for old, new in found.updated
+        if changed_columns(old, new) or any(old.get(column) != new.get(column) for column in named)
     ]
-    made = []
-    for old, new in found.updated:
-        columns = {
-            *changed_columns(old, new),
-            *(column for column in named if old.get(column) != new.get(column)),
-        }
-        if columns:
-            made.append(
-                {"where": old, "set": {name: new[name] for name in columns}, "columns": sorted(columns)}
-            )
-    missing, stray = unpaired(wanted, made)
+    if len(made) > MOST_ROWS:
+        return _too_many(expected.updated, "updated")
+    missing, stray = unpaired([dict(update) for update in expected.updated], made, _update_mismatch)
     if missing:
-        where, values = missing[0]["where"], missing[0]["set"]
-        if twin := next((each for each in stray if not mismatch(where, each["where"])), None):
-            fault = mismatch(values, twin["where"] | twin["set"])
-            return f"in the row {show(where)}, " + (
-                fault or f"the update was {show(twin['set'])}, golden has {show(values)}"
-            )
-        return f"the row {show(where)} was not updated to {show(values)}"
-    if stray:
-        return f"{_rows(stray)} updated that the golden leaves alone: {show(stray[0]['where'])} to {show(stray[0]['set'])}"
-    return None
+        wanted, row = missing[0], show(missing[0]["where"])
+        if twin := next((each for each in stray if not mismatch(wanted["where"], each["where"])), None):
+            return f"in the row {row}, {_update_mismatch(wanted, twin)}"
+        return f"the row {row} was not updated to {show(wanted['set'])}"
+    if not stray:
+        return None
+    old, new = stray[0]["where"], stray[0]["set"]
+    values = {column: value for column, value in new.items() if value != old[column]}
+    return f"{_rows(stray)} updated that the golden leaves alone: {show(old)} got {show(values)}"
+
+
+def _update_mismatch(wanted: Row, made: Row) -> str | None:
+    old, new, values = made["where"], made["set"], wanted["set"]
+    if fault := mismatch(wanted["where"], old) or mismatch(values, new):
+        return fault
+    if further := [column for column in changed_columns(old, new) if column not in values]:
+        return f"{further[0]} became {show(new[further[0]])}, and the golden leaves it alone"
+    # The old value would fit ANY too.
+    kept = [column for column, value in values.items() if value == ANY and old[column] == new[column]]
+    return f"{kept[0]} did not change" if kept else None
 
 
 def _closest(row: Row, others: Sequence[Row]) -> Row:
     return max(others, key=lambda other: sum(other.get(column) == value for column, value in row.items()))
+
+
+def _too_many(expected: Sized, verb: str) -> str:
+    return f"over {MOST_ROWS:,} rows were {verb}, golden has {len(expected):,}"
 
 
 def _rows(rows: Sequence[Row]) -> str:

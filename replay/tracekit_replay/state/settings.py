@@ -12,6 +12,7 @@ class StateSettings(Section):
     """An SQLAlchemy URL. Like `url` and `headers`, it may hold `${VARIABLE}`."""
     url: str | None = Field(default=None, repr=False)
     headers: dict[str, str] = Field(default={}, repr=False)
+    """Sent with each HTTP check."""
     start: str | None = None
     ready: str | None = None
     reset: str | None = None
@@ -24,6 +25,11 @@ class StateSettings(Section):
     """Globs for a `table` or a `table.column` whose changes mean nothing."""
     browser: str | None = None
     """The Chromium to run, if not the one on PATH or Playwright's own."""
+
+    @property
+    def can_reset(self) -> bool:
+        """A restart may clean up as well as `reset` does, but only a database can show whether it did."""
+        return bool(self.reset or (self.start and self.database))
 
     def ignores(self, name: str) -> bool:
         return any(name == pattern or fnmatchcase(name, pattern) for pattern in self.ignore)

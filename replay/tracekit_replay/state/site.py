@@ -20,7 +20,7 @@ class Site:
     """Only ever sends GET, and follows no redirect."""
 
     def __init__(self, url: str, headers: Mapping[str, str]) -> None:
-        self.url, self.headers = url.rstrip("/"), dict(headers)
+        self.url = url.rstrip("/")
         try:
             address = httpx.URL(url)
         except httpx.InvalidURL:
@@ -29,7 +29,7 @@ class Site:
             raise TracekitError(
                 'state.url in tracekit.toml is not a URL. Write it as "http://localhost:8000".'
             )
-        self._client = httpx.Client(headers=self.headers, timeout=REQUEST_SECONDS)
+        self._client = httpx.Client(headers=headers, timeout=REQUEST_SECONDS)
 
     def close(self) -> None:
         self._client.close()

@@ -16,7 +16,8 @@ from tracekit_replay.state.case import Row
 
 def encode(values: Sequence[Any]) -> bytes:
     """As JSON, any row can be hashed, and it takes less memory."""
-    return orjson.dumps(tuple(values), default=_as_json)
+    # Copied, because orjson leaves each result in a buffer of several kilobytes.
+    return bytes(memoryview(orjson.dumps(tuple(values), default=_as_json)))
 
 
 def decode(columns: Sequence[str], row: bytes) -> Row:
@@ -62,17 +63,21 @@ def differences(before: Snapshot, after: Snapshot) -> dict[str, TableDifference]
 
 
 def leftovers(clean: Snapshot, used: Snapshot, now: Snapshot) -> list[str]:
-    """The tables that still show a trial which took the database from `clean` to `used`.
-
-    `now` need not equal `clean`: a reset may seed new timestamps and ids each time.
-    """
+    """The tables that still show a trial which took the database from `clean` to `used`."""
     return [
         name
         for name, table in now.items()
-        if name in clean and name in used and table.rows.items() != clean[name].rows.items()
-        if (table.rows.total() != clean[name].rows.total() and used[name].rows.total() == table.rows.total())
-        or any(row in table.rows for row in used[name].rows.keys() - clean[name].rows.keys())
+        if name in used
+        and _shows_trial(clean[name].rows if name in clean else Counter(), used[name].rows, table.rows)
     ]
+
+
+def _shows_trial(clean: Counter[bytes], used: Counter[bytes], now: Counter[bytes]) -> bool:
+    # `now` need not equal `clean`: a reset may seed new timestamps and ids each time.
+    if now.items() == clean.items():
+        return False
+    kept_its_size = now.total() == used.total() != clean.total()
+    return kept_its_size or not now.keys().isdisjoint(used.keys() - clean.keys())
 
 
 def _difference(before: TableRows | None, after: TableRows | None) -> TableDifference:

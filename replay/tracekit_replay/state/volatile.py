@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from tracekit_collectors.trajectory import Trajectory
@@ -18,7 +18,9 @@ LONGEST_TEXT = 500
 
 _WORD = re.compile(r"\w+(?:[-.]\w+)*")
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[a-z])[\w.-]{6,}|[\w-]*\d{4}[\w-]*|[a-f]{8,}|[\w-]{24,}", re.IGNORECASE)
+_PLAIN = re.compile(r"[a-z]+([_.@ -][a-z]+)*|[A-Z]+(_[A-Z]+)+")
 _STEADY_PLACEHOLDER = re.compile(r"\{(?:date|id)\}")
+_SEVERAL_ANY = re.compile(rf"{ANY}(?: ?{ANY})+")
 _GENERATED = {
     "id",
     "uuid",
@@ -48,9 +50,12 @@ class Steadier:
         rehearsal: Snapshot,
         found: Mapping[str, TableDifference],
         tables: Snapshot,
+        personal: Collection[str],
     ) -> None:
         """`rehearsal` is `before` from an earlier reset: seeded values that differ there are volatile too."""
         self._tables = tables
+        longest_first = "|".join(map(re.escape, sorted(personal, key=len, reverse=True))) or "(?!)"
+        self._personal = re.compile(rf"(?<!\w)(?:{longest_first})(?!\w)")
         self._shifting = {
             (name, column)
             for name in before.keys() & rehearsal.keys()
@@ -59,7 +64,7 @@ class Steadier:
         self._input = _words(trajectory.input)
         self._arguments = _words([call.args for call in trajectory.tool_calls])
         self._chosen = _chosen_words(trajectory)
-        self._known = self._chosen | (_seeded_words(before) & _seeded_words(rehearsal))
+        self._known = self._chosen | _seeded_words(before, rehearsal)
         self._prose = sorted(set(_prose(trajectory)), key=len, reverse=True)
         self._fresh = {name: self._fresh_ids(name, each) for name, each in found.items() if name in tables}
 
@@ -73,7 +78,11 @@ class Steadier:
         if len(key) != 1 or key[0] in references:
             return set()
         ids = [row[key[0]] for row in difference.added]
-        return {str(each) for each in ids if isinstance(each, int) or not _words(each) <= self._known}
+        return {str(each) for each in ids if isinstance(each, int) or not self._is_natural(each)}
+
+    def _is_natural(self, value: Any) -> bool:
+        """Plain words, or something that was there before the run: not made up by the application."""
+        return bool(_PLAIN.fullmatch(str(value))) or _words(value) <= self._known
 
     def _cell(self, table: str, column: str, value: Any) -> Any:
         key, references = self._tables[table].key, self._tables[table].references
@@ -94,7 +103,9 @@ class Steadier:
             return value
         if self._is_volatile(name_words(name), value):
             return _LEFT_OUT
-        return self._text(value) if isinstance(value, str) and not is_moment(value) else value
+        if isinstance(value, str):
+            return value if is_moment(value) else self._text(value)
+        return ANY if self._personal.search(str(value)) else value
 
     def _is_volatile(self, name: tuple[str, ...], value: str | float) -> bool:
         last = name[-1] if name else ""
@@ -112,8 +123,7 @@ class Steadier:
             return False
         if last in _MEASURED or last in _TIMED:
             return True
-        is_plain = len(str(value)) < 4 or re.fullmatch(r"[a-z_ ]+|[A-Z]+(_[A-Z]+)+", str(value))
-        return last in _GENERATED and not is_plain and not _words(value) <= self._known
+        return last in _GENERATED and len(str(value)) > 3 and not self._is_natural(value)
 
     def _fresh_for(self, subject: tuple[str, ...]) -> list[set[str]]:
         """For a column such as `ticket_id` that declares no foreign key. `entity_id` may point anywhere."""
@@ -126,13 +136,18 @@ class Steadier:
         return [self._fresh.get(table, set()) for table in named or self._tables]
 
     def _text(self, text: str) -> str:
-        if len(text) > LONGEST_TEXT or any(text in prose and " " in text for prose in self._prose):
+        opening = text.rstrip(".…")
+        is_excerpt = " " in opening and any(prose.startswith(opening) for prose in self._prose)
+        if is_excerpt or len(text) > LONGEST_TEXT:
             return ANY
         for prose in self._prose:
             text = text.replace(prose, ANY)
+        text = self._personal.sub(ANY, text)
         text = MOMENT.sub(lambda found: found[0] if found[0] in self._chosen else ANY, text)
         text = _WORD.sub(lambda found: ANY if self._is_fresh(found[0]) else found[0], text)
-        return text if _words(text) <= self._known else _STEADY_PLACEHOLDER.sub(ANY, steady(text))
+        if not _words(text) <= self._known:
+            text = _STEADY_PLACEHOLDER.sub(ANY, steady(text))
+        return _SEVERAL_ANY.sub(ANY, text)
 
     def _is_fresh(self, word: str) -> bool:
         if word not in self._input and any(
@@ -159,9 +174,15 @@ def _chosen_words(trajectory: Trajectory) -> set[str]:
     return chosen
 
 
-def _seeded_words(snapshot: Snapshot) -> set[str]:
-    rows = (row for table in snapshot.values() for row in table.rows)
-    return {word for row in rows for word in _WORD.findall(row.decode().replace("\\n", " "))}
+def _seeded_words(before: Snapshot, rehearsal: Snapshot) -> set[str]:
+    def words(rows: Iterable[bytes]) -> set[str]:
+        return set(_WORD.findall(b"".join(rows).decode().replace("\\n", " ")))
+
+    known = set[str]()
+    for name in before.keys() & rehearsal.keys():
+        first, second = before[name].rows, rehearsal[name].rows
+        known |= words(first) if first.items() == second.items() else words(first) & words(second)
+    return known
 
 
 def _prose(trajectory: Trajectory) -> Iterator[str]:

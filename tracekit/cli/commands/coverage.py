@@ -5,6 +5,7 @@ import click
 from tracekit.cli.filters import with_filter
 from tracekit.cli.options import with_project
 from tracekit.cli.output import emit, say, say_table
+from tracekit.cli.running import agent_option
 from tracekit_collectors.lean import without_pandas
 
 if TYPE_CHECKING:
@@ -17,17 +18,34 @@ MOST_PATHS = 10
 
 @click.command("coverage")
 @with_filter
+@agent_option
+@click.option("--retire", is_flag=True, help="Move outdated goldens out of the suite, as changes to review.")
+@click.option("--draft", is_flag=True, help="Have a model draft a case for each gap, and run it once.")
+@click.option("--tools", type=click.Choice(["live"]), help="Let drafts run the real tools without a [state].")
 @with_project
 @without_pandas()
-def command(project: "Project", as_json: bool, chosen: "TraceFilter") -> None:
-    """Show how much production traffic takes a path that has a golden."""
+def command(
+    project: "Project",
+    as_json: bool,
+    chosen: "TraceFilter",
+    retire: bool,
+    draft: bool,
+    **settings: str | None,
+) -> None:
+    """Show what the goldens leave out of traffic, tools and tables, and which goldens are outdated."""
+    from tracekit.cli.upkeep import show_review
+    from tracekit.launcher import launcher
     from tracekit_replay.coverage import measure_coverage
+    from tracekit_replay.upkeep.review import review_suite
 
+    project = project.overridden(**settings)
     coverage = measure_coverage(project, chosen)
+    review = review_suite(project, launcher(project), retiring=retire, drafting=draft)
     if as_json:
-        emit(coverage)
+        emit(vars(coverage) | vars(review))
     else:
         _show(coverage)
+        show_review(review)
 
 
 def _show(coverage: "Coverage") -> None:
