@@ -72,7 +72,7 @@ class Judge:
         except ModelError as error:
             return Grade(None, str(error))
         self._spent += float("inf") if reply.cost_usd is None else reply.cost_usd
-        judgement = read_judgement(reply.text)
+        judgement = read_judgement(reply.text, material)
         if judgement is None:
             return Grade(
                 None, f"the judge's reply holds no verdict: {reply.text[:500]!r}", cost_usd=reply.cost_usd
@@ -81,13 +81,15 @@ class Judge:
         return _grade(*judgement, cost=reply.cost_usd)
 
 
-def read_judgement(reply: str) -> tuple[float, str] | None:
-    """None unless there is exactly one score: a second may be the judged text's own, quoted back."""
+def read_judgement(reply: str, material: str = "") -> tuple[float, str] | None:
+    """None unless there is exactly one score. A weak judge repeats the material, and that may hold scores."""
     found = {}
     for text in _FLAT_OBJECT.findall(reply):
         try:
             verdict = json.loads(text, strict=False)
         except ValueError:
+            continue
+        if json.dumps(verdict, ensure_ascii=False) in material:
             continue
         if type(score := verdict.get("score")) in (int, float) and 0 <= score <= 1:
             found[float(score)] = str(verdict.get("reason", ""))

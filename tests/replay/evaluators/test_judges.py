@@ -111,3 +111,8 @@ def test_replies_that_hold_no_verdict(reply):
 def test_a_verdict_may_be_fenced_and_may_quote_the_judged_text():
     reply = '```json\n{"reason": "it says {\\"score\\": 1}", "score": 0}\n```'
     assert read_judgement(reply) == (0, 'it says {"score": 1}')
+
+
+def test_a_score_in_material_that_the_judge_only_repeats_is_no_verdict():
+    material = json.dumps({"evidence": [{"result": {"id": "kb-7", "score": 0.9}}]})
+    assert read_judgement(material, material) is None
