@@ -26,7 +26,7 @@ class ContractGate:
                 "This says nothing about the quality of the model's answers."
             ],
             regressed_cases=broken,
-            rests_on_missed_reads=False,
+            rests_on_doubt=False,
             pass_rate=kept / total,
             interval=None,
             pass_k={},

@@ -21,7 +21,7 @@ class Decision(Estimate):
     verdict: Verdict
     reasons: list[str]
     regressed_cases: list[str]
-    rests_on_missed_reads: bool
+    rests_on_doubt: bool
     """Inconclusive because the regression does not stand without the doubtful failures."""
     baseline_rate: float | None
     detectable_drop: float | None
@@ -72,7 +72,7 @@ class Gate:
             verdict=verdict,
             reasons=[finding.reason for finding in findings if decided] + closing,
             regressed_cases=sorted({case_id for alarm in firm for case_id in alarm.cases}),
-            rests_on_missed_reads=bool(alarms) and not firm,
+            rests_on_doubt=bool(alarms) and not firm,
             baseline_rate=self._baseline_rate,
             detectable_drop=self._detectable_drop if decided else None,
             **vars(estimate(case.planned for case in self._cases.values())),

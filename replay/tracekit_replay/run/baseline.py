@@ -43,7 +43,7 @@ class _Measurement:
             if useful
             else ["No trial passed, so there is nothing to pin. Mend the agent or the goldens."],
             regressed_cases=[],
-            rests_on_missed_reads=False,
+            rests_on_doubt=False,
             baseline_rate=None,
             detectable_drop=None,
             **vars(estimate(Tally(self._passes[case], trials) for case, trials in self._trials.items())),

@@ -24,6 +24,8 @@ from tracekit_replay.runner.agent import Launcher
 from tracekit_replay.runner.launch import agent_name
 from tracekit_replay.words import listed
 
+MOST_MENDS = 3
+
 
 def new_run_id() -> str:
     return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
@@ -99,8 +101,9 @@ class Plan:
             trials=graded,
             observed=observe(trials.trajectories, self._watched),
         )
-        if decision.rests_on_missed_reads:
-            run.reasons += _mends_for_doubt(trials)
+        if decision.rests_on_doubt:
+            commonest = sorted(trials.doubts.items(), key=lambda doubt: -len(doubt[1]))[:MOST_MENDS]
+            run.reasons += [f"In {listed(sorted(cases))}: {mend}" for mend, cases in commonest]
         return run, trials
 
     def _warnings(self) -> list[str]:
@@ -112,20 +115,3 @@ class Plan:
                 f"The application's state was not checked for {listed(with_state)}: that takes --tools live."
             )
         return warnings
-
-
-def _mends_for_doubt(trials: Trials) -> list[str]:
-    mends = []
-    if missed := sorted(
-        {tool for trial in trials.graded if trial.passed is False for tool in trial.missed_reads}
-    ):
-        mends.append(
-            f"List {', '.join(missed)} under `live` in tracekit.toml: for good, or for one `tracekit "
-            "baseline`, which adds what they return to the goldens."
-        )
-    if trials.without_history:
-        mends.append(
-            f"The agent was not told the earlier turns of {listed(sorted(trials.without_history))}. "
-            "Give its function a `history` parameter, or promote the whole conversation."
-        )
-    return mends

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
@@ -44,7 +45,8 @@ class Trials:
         self._cost: float | None = 0
         self.graded: list[Trial] = []
         self.trajectories: list[tuple[str, Trajectory]] = []
-        self.without_history: set[str] = set()
+        self.doubts: defaultdict[str, set[str]] = defaultdict(set)
+        """The cases whose failures may be replay's own doing, by the mend."""
         self.agent_calls = 0
         self.stopped: str | None = None
         """Why the run ended before the gate was satisfied."""
@@ -110,14 +112,21 @@ class Trials:
                 self.stopped = self.stopped or f"In {trial.case_id}, {trial.problem}"
                 continue
             self.trajectories += [(trial.case_id, turn.trajectory) for turn in attempt.turns]
-            if attempt.lacked_history and not trial.passed:
-                self.without_history.add(trial.case_id)
-            gate.record(
-                trial.case_id,
-                trial.passed,
-                trial.score or 0,
-                bool(trial.missed_reads) or attempt.lacked_history,
-            )
+            doubt = None if trial.passed else attempt.doubt or _missed_read(attempt, trial)
+            if doubt:
+                self.doubts[doubt].add(trial.case_id)
+            gate.record(trial.case_id, trial.passed, trial.score or 0, bool(doubt))
+
+
+def _missed_read(attempt: Attempt, trial: Trial) -> str | None:
+    """A read that missed only after a wrong write cannot have caused it."""
+    missed = (call.name for turn in attempt.turns for call in turn.trajectory.tool_calls if call.missed)
+    if next(missed, None) not in trial.missed_reads:
+        return None
+    return (
+        f"List {', '.join(sorted(set(trial.missed_reads)))} under `live` in tracekit.toml: for good, "
+        "or for one `tracekit baseline`, which adds the results to the goldens."
+    )
 
 
 @contextlib.contextmanager

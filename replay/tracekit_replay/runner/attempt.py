@@ -32,8 +32,8 @@ class Attempt:
     """How often the agent was run for this, retries included."""
     may_repeat: bool = True
     """False once a real tool may have changed something."""
-    lacked_history: bool = False
-    """The case continues a conversation, but the agent has no way to be told of it."""
+    doubt: str | None = None
+    """Why a failure might be replay's doing and not the agent's, and the mend."""
     graph: Graph | None = None
     """The agent's compiled graph."""
     state_scores: list[Score] = field(default_factory=list)

@@ -43,6 +43,7 @@ class Playback:
         self.asked: list[ToolCall] = []
         self.ran_live: list[ToolCall] = []
         self.intercepted: set[str] = set()
+        self.lacked_result = False
 
     def answer(self, request: CallRequest) -> CallReply:
         if request.get("is_agent"):
@@ -63,6 +64,7 @@ class Playback:
         call.result, call.error = recorded.result, recorded.error
         if recorded.error is not None:
             return {"action": "raise", "error": recorded.error}
+        self.lacked_result |= "result" not in recorded.model_fields_set
         return {"action": "return", "result": recorded.result}
 
     @property

@@ -31,6 +31,13 @@ if TYPE_CHECKING:
 RETRY_SECONDS = (0.5, 2)
 # A service's exporter sends its batch every 5 seconds unless it is told otherwise.
 SPAN_WAIT_SECONDS = 12
+_NO_HISTORY = (
+    "The agent was not told the earlier turns. Give its function a `history` parameter, "
+    "or promote the whole conversation."
+)
+_NO_RESULT = (
+    'The agent raised after a tool gave it null. Give the golden\'s calls a "result", or pass --tools live.'
+)
 
 
 class Runner:
@@ -114,7 +121,9 @@ class Runner:
 
     def _attempt(self, case_id: str) -> Attempt:
         golden, started = self._goldens[case_id], time.perf_counter()
-        attempt = Attempt(case_id, lacked_history=bool(golden.history) and not self.loaded.takes_history)
+        attempt = Attempt(
+            case_id, doubt=_NO_HISTORY if golden.history and not self.loaded.takes_history else None
+        )
         if self._environment and (stale := self._environment.prepare(golden)):
             return Attempt(case_id, state_scores=[stale], calls=0)
         history, conversation_id = list(golden.history), secrets.token_hex(16)
@@ -175,6 +184,8 @@ class Runner:
                 outcome.intercepted,
             )
         )
+        if playback.lacked_result and outcome.error and not any(call.missed for call in playback.asked):
+            attempt.doubt = _NO_RESULT
         attempt.payloads += session.payloads.items()
         attempt.graph = Graph(**outcome.graph) if outcome.graph else None
         attempt.may_repeat &= not (blind or self._wrote_live(playback, trajectory))

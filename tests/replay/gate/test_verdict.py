@@ -138,7 +138,7 @@ def test_a_regression_of_doubtful_failures_alone_is_inconclusive(broken, pinned)
     decision, _ = play(
         cases, failing(*cases[:broken], outcome=DOUBTFUL), baseline=perfect(cases) if pinned else {}
     )
-    assert (decision.verdict, decision.rests_on_missed_reads) == ("inconclusive", True)
+    assert (decision.verdict, decision.rests_on_doubt) == ("inconclusive", True)
     assert decision.regressed_cases == []
 
 
@@ -147,7 +147,7 @@ def test_doubtful_failures_do_not_hide_a_regression_that_stands_without_them(fir
     cases = suite(50)
     outcomes = dict.fromkeys(cases[:firm], FAIL) | dict.fromkeys(cases[30:], DOUBTFUL)
     decision, _ = play(cases, lambda case_id, _: outcomes.get(case_id, PASS), baseline=perfect(cases))
-    assert (decision.verdict, decision.rests_on_missed_reads) == ("regressed", False)
+    assert (decision.verdict, decision.rests_on_doubt) == ("regressed", False)
     assert decision.regressed_cases == sorted(cases[:firm])
 
 

@@ -62,6 +62,25 @@ def test_failures_after_missed_reads_are_inconclusive_until_a_baseline_records_t
     assert (run.verdict, run.baseline_rate, tools_run()) == ("pass", 1, [])
 
 
+def test_a_read_that_misses_after_a_wrong_write_excuses_nothing():
+    write_project("""
+        def agent(text):
+            try:
+                route("technical")
+            finally:
+                get_plan("C-2")
+    """)
+    assert tracekit.replay(runs=1).verdict == "regressed"
+
+
+@slow
+def test_a_crash_on_a_result_that_the_golden_lacks_is_no_regression():
+    write_project(tool_calls=[GET_PLAN, {"name": "route", "args": ROUTE["args"]}])
+    run = tracekit.replay(runs=1)
+    assert run.verdict == "inconclusive"
+    assert '"result"' in run.reasons[-1]
+
+
 def test_a_tool_that_is_not_intercepted_refuses_the_run_and_works_live(cli):
     source = f"""
         def agent(text):
