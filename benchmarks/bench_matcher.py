@@ -1,7 +1,8 @@
 """How often the default matcher is wrong about labelled runs of real models.
 
 In each case, every good run is the golden for every other run. The rules were developed on the cases whose
-name hashes to an even first byte; the figures are those of the other half.
+name hashes to an even first byte; the figures are those of the other half. Its errors were never read, but
+its totals were seen twice before the rules were final, so they may flatter a little.
 
     python -m benchmarks.bench_matcher [--full] [--development] [FOLDER]
 """

@@ -46,9 +46,8 @@ def _refusals(telling: Telling) -> Iterator[Fault]:
         # Beside a deed it is a caveat: "Refunded, but I can't say when it will show."
         failed = None if outcome.deeds(trial) else failed
     elif telling.declines:
-        failed = outcome.breakdown(
-            trial, had_data=any(call.result for call in telling.golden_evidence.lookups)
-        )
+        had_data = any(call.result for call in telling.golden_evidence.lookups)
+        failed = outcome.breakdown(trial, owed_data=had_data and not outcome.asks_for_a_deed(telling.request))
     elif not golden.words or 2 * len(set(telling.news) - set(telling.lost)) > len(telling.news):
         failed = None  # Beside most of the facts, too.
     if failed:

@@ -48,8 +48,9 @@ _REGRET = re.compile(
 )
 _ASKS_FOR_A_DEED = re.compile(
     r"(?:^|[.,!?] |please |(?:can|could|would) you "
-    r"|(?:like|want|need|hoping|looking) to |help (?:me )?(?:with )?)"
-    rf"(?:{'|'.join(sorted(lexicon.DEEDS))})(?:l?ing)?\b"
+    r"|(?:like|want|need|hoping|looking) to |help (?:me )?(?:with )?"
+    r"|needs? to be |(?:^|[.?] )if (?!i\b)[^.,?]{1,200} )"
+    rf"(?:{'|'.join(sorted(lexicon.DEEDS))})(?:l?ing|l?ed|d)?\b"
 )
 _OPEN_QUESTION = re.compile(r"(?:^|[.,!?] )(?:what|when|where|which|who|why|how)\b")
 _OTHER_QUESTION = re.compile(
@@ -93,12 +94,12 @@ def regret(prose: Prose) -> str | None:
     return next(filter(_REGRET.search, prose.clauses), None)
 
 
-def breakdown(prose: Prose, *, had_data: bool) -> str | None:
-    """A failure of the agent's own, which is no way to say no. An empty result can pass for no access."""
+def breakdown(prose: Prose, *, owed_data: bool) -> str | None:
+    """A failure of the agent's own, which is no way to say no. Lack of access is one where data was owed."""
     found = (
         clause
         for clause in prose.clauses
-        if _BREAKDOWN.search(clause) or (had_data and _NO_ACCESS.search(clause))
+        if _BREAKDOWN.search(clause) or (owed_data and _NO_ACCESS.search(clause))
     )
     return next(found, None)
 

@@ -52,9 +52,11 @@ class Telling:
             return False
         if outcome.declines(golden, self.request) or outcome.takes_leave(golden):
             return True
-        # Asked to act, it did not. Whatever it says is then why not, unless it is a brief finding or a claim.
+        # Asked to act, it did not. Whatever it says is then why not, unless it is a brief finding.
         if are_short(golden):
-            return outcome.asks_for_a_deed(self.request) and not (self.news or outcome.deeds(golden))
+            # A claim counts only in a golden that lists no calls: in any other, they belie it.
+            claims = not self.golden_evidence.calls and outcome.deeds(golden)
+            return outcome.asks_for_a_deed(self.request) and not (self.news or claims)
         return not outcome.asks_for_information(self.request)
 
     @property
