@@ -56,7 +56,7 @@ class Gate:
         return [case_id for each in rounds for case_id in each if case_id is not None]
 
     def record(self, case_id: str, passed: bool, score: float, doubtful: bool = False) -> None:
-        """Takes a trial that `next_round` asked for. `doubtful` says that it missed a read in playback."""
+        """Takes a trial that `next_round` asked for. `doubtful` says that playback may be to blame."""
         if not self._awaited[case_id]:
             raise ValueError(f"no trial of {case_id} was asked for")
         self._awaited[case_id] -= 1
@@ -85,7 +85,7 @@ class Gate:
         if any(not alarm.doubtful for alarm in alarms):
             return "regressed", []
         if alarms:
-            return "inconclusive", ["This rests on failures after reads that playback had no answer for."]
+            return "inconclusive", ["This rests on failures that playback may have caused."]
         if not any(case.ever_passed for case in self._cases.values()):
             return "inconclusive", [
                 "No trial passed, though nothing shows that these cases once did better. "
