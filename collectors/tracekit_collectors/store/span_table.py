@@ -16,17 +16,15 @@ T = TypeVar("T")
 TIMESTAMP = pa.timestamp("us", "UTC")
 
 _COLUMNS = Columns(Span)
+_OWN_FIELDS: "list[pa.Field[Any]]" = [
+    pa.field("batch", pa.int64()),
+    pa.field("is_log", pa.bool_()),
+    pa.field("start_time", TIMESTAMP),
+]
 
 SPANS = Layout(
     "spans",
-    pa.schema(
-        [
-            pa.field("batch", pa.int64()),
-            pa.field("is_log", pa.bool_()),
-            pa.field("start_time", TIMESTAMP),
-            *_COLUMNS.fields,
-        ]
-    ),
+    pa.schema([*_OWN_FIELDS, *_COLUMNS.fields]),
     ranged=["batch"],
     repetitive=["batch", "name", "status", "scope", "resource", "dropped_attributes", "dropped_events"],
 )
