@@ -9,7 +9,6 @@ import os
 import random
 from collections.abc import Callable
 from typing import Any
-from weakref import WeakSet
 
 from opentelemetry import trace
 from opentelemetry.context import Context
@@ -46,7 +45,6 @@ class Tap:
     def __init__(self, production: Production, trials: Trials) -> None:
         self._production, self._trials = production, trials
         self._ids = PrivateIds()
-        self._joined: WeakSet[SpanProcessor] = WeakSet()
 
     def install(self, service: str) -> None:
         resource = Resource.create()
@@ -84,15 +82,13 @@ class Tap:
         return span
 
     def _join(self, tracer: Any) -> None:
-        tracer.joined_by_tracekit = True
         tracer._span_limits = copy.copy(tracer._span_limits)
         for limit in _COUNT_LIMITS:
             setattr(tracer._span_limits, limit, None)
         if type(tracer.id_generator) is RandomIdGenerator:
             tracer.id_generator = self._ids
-        if tracer.span_processor not in self._joined:
-            self._joined.add(tracer.span_processor)
-            self._production.join(tracer.span_processor)
+        self._production.join(tracer.span_processor)
+        tracer.joined_by_tracekit = True  # last, or another thread's span could end before the joining
 
     def _for_trial(self, tracer: Any, trial: SpanProcessor) -> Tracer:
         """A twin that samples everything, and whose spans no exporter of the program sees."""

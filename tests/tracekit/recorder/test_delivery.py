@@ -36,7 +36,7 @@ if __name__ == "__main__":
 
 def run_program(ending="", **variables):
     Path("app.py").write_text(f"{AGENT}    {ending}\n")
-    command = [sys.executable, "app.py"]
+    command = [sys.executable, "-W", "ignore::DeprecationWarning", "app.py"]
     return subprocess.run(
         command, env={**os.environ, **variables}, capture_output=True, text=True, timeout=60
     )

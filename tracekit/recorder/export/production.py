@@ -8,6 +8,7 @@ from collections import deque
 from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
@@ -29,6 +30,7 @@ class Production(SpanProcessor):
         self._root = root
         self._destination: Destination | None = None
         self._opened = False
+        self._joined: WeakSet[SpanProcessor] = WeakSet()
         self._begin()
         os.register_at_fork(after_in_child=self._begin)
 
@@ -43,11 +45,14 @@ class Production(SpanProcessor):
     def join(self, processors: Any) -> None:
         """Adds itself to a provider's processors, unless one of them already sends to the same endpoint."""
         with self._writing:
+            if processors in self._joined:
+                return
+            self._joined.add(processors)
             if not self._opened:  # as late as this, so that a program may first load its .env
                 self._opened = True
                 self._open()
-        if self._destination and not self._destination.is_served_by(processors):
-            processors.add_span_processor(self)
+            if self._destination and not self._destination.is_served_by(processors):
+                processors.add_span_processor(self)
 
     def _open(self) -> None:
         try:

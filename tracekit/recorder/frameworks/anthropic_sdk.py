@@ -58,4 +58,6 @@ def _content(result: Any) -> Any:
     match result:
         case [{"type": "text" | "image" | "document" | "search_result"}, *_]:
             return result
+        case str() if result.startswith('"') and _wants_content():
+            tool_spans.note_result(result)  # or the quotes would be read as JSON's, and lost
     return as_text(to_data(result)) if playback_url() else result
