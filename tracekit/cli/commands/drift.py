@@ -49,12 +49,16 @@ def command(project: "Project", as_json: bool, production: bool, **options: Any)
     """
     given = {name: value for name, value in options.items() if value is not None}
     if production:
+        from tracekit.cli.alerting import alert_on_production
         from tracekit.cli.production_drift import show_production_drift
         from tracekit_replay.drift.production import production_drift
         from tracekit_replay.records import EXIT_CODES
 
         drift = production_drift(project.store, **given)
         (emit if as_json else show_production_drift)(drift)
+        if "until" not in given:  # a question about the past calls nobody
+            scope = [f"{name} {given[name]}" for name in ("service", "window", "against") if name in given]
+            alert_on_production(project, drift, "; ".join(scope))
         sys.exit(EXIT_CODES[drift.verdict])
     if given:
         raise click.UsageError(f"--{next(iter(given))} applies to production traces. Add --production.")

@@ -42,6 +42,7 @@ def command(
     **settings: Any,
 ) -> None:
     """Replay the goldens, and say whether the agent has regressed."""
+    from tracekit.cli.alerting import alert_on_run
     from tracekit.cli.comparison import show_comparison
     from tracekit.cli.run_report import show_run
     from tracekit.launcher import launcher
@@ -57,10 +58,11 @@ def command(
         )
     )
     show_run(run)
+    alert = alert_on_run(project, run)
     comparison = compare_runs(earlier, run) if earlier else None
     if comparison:
         say()
         show_comparison(comparison)
     if as_json:
-        emit({**dict(run), **({"comparison": comparison} if comparison else {})})
+        emit({**dict(run), "alert": alert, **({"comparison": comparison} if comparison else {})})
     sys.exit(exit_code)

@@ -1,0 +1,1 @@
+"""Telling people about trouble, through a webhook."""

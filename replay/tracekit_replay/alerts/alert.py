@@ -1,0 +1,35 @@
+"""An alert, before it takes a service's form."""
+
+import os
+import re
+from dataclasses import dataclass
+
+MOST_LINES = 14
+LONGEST_LINE = 300
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Chat services read mentions and links out of plain text. A zero-width space breaks them, and shows nothing.
+_TRIGGERS = re.compile(r"[@<\]]|:(?=//)")
+
+
+@dataclass(frozen=True)
+class Alert:
+    title: str
+    lines: list[str]
+    link: str | None = None
+
+    def defused(self) -> "Alert":
+        """Within every service's limits, and unable to mention anyone or to hide a link."""
+        return Alert(_defused(self.title), [_defused(line) for line in self.lines[:MOST_LINES]], self.link)
+
+
+def ci_link() -> str | None:
+    if "GITHUB_RUN_ID" in os.environ:
+        return os.path.expandvars("$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID")
+    return os.environ.get("CI_JOB_URL") or os.environ.get("BUILD_URL")
+
+
+def _defused(text: str) -> str:
+    line = " ".join(_CONTROLS.sub(" ", text).split())
+    return _TRIGGERS.sub(
+        "\\g<0>\u200b", line if len(line) <= LONGEST_LINE else f"{line[: LONGEST_LINE - 1]}…"
+    )

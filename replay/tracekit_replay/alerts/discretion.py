@@ -1,0 +1,63 @@
+"""A run with nothing in it that a user wrote, for places that more people can read than the store."""
+
+import re
+from collections.abc import Collection
+
+from tracekit_replay.drift.causes import group_failures
+from tracekit_replay.records import Run
+
+_PLACE = re.compile(r"[^.\s]*(\.\w+)?")
+_WORD = re.compile(r"\w+")
+_ERROR_KIND = re.compile(r"\b[A-Z][A-Za-z]+(?:Error|Exception|Timeout)\b")
+_DERIVED_ID = re.compile(r".+(-[0-9a-f]{6})")
+
+
+def without_quotes(run: Run) -> Run:
+    """Each reason gives way to the step that went wrong. Case ids and prompts stay."""
+    run = run.model_copy(deep=True)
+    own_words = _own_words(run)
+    steps: dict[str, str] = {}
+    for trial in run.trials:
+        if trial.first_wrong_step:
+            trial.first_wrong_step = _step(trial.first_wrong_step, own_words)
+            steps.setdefault(trial.case_id, trial.first_wrong_step)
+        trial.problem = trial.problem and _gist(trial.problem)
+        for score in trial.scores:
+            score.reason = trial.first_wrong_step if score.passed is False else None
+    for case in run.cases:
+        case.reason = steps.get(case.case_id)
+    run.failure_groups = group_failures(run.trials)
+    if not run.complete:
+        run.reasons = [_gist(reason) for reason in run.reasons]
+    return run
+
+
+def shorten_case_ids(text: str, run: Run) -> str:
+    """Promotion names a case by its input's first words and a hash. The hash is enough to find it."""
+    for case_id in sorted((case.case_id for case in run.cases), key=len, reverse=True):
+        if derived := _DERIVED_ID.fullmatch(case_id):
+            text = text.replace(case_id, f"…{derived[1]}")
+    return text
+
+
+def _own_words(run: Run) -> set[str]:
+    """What the agent's developers wrote: the tools' names, parameters and choices."""
+    tools = run.observed.tool_definitions.values()
+    definitions = " ".join(version for tool in tools for version in tool["versions"])
+    names = (name for trial in run.trials for name in trial.path)
+    return {*_WORD.findall(definitions), *names, "missing", "added", "differs"}
+
+
+def _step(step: str, own_words: Collection[str]) -> str:
+    """Only a step about arguments can hold data: as a nested key, or as a value."""
+    place = match[0] if (match := _PLACE.match(step)) else ""
+    about_arguments = "." in place or " → " in step
+    words = _WORD.findall(step.removeprefix(place))
+    return f"{place} differs" if about_arguments and any(word not in own_words for word in words) else step
+
+
+def _gist(reason: str) -> str:
+    """Why a run or a trial stopped, without the error's own message, which may quote anything."""
+    kind = _ERROR_KIND.search(reason)
+    first_clause = re.split(r"[.:](?:\s|$)", reason, maxsplit=1)[0]
+    return f"{first_clause} ({kind[0]})." if kind and kind[0] not in first_clause else f"{first_clause}."

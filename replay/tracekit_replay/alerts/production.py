@@ -1,0 +1,68 @@
+"""Whether a check of production traces is worth an alert, and what that says."""
+
+import secrets
+from datetime import UTC, datetime
+from itertools import takewhile
+from typing import Any
+
+import pyarrow as pa
+
+from tracekit_collectors.errors import TracekitError
+from tracekit_replay.alerts.alert import Alert
+from tracekit_replay.alerts.checks import CHECKS, CHECKS_VIEW
+from tracekit_replay.alerts.runs import link, subject
+from tracekit_replay.drift.production import ProductionDrift
+from tracekit_replay.project import Project
+
+MOST_FINDINGS = 8
+TITLES = {"pass": "RECOVERED", "regressed": "PRODUCTION DRIFT", "inconclusive": "INCONCLUSIVE"}
+_EARLIER = f"FROM {CHECKS.name} WHERE scope = ? ORDER BY checked_at DESC"
+
+
+def alert_for(project: Project, drift: ProductionDrift, scope: str) -> Alert | None:
+    """`scope` tells apart checks of other services or windows, which know nothing of each other's trouble."""
+    try:
+        checks = project.store.query(_EARLIER, [scope], views=[CHECKS_VIEW]).to_pylist()
+    except TracekitError:
+        # A damaged history must not cost an alarm.
+        if not drift.findings:
+            raise
+        checks = []
+    # Until a check has had enough traces, having too few is no news.
+    while checks and checks[-1]["verdict"] == "inconclusive":
+        checks.pop()
+    troubles = list(takewhile(lambda check: check["verdict"] != "pass", checks))
+    if (drift.verdict == "pass" and not troubles) or (drift.verdict == "inconclusive" and not checks):
+        return None
+    lines = _since(drift, troubles) + drift.reasons[:2]
+    lines += [f"{finding.service}: {finding.summary}" for finding in drift.findings[:MOST_FINDINGS]]
+    if more := drift.findings[MOST_FINDINGS:]:
+        lines.append(f"and {len(more)} more")
+    if drift.now:
+        lines.append(f"{drift.now}, against {drift.before}. More: tracekit drift --production")
+    return Alert(f"{TITLES[drift.verdict]}: {subject(project)}, production traces", lines, link(project))
+
+
+def remember(project: Project, drift: ProductionDrift, scope: str) -> None:
+    now = datetime.now(UTC)
+    check = {"checked_at": now, "scope": scope, "verdict": drift.verdict, "findings": _topics(drift)}
+    name = f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+    project.store.write_file(CHECKS.name, name, pa.Table.from_pylist([check], CHECKS.schema))
+
+
+def _topics(drift: ProductionDrift) -> list[str]:
+    return [f"{finding.service} {finding.measure} {finding.subject}".strip() for finding in drift.findings]
+
+
+def _since(drift: ProductionDrift, troubles: list[dict[str, Any]]) -> list[str]:
+    def time(check: dict[str, Any]) -> str:
+        return f"{check['checked_at']:%Y-%m-%d %H:%M} UTC"
+
+    def is_alike(check: dict[str, Any]) -> bool:
+        return check["verdict"] == drift.verdict and set(_topics(drift)) <= set(check["findings"])
+
+    if drift.verdict == "pass":
+        return [f"The latest window is like those before it again, after trouble since {time(troubles[-1])}."]
+    if alike := list(takewhile(is_alike, troubles)):
+        return [f"Same trouble as last time: {len(alike) + 1} checks in a row, since {time(alike[-1])}."]
+    return []

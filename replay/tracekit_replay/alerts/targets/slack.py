@@ -1,0 +1,26 @@
+"""Slack's incoming webhooks."""
+
+from html import escape
+from typing import Any
+
+import httpx
+
+from tracekit_replay.alerts.alert import Alert
+
+HOSTS = ("slack.com", "slack-gov.com")
+LONGEST_SECTION = 3000
+
+
+def request(url: httpx.URL, alert: Alert) -> tuple[httpx.URL, dict[str, Any]]:
+    title = escape(alert.title, quote=False)
+    blocks = [_markup(f"*{title}*")]
+    if alert.lines:
+        body = escape("\n".join(alert.lines), quote=False)[:LONGEST_SECTION]
+        blocks.append({"type": "section", "text": {"type": "plain_text", "text": body, "emoji": False}})
+    if alert.link:
+        blocks.append(_markup(f"<{escape(alert.link, quote=False)}|Look further>"))
+    return url, {"text": title, "blocks": blocks}
+
+
+def _markup(text: str) -> dict[str, Any]:
+    return {"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": True}}

@@ -1,0 +1,65 @@
+"""Alerts from the command line. Whatever becomes of one, the command's exit code stays as it is."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tracekit.cli.output import note, one_line
+from tracekit_collectors.errors import TracekitError
+from tracekit_replay.alerts import runs, webhook
+from tracekit_replay.alerts.alert import Alert, ci_link
+from tracekit_replay.project import Project
+from tracekit_replay.records import Run
+from tracekit_replay.run.git import read_checkout
+
+if TYPE_CHECKING:
+    from tracekit_replay.drift.production import ProductionDrift
+
+
+def warn(text: str) -> None:
+    """Nobody reads the log of a green job, so on GitHub this also shows on the run's page."""
+    note(f"Warning: {text}")
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        line = one_line(text, 1000)
+        note(f"::warning title=tracekit::{line.replace('%', '%25')}")
+        with Path(summary).open("a", encoding="utf-8") as file:
+            file.write(f"> [!WARNING]\n> {line}\n\n")
+
+
+def send(compose: Callable[[], Alert | None]) -> str | None:
+    """Gives "sent" or "failed", or None if there is no webhook or nothing to say."""
+    try:
+        if not (webhook.is_set_up() and (alert := compose())):
+            return None
+        webhook.deliver(alert)
+    except TracekitError as error:
+        warn(f"The alert was not delivered. {error}")
+        return "failed"
+    note("An alert was sent.")
+    return "sent"
+
+
+def alert_on_run(project: Project, run: Run) -> str | None:
+    if not (reason := runs.why_silent(run)):
+        return send(lambda: runs.alert_for(project, run))
+    if webhook.is_set_up() and run.verdict != "pass":
+        note(f"No alert was sent: {reason}.")
+    return None
+
+
+def alert_on_production(project: Project, drift: "ProductionDrift", scope: str) -> None:
+    from tracekit_replay.alerts import production
+
+    # A recovery that was not delivered is still news next time.
+    if send(lambda: production.alert_for(project, drift, scope)) != "failed" and webhook.is_set_up():
+        try:
+            production.remember(project, drift, scope)
+        except TracekitError as error:
+            warn(f"This check was not stored, so the next cannot tell old trouble from new. {error}")
+
+
+def report_lost_history(project: Project, loss: str) -> None:
+    warn(loss)
+    if read_checkout(project.root).on_default_branch:
+        send(lambda: Alert(f"HISTORY INCOMPLETE: {runs.subject(project)}", [loss], ci_link()))

@@ -1,0 +1,43 @@
+import os
+from typing import TYPE_CHECKING
+
+import click
+
+from tracekit.cli.options import with_project
+from tracekit.cli.output import emit, say
+from tracekit.cli.running import agent_option
+
+if TYPE_CHECKING:
+    from tracekit_replay.project import Project
+
+
+@click.command("init")
+@agent_option
+@with_project
+def command(project: "Project", as_json: bool, agent: str | None) -> None:
+    """Write tracekit.toml and a GitHub Actions workflow.
+
+    Reads the project's source, runs none of it, and overwrites nothing.
+    """
+    from tracekit.nightly.init import set_up
+
+    result = set_up(project.overridden(agent=agent))
+    for path in result.written:
+        say(f"Wrote {os.path.relpath(path)}", fg="green")
+    for path in result.kept:
+        say(f"Kept {os.path.relpath(path)}, which was there already")
+    if result.agent:
+        say(f"The agent is {result.agent}.")
+    if result.intercept:
+        say(f"Check that `intercept` lists all its tools, and nothing else: {', '.join(result.intercept)}")
+    for edit in result.to_edit:
+        say(f"To do: {edit}", fg="yellow")
+    secrets = ", ".join([*result.secrets, "REGRESSION_WEBHOOK_URL"])
+    say("\nNext:", bold=True)
+    say('  tracekit capture first-case --input "…"    run the agent once, with real tools, and save a golden')
+    say("  tracekit baseline                          measure how often each golden passes")
+    say("  tracekit replay                            what the workflow runs each night")
+    say("  tracekit alert --test                      try the webhook in REGRESSION_WEBHOOK_URL")
+    say(f"Then commit the files, and give the repository these secrets: {secrets}")
+    if as_json:
+        emit(result)

@@ -1,0 +1,131 @@
+"""Carries run files between a store and a git branch, for runners that keep nothing."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tracekit.nightly.branch import NAME, Branch, Files
+from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.store import Store
+from tracekit_replay.alerts.discretion import without_quotes
+from tracekit_replay.history import load_run
+from tracekit_replay.history.files import FORMAT, RUNS, RunFile, read_parts, run_table
+from tracekit_replay.project import Project
+from tracekit_replay.records import Cause, Observed, Run
+from tracekit_replay.validation import validate
+from tracekit_replay.words import counted, listed
+
+INDEX = "runs.txt"
+"""Names every run that the branch had at the last push, so that one which vanishes is missed."""
+
+
+@dataclass
+class Pulled:
+    runs: int
+    new: int = 0
+    latest: str | None = None
+    losses: list[str] = field(default_factory=list)
+
+
+def pull(project: Project, remote: str) -> Pulled:
+    files = Branch(project.root, remote).read()
+    shared = _runs_in(files)
+    pulled, unreadable = Pulled(len(shared)), []
+    for name in sorted(shared.keys() - set(project.store.list_files(RUNS.name))):
+        if table := _checked(name, shared[name]):
+            project.store.write_file(RUNS.name, name, table)
+            pulled.new += 1
+        else:
+            unreadable.append(name)
+    if sound := shared.keys() - set(unreadable):
+        pulled.latest = RunFile.parse(max(sound)).run_id
+    if gone := sorted(set(files.get(INDEX, b"").decode(errors="replace").split()) - shared.keys()):
+        pulled.losses.append(
+            f"The branch {NAME} has lost {counted(len(gone), 'run')}: {listed(gone)}. "
+            "Restore them from its commits."
+        )
+    if unreadable:
+        pulled.losses.append(
+            f"{counted(len(unreadable), 'run')} on the branch {NAME} cannot be read: {listed(unreadable)}. "
+            "Upgrade tracekit, or restore or delete the files."
+        )
+    return pulled
+
+
+def push(project: Project, remote: str, with_prompts: bool) -> int:
+    """Gives how many runs were new to the branch."""
+
+    def additions(files: Files) -> Files:
+        shared = _runs_in(files)
+        names = sorted(set(project.store.list_files(RUNS.name)) - shared.keys())
+        new = dict(_to_share(project, names, with_prompts))
+        index = "".join(f"{name}\n" for name in sorted(shared.keys() | new.keys())).encode()
+        return {INDEX: index, **{f"{RUNS.name}/{name}.parquet": new[name] for name in new}} if new else {}
+
+    return len(Branch(project.root, remote).add(additions).keys() - {INDEX})
+
+
+def export(project: Project, run_id: str, folder: Path, with_prompts: bool) -> None:
+    """Makes `folder` a store that holds the run as it would be pushed."""
+    file = RunFile.of(load_run(project.store, run_id))
+    Store(str(folder)).write_file(RUNS.name, file.name, _shared_table(project, file, with_prompts))
+
+
+def _runs_in(files: Files) -> Files:
+    prefix = f"{RUNS.name}/"
+    return {
+        path.removeprefix(prefix).removesuffix(".parquet"): content
+        for path, content in files.items()
+        if path.startswith(prefix) and path.endswith(".parquet")
+    }
+
+
+def _checked(name: str, content: bytes) -> pa.Table | None:
+    """One file that cannot be read would stop every later run, so it stays out of the store."""
+    try:
+        table = pq.ParquetFile(pa.BufferReader(content)).read()
+        run = validate(Run, json.loads(table["record"][0].as_py()), name)
+        return table if table["format"][0].as_py() <= FORMAT and RunFile.of(run).name == name else None
+    except (TracekitError, pa.ArrowException, OSError, LookupError, TypeError, ValueError):
+        return None
+
+
+def _to_share(project: Project, names: list[str], with_prompts: bool) -> Iterator[tuple[str, bytes]]:
+    for file in map(RunFile.parse, names):
+        [run] = read_parts(project.store, file, "summary")
+        if file.mode == "empirical" and (run["on_default_branch"] or file.kind == "baseline"):
+            content = pa.BufferOutputStream()
+            pq.write_table(_shared_table(project, file, with_prompts), content, compression="zstd")
+            yield file.name, content.getvalue().to_pybytes()
+
+
+def _shared_table(project: Project, file: RunFile, with_prompts: bool) -> pa.Table:
+    summary, record = read_parts(project.store, file, "summary", "record")
+    run = _for_git(project, validate(Run, record, file), with_prompts)
+    return run_table(run, [Cause(**change) for change in summary["changes"]])
+
+
+def _for_git(project: Project, run: Run, with_prompts: bool) -> Run:
+    """A branch is for ever, and as public as its repository."""
+    run, masker = without_quotes(run), project.settings.masking.masker()
+    run.agent, run.versions.overrides = masker.text(run.agent), masker.value(run.versions.overrides)
+    for cause in run.causes:
+        if cause.kind == "agent" or (cause.kind == "system_prompt" and not with_prompts):
+            cause.detail = None
+    if not with_prompts:
+        _withhold_prompts(run.observed)
+    return run
+
+
+def _withhold_prompts(observed: Observed) -> None:
+    """A hash still shows an edit, except in a prompt that is put together anew for each trial."""
+    seen = Counter(key for keys in observed.case_prompts.values() for key in keys)
+    observed.case_prompts = {
+        case_id: keys for case_id, keys in observed.case_prompts.items() if all(seen[key] > 1 for key in keys)
+    }
+    observed.system_prompts = {key: f"withheld_{key}" for key in observed.system_prompts}

@@ -1,0 +1,174 @@
+"""`tracekit init`: settings and a workflow, from what the project's source shows."""
+
+import json
+import os
+import re
+import shlex
+import sys
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import jinja2
+
+from tracekit.nightly import needs
+from tracekit.nightly.agents import find_agents, find_plain_tools, frameworks_of
+from tracekit.nightly.git import git_line
+from tracekit.nightly.origin import installed_from, origin_of
+from tracekit.nightly.source import Module, Source
+from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.location import SETTINGS_FILE
+from tracekit_replay.project import DEFAULT_SUITE, Project
+from tracekit_replay.runner.launch import agent_kind
+from tracekit_replay.words import listed
+
+# GitHub's expressions have Jinja's usual delimiters.
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    variable_start_string="<<",
+    variable_end_string=">>",
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+    undefined=jinja2.StrictUndefined,
+)
+_TEMPLATES.filters |= {"quoted": lambda value: json.dumps(value, ensure_ascii=False), "word": shlex.quote}
+
+
+@dataclass
+class SetUp:
+    agent: str | None
+    written: list[Path] = field(default_factory=list)
+    kept: list[Path] = field(default_factory=list)
+    intercept: list[str] = field(default_factory=list)
+    secrets: list[str] = field(default_factory=list)
+    to_edit: list[str] = field(default_factory=list)
+
+    def write(self, path: Path, text: str) -> bool:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if os.path.lexists(path):
+                self.kept.append(path)
+                return False
+            with path.open("x", encoding="utf-8") as file:
+                file.write(text)
+        except OSError as error:
+            raise TracekitError(f"{error.filename} cannot be written: {error.strerror}.") from None
+        self.written.append(path)
+        return True
+
+
+def set_up(project: Project) -> SetUp:
+    source = Source(project.root)
+    found = [] if project.agent else find_agents(source)
+    is_clear = len(found) == 1 or (len(found) > 1 and found[0].rank > found[1].rank)
+    result = SetUp(project.agent or (found[0].name if is_clear else None))
+    home = _module_of(source, result.agent)
+    modules = source.reachable(home) if home else list(source.modules.values())
+    _write_settings(result, source, home, [each.name for each in found if each.name != result.agent])
+    project = Project.load(project.root, suite=project.suite_name)
+    if not project.agent:
+        names = listed([result.agent] if result.agent else [each.name for each in found], 5)
+        hint = f"It could be {names}." if names else "Write a function from the input to the answer."
+        result.to_edit.append(f'No agent is named. {hint} Set agent = "module:function" in {SETTINGS_FILE}.')
+    result.agent = project.agent
+    _write_workflow(result, project, modules)
+    return result
+
+
+def _module_of(source: Source, agent: str | None) -> Module | None:
+    name = (agent or "").rpartition(":")[0]
+    named = (
+        each
+        for path, each in source.modules.items()
+        if source.import_name(each) == name or path == source.root / name
+    )
+    return next(named, None)
+
+
+def _write_settings(result: SetUp, source: Source, home: Module | None, others: list[str]) -> None:
+    intercept = find_plain_tools(source, home) if home else []
+    text = _TEMPLATES.get_template("tracekit.toml.jinja").render(
+        agent=result.agent,
+        is_opaque=result.agent and agent_kind(result.agent) != "python",
+        others=others[:5],
+        intercept=intercept,
+        watch=needs.watch_patterns(source, source.reachable(home)) if home else [],
+        knowledge=needs.knowledge_patterns(source),
+    )
+    if result.write(source.root / SETTINGS_FILE, text):
+        result.intercept = intercept
+
+
+def _write_workflow(result: SetUp, project: Project, modules: list[Module]) -> None:
+    repository = _repository(project.root)
+    folder = project.root.relative_to(repository)
+    suite = None if project.suite_name == DEFAULT_SUITE else project.suite_name
+    name = re.sub(r"[^\w-]+", "-", "-".join(["tracekit", *folder.parts, *filter(None, [suite])]))
+    path = repository / ".github/workflows" / f"{name}.yml"
+    origin = origin_of(
+        installed_from(), repository, [each.extra for each in frameworks_of(modules) if each.extra]
+    )
+    install = needs.install_commands(project.root)
+    secrets = sorted({*needs.secret_names(modules), *_judges_key(project)})
+    triggers = [(folder / pattern).as_posix() for pattern in _triggers(project)]
+    text = _TEMPLATES.get_template("workflow.yml.jinja").render(
+        name=name,
+        folder=folder.as_posix(),
+        suite=suite,
+        branch=_default_branch(repository),
+        paths=list(dict.fromkeys([*triggers, path.relative_to(repository).as_posix()])),
+        python=f"{sys.version_info.major}.{sys.version_info.minor}",
+        origin=origin,
+        install=install,
+        secrets=secrets,
+        keeps_history="://" not in (project.settings.store or ""),
+    )
+    if not result.write(path, text):
+        return
+    result.secrets = secrets
+    edits = [
+        origin.to_edit
+        and f"{origin.to_edit} In {path.name}, set TRACEKIT_SOURCE to a git URL "
+        "that a runner can read, or to a copy in this repository.",
+        not install
+        and f"No list of dependencies was found. In {path.name}, add the step that installs the agent's.",
+        not secrets and f"The source names no model key. In {path.name}, pass yours to the step Replay.",
+        "://" in (project.settings.store or "")
+        and f"The history is in your store. In {path.name}, pass its credentials.",
+    ]
+    result.to_edit += [edit for edit in edits if edit]
+
+
+def _judges_key(project: Project) -> list[str]:
+    judge = project.settings.judge
+    return [judge.api_key_env or f"{judge.api.upper()}_API_KEY"] if judge else []
+
+
+def _triggers(project: Project) -> list[str]:
+    """With no `watch`, any file may be the agent's."""
+    settings, root = project.settings, project.root
+    if not settings.watch:
+        return ["**"]
+    watched = [
+        f"{each}/**" if (root / each).is_dir() else each for each in settings.watch + settings.knowledge
+    ]
+    dependencies = [name for name in needs.DEPENDENCY_FILES if (root / name).is_file()]
+    return [*watched, f"{project.suite.goldens}/**", SETTINGS_FILE, project.baseline_file.name, *dependencies]
+
+
+def _repository(root: Path) -> Path:
+    return next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
+
+
+def _default_branch(repository: Path) -> str:
+    with suppress(TracekitError):
+        return git_line(repository, "symbolic-ref", "--short", "refs/remotes/origin/HEAD").removeprefix(
+            "origin/"
+        )
+    with suppress(TracekitError):
+        usual = git_line(
+            repository, "branch", "--list", "--format=%(refname:short)", "main", "master"
+        ).split()
+        return usual[0] if usual else git_line(repository, "symbolic-ref", "--short", "HEAD")
+    return "main"

@@ -1,0 +1,133 @@
+"""What the agent is made of besides its code: files, variables and packages."""
+
+import ast
+import glob
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from tracekit.nightly.source import Module, Source
+
+DEPENDENCY_FILES = (
+    "uv.lock",
+    "poetry.lock",
+    "Pipfile.lock",
+    "requirements.txt",
+    "pyproject.toml",
+    "setup.py",
+    "package.json",
+    "package-lock.json",
+)
+_KNOWLEDGE_FOLDERS = {"knowledge", "knowledge_base", "knowledgebase", "kb", "corpus"}
+_SETTINGS = re.compile(
+    r"(prompts?|configs?|instructions)|(.*prompt.*|models?|model[_-]config|config|agents?)\.(ya?ml|toml|json|txt|md|j2)",
+    re.IGNORECASE,
+)
+_DATA_FILE = re.compile(r"\w[\w./-]{0,200}\.(ya?ml|toml|json|txt|md|j2|jinja2?|prompt)")
+# Each provider's key, by a word in the name of a package, a class or a model.
+_PROVIDERS = {
+    "OPENAI_API_KEY": r"openai|^agents\.|^gpt-",
+    "AZURE_OPENAI_API_KEY": r"azure.?(chat)?openai",
+    "ANTHROPIC_API_KEY": r"anthropic|^claude-",
+    "GOOGLE_API_KEY": r"google.(genai|adk|generativeai)|^gemini[-/]|^google-gla:",
+    "MISTRAL_API_KEY": r"mistral",
+    "GROQ_API_KEY": r"groq",
+    "CO_API_KEY": r"\bcohere\b",
+    "OPENROUTER_API_KEY": r"openrouter",
+    "AWS_BEARER_TOKEN_BEDROCK": r"bedrock",
+}
+_MODEL_VARIABLE = re.compile(
+    r"(OPENAI|ANTHROPIC|GEMINI|GOOGLE_API|MISTRAL|GROQ|COHERE|OPENROUTER|TOGETHER|DEEPSEEK|FIREWORKS|XAI|HF|LLM|MODEL)"
+    r"\w*_(KEY|TOKEN)$"
+)
+_RUNNERS_OWN = re.compile(
+    r"(GITHUB|RUNNER|ACTIONS|TRACEKIT|REGRESSION)_|(HOME|PATH|USER|PWD|CI|LANG|TMPDIR)$"
+)
+
+
+def knowledge_patterns(source: Source) -> list[str]:
+    folders = [folder for folder in source.folders[1:] if folder.name.lower() in _KNOWLEDGE_FOLDERS]
+    return [_pattern(source.root, folder) for folder in folders if not set(folder.parents) & set(folders)]
+
+
+def watch_patterns(source: Source, modules: list[Module]) -> list[str]:
+    """Whole packages, so that a module which is added later is watched too."""
+    root = source.root
+    tops = {root / module.path.relative_to(root).parts[0] for module in modules}
+    tops |= {path for path in root.iterdir() if _SETTINGS.fullmatch(path.name)}
+    named = {
+        path
+        for module in modules
+        for text in filter(_DATA_FILE.fullmatch, module.texts)
+        if ".." not in text and (path := root / text).is_file() and tops.isdisjoint(path.parents)
+    }
+    patterns = {"*.py" if path.suffix == ".py" else _pattern(root, path) for path in tops | named}
+    return sorted(patterns - {"tracekit.toml"})
+
+
+def secret_names(modules: list[Module]) -> list[str]:
+    """The model's keys, and what the agent cannot start without. Played-back tools need none."""
+    texts = {text for module in modules for text in module.texts if re.fullmatch(r"\S{1,80}", text)}
+    words = texts | {name for module in modules for name in module.imports.values()}
+    keys = {
+        key for key, sign in _PROVIDERS.items() if any(re.search(sign, word, re.IGNORECASE) for word in words)
+    }
+    variables = {
+        *filter(_MODEL_VARIABLE.search, texts),
+        *(name for each in modules for name in _required(each)),
+    }
+    return sorted(
+        keys
+        | {
+            name
+            for name in variables
+            if re.fullmatch(r"[A-Z][A-Z0-9_]*", name) and not _RUNNERS_OWN.match(name)
+        }
+    )
+
+
+def install_commands(root: Path) -> list[str]:
+    """For the project's own dependencies, into the Python that is on PATH."""
+    commands = _python_commands(root)
+    if (root / "package.json").is_file():
+        commands.append("npm ci" if (root / "package-lock.json").is_file() else "npm install")
+    return commands
+
+
+def _python_commands(root: Path) -> list[str]:
+    requirements = '"$RUNNER_TEMP/requirements.txt"'
+    by_file = {
+        "uv.lock": [
+            "pip install uv",
+            f"uv export --quiet --frozen --no-hashes --no-emit-package tracekit-agents -o {requirements}",
+            f"pip install -r {requirements}",
+        ],
+        "poetry.lock": ["pip install poetry", "POETRY_VIRTUALENVS_CREATE=false poetry install --no-root"],
+        "Pipfile.lock": ["pip install pipenv", "pipenv sync --system"],
+        "requirements.txt": ["pip install -r requirements.txt"],
+        "setup.py": ["pip install -e ."],
+    }
+    if commands := next((commands for name, commands in by_file.items() if (root / name).is_file()), None):
+        return commands
+    with suppress(OSError, ValueError):
+        project = tomllib.loads((root / "pyproject.toml").read_text("utf-8-sig"))
+        if "build-system" in project:
+            return ["pip install -e ."]
+        if "project" in project:
+            return ["pip install uv", "uv pip install --system -r pyproject.toml"]
+    return []
+
+
+def _pattern(root: Path, path: Path) -> str:
+    return glob.escape(path.relative_to(root).as_posix()) + ("/**" if path.is_dir() else "")
+
+
+def _required(module: Module) -> Iterator[str]:
+    for node in module.nodes:
+        match node:
+            case ast.Subscript(table, ast.Constant(str(name)), ast.Load()) if (
+                module.expand(table) == "os.environ"
+            ):
+                yield name
