@@ -33,7 +33,7 @@ class Ingest:
 
 def measure(full: bool) -> Iterable[Figure]:
     for batch, (name, target) in BATCHES.items():
-        ours = _tracekit((60_000 if batch == 512 else 15_000) // (1 if full else 8), batch)
+        ours = _tracekit((60_000 if batch == 512 else 6_000) // (1 if full else 8), batch)
         peer = _mlflow(1500 if batch == 512 else 400, batch) if full else None
         beside = "MLflow" if peer else ""
         rate = ours.spans_per_cpu_second
