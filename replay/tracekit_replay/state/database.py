@@ -70,7 +70,7 @@ class Database:
                         values = {column: _storable(value, table.c[column]) for column, value in row.items()}
                         connection.execute(sa.insert(_untyped(table, list(row))), values)
                     _advance_sequence(connection, table)
-                except (IntegrityError, DataError, ProgrammingError) as error:
+                except (IntegrityError, DataError, ProgrammingError, OverflowError) as error:
                     raise Gone(f"{name} refuses the set-up rows: {_first_line(error)}") from None
 
 
@@ -83,8 +83,9 @@ def _transaction(engine: sa.Engine) -> Iterator[sa.Connection]:
         raise (Gone if drivers.names_what_is_gone(error.orig) else Unchecked)(_first_line(error)) from None
 
 
-def _first_line(error: DBAPIError) -> str:
-    return str(error.orig).partition("\n")[0]
+def _first_line(error: Exception) -> str:
+    """The driver's own words. SQLAlchemy adds the statement and its values."""
+    return str(getattr(error, "orig", error)).partition("\n")[0]
 
 
 def _reflect(connection: sa.Connection) -> Schema:

@@ -121,7 +121,11 @@ class Environment:
         self._clean = self.before = now
 
     def _set_up(self, state: CaseState, database: Database, schema: Schema) -> None:
-        if gone := list(dict.fromkeys(outdated_tables(state, schema))):
+        # The application may create a table when it first writes to it.
+        changes = {name: each for name, each in (state.changes or {}).items() if name in schema}
+        if gone := list(
+            dict.fromkeys(outdated_tables(CaseState(setup=state.setup, changes=changes), schema))
+        ):
             raise Gone(listed(gone))
         if state.setup:
             database.insert(state.setup, schema)

@@ -33,7 +33,7 @@ def poll(find_fault: Callable[[], str | None], deadline: float) -> str | None:
         try:
             if find_fault() is None:
                 return None
-        except (Unchecked, ElementGone):
+        except (Unchecked, Gone):
             pass
         time.sleep(max(0, min(pause, deadline - time.monotonic())))
         pause = min(2 * pause, LONGEST_PAUSE)

@@ -21,6 +21,8 @@ def query_fault(check: SqlCheck, database: Database) -> str | None:
 
 
 def changes_fault(expected: Mapping[str, TableChanges], before: Snapshot, after: Snapshot) -> str | None:
+    if gone := sorted(expected.keys() - after.keys() - before.keys()):
+        raise Gone(f"the table {gone[0]} is gone")
     found = differences(before, after)
     faults = [
         f"{table}: {fault}"

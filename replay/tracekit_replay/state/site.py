@@ -64,6 +64,6 @@ class Site:
                         raise Unchecked(
                             f"GET {path} gave over {MAX_BYTES >> 20} MiB, or took over {REQUEST_SECONDS} s"
                         )
-        except httpx.HTTPError as error:
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise Unchecked(f"GET {path} got no response: {error}") from None
         return response.status_code, body.decode(response.encoding or "utf-8", "replace")

@@ -57,6 +57,11 @@ def test_an_empty_changes_forbids_all_but_the_ignored(trial, sqlite):
     assert trial({"changes": {}}, sqlite, UNLOCK + MOVE, ignore=["lock*", "*.queue"])[0].passed
 
 
+def test_a_table_may_be_created_by_the_trial(trial, sqlite):
+    act = "CREATE TABLE extra (n INTEGER); INSERT INTO extra VALUES (1)"
+    assert trial({"changes": {"extra": {"added": [{"n": 1}]}}}, sqlite, act)[0].passed
+
+
 def test_any_needs_the_column_to_change(trial, sqlite):
     state = {
         "changes": {"tickets": {"updated": [{"where": {"id": 1}, "set": {"queue": "<any>", "owner": "x"}}]}}
@@ -100,6 +105,7 @@ def test_a_check_cannot_write_and_is_then_no_pass(trial, database, query):
         (asks("SELECT * FROM tickets", {"lane": "a"}), "has no column lane"),
         ({"setup": {"tickets": [{"lane": "a"}]}}, "the column tickets.lane is gone"),
         ({"changes": {"lanes": {"added": [{}]}}}, "the table lanes is gone"),
+        ({"setup": {"tickets": [{"id": 10**30, "queue": "a"}]}}, "tickets refuses the set-up rows"),
         (
             {"setup": {"locks": [{"name": "x"}], "tickets": [{"owner": "x"}]}},
             "tickets refuses the set-up rows",

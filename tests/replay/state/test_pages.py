@@ -1,12 +1,15 @@
+import json
 import re
 import threading
+import tomllib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
-from tests.support import needs_program
+from tests.support import REPOSITORY, needs_program
 from tracekit_collectors.errors import TracekitError
+from tracekit_replay.settings import Settings
 from tracekit_replay.state.case import CaseState
 from tracekit_replay.state.findings import StaleScore
 from tracekit_replay.validation import validate
@@ -128,3 +131,11 @@ def test_browser(arrange, serve, monkeypatch, folder):
         environment.settings.wait = 60
         assert look(open="/late", steps=[], visible=[{"text": "billing"}]).passed
         assert not screenshot.exists()
+
+
+def test_the_manual_s_examples_are_valid():
+    manual = (REPOSITORY / "docs/application-state.md").read_text()
+    [state] = re.findall(r"```json\n(.*?)```", manual, re.DOTALL)
+    assert validate(CaseState, json.loads(state), "manual").browser
+    tables = "".join(re.findall(r"```toml\n(.*?)```", manual, re.DOTALL))
+    assert validate(Settings, tomllib.loads(tables), "manual").state.can_reset

@@ -5,7 +5,7 @@ import click
 from tracekit.cli.filters import with_filter
 from tracekit.cli.options import with_project
 from tracekit.cli.output import emit, say, say_table
-from tracekit.cli.running import agent_option
+from tracekit.cli.running import agent_option, sigterm_as_ctrl_c
 from tracekit_collectors.lean import without_pandas
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ MOST_PATHS = 10
 @click.option("--tools", type=click.Choice(["live"]), help="Let drafts run the real tools without a [state].")
 @with_project
 @without_pandas()
+@sigterm_as_ctrl_c()
 def command(
     project: "Project",
     as_json: bool,
