@@ -22,7 +22,7 @@ PEERS = {
     "logfire": ["logfire"],
     "openinference": ["openinference-instrumentation", EXPORTER],
     "langfuse": ["langfuse"],
-    "mlflow": ["mlflow-tracing", EXPORTER],
+    "mlflow": ["mlflow-skinny", EXPORTER],
 }
 
 

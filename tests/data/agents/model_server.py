@@ -44,6 +44,13 @@ def as_text(content):
     return content or ""
 
 
+def observations(name, text):
+    """smolagents gives a result as the user's text, and appends the errors of later calls to it."""
+    first, *errors = text.split("Error:\n")
+    failed = [(find(r"executing tool '(\w+)'", error), error) for error in errors]
+    return [(name, first.removeprefix("Observation:\n")), *failed]
+
+
 def current_turn(body):
     """The last user text and the (tool name, result text) pairs after it, for any of the three APIs."""
     items = body.get("messages") or body.get("input") or []
@@ -66,10 +73,8 @@ def current_turn(body):
             results += [(names.get(b["tool_use_id"]), as_text(b.get("content"))) for b in answers]
         elif item.get("role") == "assistant" and "Calling tools:" in as_text(content):
             names[None] = find(r"'name': '(\w+)'", as_text(content))
-        elif item.get("role") == "user" and None in names:  # smolagents gives results as the user's text
-            results.append((names.pop(None), re.sub(r"^(Call id: .*|Observation:)\n", "", as_text(content))))
-        elif failed := find(r"Error executing tool '(\w+)'", as_text(content)):
-            results.append((failed, as_text(content)))
+        elif item.get("role") == "user" and None in names:
+            results += observations(names.pop(None), as_text(content))
         elif item.get("role") == "user":
             text, results = as_text(content), []
     return text, results

@@ -44,6 +44,7 @@ def test_the_program_keeps_its_streams_flags_exit_code_and_sitecustomize(folder)
     assert (finished.code, finished.stdout) == (7, "in own ['--json']\n")
 
 
+@pytest.mark.slow
 def test_json_leaves_stdout_to_the_one_value(folder):
     finished = run_tracekit("run", "--json", "--store", "kept", "--", "sh", "-c", "echo said; exit 5")
     assert (finished.code, finished.json) == (

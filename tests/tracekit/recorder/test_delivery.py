@@ -200,6 +200,7 @@ def test_grpc():
     assert inputs(decode_spans(received[0])) == ["main"]
 
 
+@pytest.mark.slow
 def test_spans_for_an_absent_collector_follow_with_the_next_run():
     with Peer() as gone:
         pass
@@ -235,6 +236,7 @@ def test_only_a_batch_that_can_never_be_taken_is_given_up(folder, status, waitin
         assert (outbox.close(), outbox.backlog()[0]) == (dropped, waiting)
 
 
+@pytest.mark.slow
 def test_spans_follow_once_the_collector_recovers(folder):
     with Peer() as collector:
         collector.status = 503
