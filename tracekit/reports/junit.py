@@ -1,12 +1,12 @@
 """A run as JUnit XML that agrees with its verdict: an unlucky trial fails nothing."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from tracekit.web.phrases import CONTRACT_NOTE
-from tracekit_replay.history.measures import by_case
 from tracekit_replay.records import CaseResult, Run, Trial
 from tracekit_replay.run import wording
 from tracekit_replay.words import percent
@@ -25,10 +25,12 @@ def junit_report(run: Run) -> str:
     for key, value in {"run_id": run.run_id, "verdict": run.verdict, "mode": wording.label(run)}.items():
         SubElement(properties, "property", name=key, value=value)
     _add_verdict(SubElement(suite, "testcase", classname=name, name="(whole suite)", time="0"), run)
-    trials = by_case(run.trials)
+    trials = defaultdict(list)
+    for trial in run.trials:
+        trials[trial.case_id].append(trial)
     for case in run.cases:
         test = SubElement(suite, "testcase", classname=name, name=case.case_id)
-        _add_case(test, case, trials.get(case.case_id, []))
+        _add_case(test, case, trials[case.case_id])
     for total, tag in _TOTALS.items():
         for element in (root, suite):
             element.set(total, str(len(suite.findall(f".//{tag}"))))

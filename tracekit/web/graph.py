@@ -37,7 +37,7 @@ def draw_graph(graph: Graph, nodes: Sequence[Node]) -> Drawing:
 
 
 def _flow_order(names: Sequence[str], edges: Sequence[tuple[str, str]]) -> list[str]:
-    """Reverse post-order, in which only a loop's edges lead upwards. Nodes that no edge leads to come last."""
+    """Reverse post-order, in which only a loop's edges lead upwards. Unconnected nodes come last."""
     following = defaultdict(list)
     for start, end in edges:
         following[start].append(end)

@@ -58,8 +58,9 @@ class Call:
     own_suite: str
     """The one that `serve` was started with."""
     path: str
-    values: Mapping[str, str]
-    """From the query, the form and the path."""
+    path_values: Mapping[str, str]
+    query: Mapping[str, str]
+    """With the fields of a posted form."""
 
 
 @dataclass(frozen=True)
@@ -71,18 +72,20 @@ class Reply:
 
 
 def page_routes(project: "Project") -> list[BaseRoute]:
-    routes = [_route(project, *address.split(), view) for address, view in VIEWS.items()]
+    routes = [_route(project, address, view) for address, view in VIEWS.items()]
     return [*routes, Mount("/static", StaticFiles(directory=STATIC))]
 
 
-def _route(project: "Project", method: str, path: str, view: str) -> Route:
+def _route(project: "Project", address: str, view: str) -> Route:
+    method, path = address.split()
+
     async def respond(request: Request) -> Response:
         _refuse_other_sites(request)
         collector = request.app.state.collector
         with collector.api_memory.request() as claim:
             form = parse_qsl((await read_body(request, claim)).decode(errors="replace"))
-        values = {**request.query_params, **dict(form), **request.path_params}
-        call = Call(view, project.root, project.suite_name, request.url.path, values)
+        query = {name: value for name, value in request.query_params.items() if value} | dict(form)
+        call = Call(view, project.root, project.suite_name, request.url.path, request.path_params, query)
         try:
             reply: Reply = await collector.bounded(_answer, call)
         except Refusal as refusal:

@@ -16,7 +16,7 @@ from tracekit_replay.records import Run
 class Visit:
     def __init__(self, source: Source, call: Call) -> None:
         self.store, self._source, self._call = source.store, source, call
-        self.values = {name: value for name, value in call.values.items() if value.strip()}
+        self.values = {**call.query, **call.path_values}
         self.suite = self.values.get("suite", call.own_suite)
         self.history = History.of(self.store)
 
@@ -48,8 +48,8 @@ class Visit:
         return url(*path, suite=None if self.suite == self._call.own_suite else self.suite, **query)
 
     def again(self, **changes: object) -> str:
-        """The URL of this list with some of its query changed."""
-        return url(*self._call.path.split("/")[1:], **{**self.values, **changes})
+        """This URL with some of its query changed."""
+        return url(*self._call.path.split("/")[1:], **{**self._call.query, **changes})
 
     def page(self, template: str, status: int = HTTPStatus.OK, **context: Any) -> Reply:
         suites = sorted({self._call.own_suite, *self.project.settings.suites, *self.history.suites})

@@ -2,7 +2,7 @@
 
 // One step on the x axis is one run, as in the heat map.
 const runs = JSON.parse(document.querySelector("[data-runs]")?.dataset.runs ?? "[]");
-const FONT = "12px system-ui, sans-serif";
+const FACE = getComputedStyle(document.body).fontFamily;
 const digits = (value) => value.toLocaleString("en", { maximumSignificantDigits: 3 });
 const WORDS = {
   pass_rate: (value) => `${Math.round(value * 100)}%`,
@@ -10,9 +10,6 @@ const WORDS = {
   mean_tokens: digits,
   mean_seconds: (value) => `${digits(value)} s`,
 };
-const when = (run, form) => new Date(run.started_at).toLocaleString("en", { timeZone: "UTC", hourCycle: "h23", ...form });
-const DAY = { month: "short", day: "numeric" };
-const TIME = { hour: "2-digit", minute: "2-digit" };
 const column = (name) => runs.map((run) => run[name]);
 
 /** A canvas cannot read the stylesheet's colours, so an element resolves them. */
@@ -24,12 +21,11 @@ function colour(name) {
   return resolved;
 }
 
-function axes(words) {
-  const look = { stroke: colour("muted"), font: FONT, ticks: { show: false } };
-  const isOneDay = new Set(runs.map((run) => run.started_at.slice(0, 10))).size === 1;
-  const dates = (_, places) => places.map((at) => (runs[at] ? when(runs[at], isOneDay ? TIME : DAY) : ""));
+function axes(words, label) {
+  const look = { stroke: colour("muted"), font: `12px ${FACE}`, ticks: { show: false } };
+  const dates = (_, places) => places.map((at) => runs[at]?.tick ?? "");
   return [
-    { ...look, size: 28, space: 70, incrs: [1, 2, 3, 5, 7, 14, 30, 60, 120, 365], grid: { show: false }, values: dates },
+    { ...look, label, labelFont: look.font, labelSize: 16, size: 26, space: 70, incrs: [1, 2, 3, 5, 7, 14, 30, 60, 120, 365], grid: { show: false }, values: dates },
     { ...look, size: 56, grid: { stroke: colour("line"), width: 1 }, values: (_, values) => values.map(words) },
   ];
 }
@@ -40,7 +36,7 @@ function drawMarks(plot, withLabels) {
   let labelledUpTo = Infinity;
   ctx.save();
   ctx.strokeStyle = ctx.fillStyle = colour("change");
-  Object.assign(ctx, { lineWidth: scale, font: `600 ${12 * scale}px system-ui`, textAlign: "center", textBaseline: "bottom" });
+  Object.assign(ctx, { lineWidth: scale, font: `600 ${12 * scale}px ${FACE}`, textAlign: "center", textBaseline: "bottom" });
   ctx.setLineDash([2 * scale, 3 * scale]);
   // From the latest backwards, so that it keeps its label where two would overlap.
   for (const [at, run] of [...runs.entries()].reverse().filter(([, run]) => run.marks.length)) {
@@ -78,7 +74,7 @@ function addTip(plot, name) {
       tip.hidden = !run;
       if (!run) return;
       const figure = run[name] === null ? "unknown" : WORDS[name](run[name]);
-      const lines = [`${figure} · ${run.verdict}`, `${when(run, { ...DAY, ...TIME })} UTC`, run.response_model];
+      const lines = [`${figure} · ${run.verdict}`, `${run.started_at.slice(0, 16).replace("T", " ")} UTC`, run.response_model];
       tip.textContent = [...lines, ...run.marks.map((mark) => mark.summary)].filter(Boolean).join("\n");
       tip.style.left = `${Math.max(0, cursor.left > plot.over.clientWidth / 2 ? cursor.left - tip.offsetWidth - 12 : cursor.left + 12)}px`;
     },
@@ -98,11 +94,11 @@ function draw(holder) {
   const options = {
     width: holder.clientWidth,
     height: holder.clientHeight,
-    padding: [isRate ? 26 : 8, 8, 0, 0],
+    padding: [isRate ? 26 : 8, 20, 0, 0],
     legend: { show: false },
     cursor: { y: false, points: { show: false }, drag: { x: false, y: false } },
     scales: { x: { time: false, range: [-0.5, runs.length - 0.5] }, y: { range } },
-    axes: axes(WORDS[name]),
+    axes: axes(WORDS[name], isRate ? "Runs, by their start (UTC)" : undefined),
     series: [{}, ...Object.values(series)],
     bands: isRate ? [{ series: [1, 2], fill: colour("band") }] : [],
     hooks: { draw: [(plot) => drawMarks(plot, isRate), ...(isRate ? [drawAlarms] : [])] },

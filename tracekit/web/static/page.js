@@ -28,7 +28,7 @@ async function loadPanel(panel, address) {
     const html = await (await request(address)).text();
     if (panel.dataset.wanted !== address) return;
     panel.innerHTML = html;
-    for (const wide of panel.querySelectorAll(".scroll")) wide.scrollLeft = wide.scrollWidth;
+    panel.scrollTop = 0;
   } catch (error) {
     panel.replaceChildren(warning(error.message));
   }
@@ -62,7 +62,12 @@ function showSpan(row) {
   return loadPanel(document.querySelector("#span"), row.dataset.span);
 }
 
-for (const panel of document.querySelectorAll("[data-panel]")) loadPanel(panel, panel.dataset.panel);
+/** One after another, so that the worker that is already warm answers them all. */
+async function loadPanels() {
+  for (const panel of document.querySelectorAll("[data-panel]")) await loadPanel(panel, panel.dataset.panel);
+}
+
+loadPanels();
 
 document.querySelector("#theme").addEventListener("click", () => {
   const root = document.documentElement;

@@ -24,7 +24,11 @@ def case_page(visit: Visit) -> Reply:
 
 
 def preview_acceptance(visit: Visit) -> Reply:
-    return visit.page("accept.html", acceptance=_accept(visit, dry_run=True))
+    run_id = visit.run().run_id
+    try:
+        return visit.page("accept.html", run_id=run_id, acceptance=_accept(visit, dry_run=True))
+    except TracekitError as error:
+        return visit.page("accept.html", run_id=run_id, acceptance=None, refusal=str(error))
 
 
 def accept_trial(visit: Visit) -> Reply:

@@ -1,17 +1,20 @@
 """The front page: the latest verdict, and how the suite came to it."""
 
+import time
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from tracekit.cli.timeline import MARK_LABELS
 from tracekit.web.rendering import url
 from tracekit.web.routes import Reply
-from tracekit.web.visit import Visit
-from tracekit_replay.drift.production import production_drift
+from tracekit.web.visit import Visit, see_other
+from tracekit_collectors.store import Store
+from tracekit_replay.drift.production import ProductionDrift, production_drift
 from tracekit_replay.drift.timeline import Point, Timeline
 from tracekit_replay.history import WHOLE_SUITE
 
@@ -33,6 +36,9 @@ class Event:
 def front_page(visit: Visit) -> Reply:
     timeline = visit.history.timeline(visit.suite)
     if not timeline.series:
+        history = visit.history
+        if history.files and "suite" not in visit.values and visit.suite not in history.suites:
+            return see_other(url(suite=history.summary(history.files[-1])["suite"]))
         return visit.page("drift.html", run=None)
     run = visit.history.run(_headline_run(timeline).run_id, visit.suite)
     points = _shown_points(visit, timeline)
@@ -72,12 +78,22 @@ def heat_map(visit: Visit) -> Reply:
     case_ids = sorted(rows, key=latest_rates)
     shown = case_ids if "all" in visit.values else case_ids[:HEAT_MAP_CASES]
     return visit.panel(
-        "heat_map.html", points=points, rows={case_id: rows[case_id] for case_id in shown}, total=len(rows)
+        "heat_map.html",
+        points=points,
+        ticks=_ticks(points),
+        rows={case_id: rows[case_id] for case_id in shown},
+        total=len(rows),
     )
 
 
 def production(visit: Visit) -> Reply:
-    return visit.panel("production.html", drift=production_drift(visit.store))
+    return visit.panel("production.html", drift=_production_drift(visit.store, int(time.time() // 60)))
+
+
+@lru_cache(1)
+def _production_drift(store: Store, minute: int) -> ProductionDrift:
+    """It reads eight days of traces, so it is worked out once in each `minute`."""
+    return production_drift(store)
 
 
 def _headline_run(timeline: Timeline) -> Point:
@@ -104,9 +120,18 @@ def _events(timeline: Timeline, points: Sequence[Point]) -> list[Event]:
     return sorted(shown, key=lambda event: event.started_at, reverse=True)
 
 
+def _ticks(points: Sequence[Point]) -> list[str]:
+    """For the axis that the charts and the heat map share."""
+    is_one_day = len({point.started_at.date() for point in points}) == 1
+    return [point.started_at.strftime("%H:%M:%S" if is_one_day else "%b %d") for point in points]
+
+
 def _chart(points: Sequence[Point], timeline: Timeline) -> list[dict[str, Any]]:
     """A change that a canary saw is marked at the next run in the chart."""
-    rows = [point.model_dump(mode="json", include=_CHARTED) | {"marks": []} for point in points]
+    rows: list[dict[str, Any]] = [
+        point.model_dump(mode="json", include=_CHARTED) | {"tick": tick, "marks": []}
+        for point, tick in zip(points, _ticks(points), strict=True)
+    ]
     starts = [point.started_at for point in points]
     for mark in timeline.marks:
         if starts and starts[0] <= mark.started_at <= starts[-1]:

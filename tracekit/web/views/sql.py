@@ -26,7 +26,7 @@ _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
 
 def editor(visit: Visit) -> Reply:
-    context = {
+    context: dict[str, Any] = {
         "query": visit.values.get("q", ""),
         "examples": example_queries(),
         "error": None,

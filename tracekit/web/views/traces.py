@@ -1,5 +1,6 @@
 """Finding traces, reading one, and tagging or promoting it."""
 
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from tracekit.web.routes import Reply
@@ -15,6 +16,7 @@ from tracekit_replay.goldens.traffic import TraceFilter, find_trace, list_traces
 from tracekit_replay.json_files import json_text
 
 TRACES_A_PAGE, SPANS_A_PAGE = 50, 300
+SHORTEST_ID = 12
 PERIODS = {"hour": timedelta(hours=1), "day": timedelta(1), "week": timedelta(7), "month": timedelta(30)}
 # Fixed conditions. One that a visitor wrote would run unconfined, so theirs go to the SQL view.
 STATUSES = {"error": "error IS NOT NULL", "ok": "error IS NULL", "incomplete": "len(gaps) > 0"}
@@ -23,8 +25,9 @@ STATUSES = {"error": "error IS NOT NULL", "ok": "error IS NULL", "incomplete": "
 def trace_list(visit: Visit) -> Reply:
     values, page = visit.values, visit.number("page", 1)
     text = values.get("q", "").strip()
-    if len(text) == 32 and visit.store.trajectories([text.lower()]):
-        return see_other(visit.link("traces", text))
+    if len(text) >= SHORTEST_ID:
+        with suppress(TracekitError):  # it is no trace's id, so it is searched for
+            return see_other(visit.link("traces", find_trace(visit.project, text)[0]))
     period = PERIODS.get(values.get("period", ""))
     chosen = TraceFilter(
         tags=[values["tag"]] if "tag" in values else [],
@@ -78,10 +81,10 @@ def span_panel(visit: Visit) -> Reply:
 
 
 def tag_trace(visit: Visit) -> Reply:
-    if "tag" not in visit.values:
+    if not (tag := visit.values.get("tag", "").strip()):
         raise TracekitError("A tag cannot be empty. Give a word, such as `golden`.")
     trace_id = named_trajectory(visit.project, visit.values["trace"]).trace_id
-    visit.store.tag(trace_id, [visit.values["tag"].strip()])
+    visit.store.tag(trace_id, [tag])
     return see_other(visit.link("traces", trace_id))
 
 

@@ -1,0 +1,113 @@
+"""A project whose traces, goldens and runs hold hostile text wherever others can write."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+from tests.support.runs import make_run
+from tracekit_collectors.attributes import RUN_ID
+from tracekit_replay.drift.causes import group_failures
+from tracekit_replay.goldens.promotion import promote
+from tracekit_replay.history import save_run
+from tracekit_replay.project import Project
+from tracekit_replay.records import Cause, Graph, Node
+
+HOSTILE = (
+    """</pre></title></textarea>'"><img src=x onerror="window.owned=1"><script>window.owned=1</script>"""
+)
+GOOD, TRIAL, FRESH, UNREAD = (digit * 32 for digit in "abcd")
+CASE = "/runs/run-003/cases/case-0"
+
+
+def ticket(trace_id, question, queue, run_id=None):
+    asked, said = (
+        json.dumps([{"role": role, "parts": [{"type": "text", "content": text}]}])
+        for role, text in (("user", question), ("assistant", f"Sent to {queue}. {HOSTILE}"))
+    )
+    messages = {"gen_ai.input.messages": asked, "gen_ai.output.messages": said}
+    tool = {
+        "gen_ai.tool.name": "route_to_queue",
+        "gen_ai.tool.call.arguments": json.dumps({"queue": queue, HOSTILE: HOSTILE}),
+        "gen_ai.tool.call.result": json.dumps({"note": HOSTILE}),
+    }
+    steps = {
+        "invoke_agent": messages,
+        "execute_tool": tool,
+        "chat": {**messages, "gen_ai.response.model": HOSTILE},
+    }
+    spans = [{"gen_ai.operation.name": operation, **attributes} for operation, attributes in steps.items()]
+    return _request(trace_id, spans, {RUN_ID: run_id} if run_id else {})
+
+
+def _request(trace_id, spans, resource):
+    request = ExportTraceServiceRequest()
+    group = request.resource_spans.add()
+    _describe(group.resource, {"service.name": HOSTILE, **resource})
+    start = int(datetime.now(UTC).timestamp() * 1e9)
+    for number, attributes in enumerate(spans, 1):
+        span = group.scope_spans.add().spans.add(
+            trace_id=bytes.fromhex(trace_id),
+            span_id=number.to_bytes(8),
+            parent_span_id=(1).to_bytes(8) if number > 1 else b"",
+            name=HOSTILE,
+            start_time_unix_nano=start + number * 10**6,
+            end_time_unix_nano=start + (number + 1 if number > 1 else 9) * 10**6,
+        )
+        _describe(span, {HOSTILE: HOSTILE, **attributes})
+    return request.SerializeToString()
+
+
+def _describe(target, attributes):
+    for key, text in attributes.items():
+        target.attributes.add(key=key, value={"string_value": text})
+
+
+def fill_project(folder):
+    """Three good nights, then one on which a new model sends `case-0` to the wrong queue."""
+    (folder / "tracekit.toml").write_text('[suite]\nversion = "v1"\n[suites.other]\ngoldens = "other"\n')
+    project = Project.load(folder)
+    store = project.store
+    store.add(ticket(GOOD, f"I was charged twice {HOSTILE}", "billing"))
+    store.add(ticket(TRIAL, f"I was charged twice {HOSTILE}", "technical", "run-003"))
+    store.add(ticket(FRESH, f"Write to ann.lee@mail.org about the outage {HOSTILE}", "technical"))
+    store.add(_request(UNREAD, [{}], {}))
+    promote(project, store.trajectories([GOOD]), case_id="case-0")
+    for night in range(3):
+        save_run(store, make_run(night, cases=3, started_at=datetime.now(UTC) - timedelta(days=3 - night)))
+    save_run(store, _bad_night())
+    return project
+
+
+def _bad_night():
+    run = make_run(
+        3, cases=3, rounds=2, rate=0, model=HOSTILE, started_at=datetime.now(UTC), verdict="regressed"
+    )
+    run.reasons, run.warnings, run.interval = [f"The pass rate fell. {HOSTILE}"], [HOSTILE], (0, 0.4)
+    run.causes = [Cause(kind="system_prompt", summary=f"the prompt changed: {HOSTILE}", detail=f"+{HOSTILE}")]
+    run.failure_groups = group_failures(run.trials)
+    run.cases[1].reason = HOSTILE
+    run.trials[0].trace_id = TRIAL
+    run.trials[0].nodes = [
+        Node(name="plan", type="model call", status="ok", runs=2, cost_usd=0.0012),
+        Node(name=HOSTILE, type="tool call", status="errored", runs=1),
+        Node(name="escalate", type="step", status="not run"),
+    ]
+    run.graph = Graph(edges=[("plan", HOSTILE), (HOSTILE, "plan"), ("plan", "escalate")])
+    return run
+
+
+VIEWS = [
+    "/",
+    "/runs",
+    "/runs/run-003",
+    CASE,
+    f"{CASE}/accept",
+    "/traces",
+    "/traces?run=run-003",
+    f"/traces/{GOOD}",
+    f"/traces/{GOOD}?span=0000000000000003",
+    f"/traces/{FRESH}/promote",
+    f"/traces/{UNREAD}",
+    "/sql?q=FROM spans",
+]

@@ -1,0 +1,155 @@
+import csv
+import html
+import io
+import re
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.collector import running_collector
+from tests.support.page import CASE, FRESH, GOOD, HOSTILE, TRIAL, VIEWS
+from tests.support.runs import make_run
+from tracekit_replay.history import save_run
+from tracekit_replay.project import Project
+
+
+@pytest.fixture
+def read(collector):
+    def text_of(address, status=200, **query):
+        response = collector.client.get(address, params=query or None, follow_redirects=True)
+        assert response.status_code == status, response.text + collector.log()
+        return " ".join(html.unescape(re.sub("<[^>]*>", " ", response.text)).split())
+
+    return text_of
+
+
+@pytest.mark.parametrize("address", [*VIEWS, f"/panels/span/{GOOD}"])
+def test_hostile_text_is_escaped_under_a_strict_policy(collector, address):
+    response = collector.client.get(address)
+    assert response.status_code == 200, collector.log()
+    assert "&lt;/pre&gt;" in response.text
+    assert not re.search(r"<img src=x|<script(?! src=\"/static/)|<style| style=", response.text)
+    policy = response.headers["content-security-policy"]
+    assert "default-src 'none'" in policy and "unsafe" not in policy
+
+
+def test_the_front_page_gives_verdict_cause_and_failure_in_that_order(read):
+    assert re.search(
+        "Regressed The pass rate fell.*The prompt changed.*billing → technical 6 of 6 failures", read("/")
+    )
+    assert read("/panels/heat-map").count("✕ 0 of 2 passed") == 3
+    assert "Too few traces" in read("/panels/production")
+
+
+def test_a_passing_canary_or_branch_does_not_end_an_alarm(read, project):
+    def night(number, **fields):
+        save_run(
+            project.store, make_run(number, cases=1, suite="canaries", reasons=[f"Night {number}."], **fields)
+        )
+        return read("/", suite="canaries")
+
+    assert "Regressed Night 10." in night(10, verdict="regressed")
+    assert "Regressed Night 10." in night(11, kind="quick")
+    assert "Regressed Night 10." in night(12, on_default_branch=False)
+    assert "Passed Night 13." in night(13)
+    assert "Inconclusive Night 14." in night(14, verdict="inconclusive", complete=False)
+    assert "days old, so it says nothing about today" in read("/", suite="canaries")
+
+
+def test_a_run_says_what_blocks_its_certificate(read):
+    assert "Blocked The verdict of run run-003 is regressed" in read("/runs/latest")
+
+
+def test_a_case_marks_the_difference_and_draws_the_graph(collector, read):
+    page = collector.client.get(CASE).text
+    assert "<del>billing</del>" in page and "<ins>technical</ins>" in page
+    assert re.search(r"plan ✓ ok × 2 \$0.0012.*✕ errored.*escalate – not run", read(CASE))
+
+
+def test_a_case_whose_trace_is_gone_still_gives_its_reason(read):
+    page = read(CASE, trial=2)
+    assert 'route_to_queue.queue was "technical"' in page and "does not hold the trial's trace" in page
+
+
+def test_traces_are_searched_and_leave_trials_out(collector, read):
+    def found(**query):
+        return set(re.findall(r'href="/traces/(\w{32})"', collector.client.get("/traces", params=query).text))
+
+    assert found() == found(status="ok", period="hour", service=HOSTILE) == {GOOD, FRESH}
+    assert found(q="CHARGED twice") == {GOOD}
+    assert found(run="run-003") == {TRIAL}
+    assert found(status="error") == found(q="' OR 1=1 --") == found(page=2) == set()
+    assert "3 spans" in read("/traces", q=GOOD[:12])
+
+
+@pytest.mark.slow
+def test_a_new_project_is_told_what_to_do_and_then_opens_at_the_suite_that_ran(folder):
+    with running_collector(folder) as fresh:
+        assert "No runs yet" in fresh.client.get("/").text
+        assert "No traces yet" in fresh.client.get("/traces").text
+        save_run(Project.load(folder).store, make_run(suite="billing", mode="contract"))
+        assert "Only contract runs" in fresh.client.get("/", follow_redirects=True).text
+
+
+def test_empty_states_say_what_to_do(read):
+    assert "tracekit baseline" in read("/", suite="other")
+    assert "tracekit replay" in read("/runs", suite="other")
+    assert "Clear the filters" in read("/traces", tag="none")
+
+
+@pytest.mark.parametrize(
+    ("address", "words"),
+    [
+        ("/runs/nothing", 'has no run "nothing"'),
+        ("/runs/%20", "has no run"),
+        ("/runs/run-003/cases/nothing", 'has no case "nothing"'),
+        (f"{CASE}?trial=9", "has no trial 9"),
+        ("/traces?page=-1", "not a number"),
+        ("/traces/ffff", 'has no trace "ffff"'),
+        (f"/traces/{FRESH}/promote?suite=unknown", 'no suite "unknown"'),
+        ("/sql?q=SELEC 1", "syntax error"),
+        ("/sql?q=FROM read_text('tracekit.toml')", "disabled"),
+        ("/sql.csv?q=COPY traces TO 'copy.csv'", "Only one SELECT"),
+    ],
+)
+def test_a_wrong_address_is_explained(read, address, words):
+    assert words in read(address, 400)
+
+
+def test_sql_has_the_schema_and_downloads_no_formula(collector, read):
+    assert re.search("tool_calls trace_id varchar position bigint", read("/panels/schema"))
+    query = """SELECT '=1+1' AS "@a", -2 AS b, ' ＋x' AS c, 'é,"' AS d, [1] AS e, NULL AS f"""
+    text = collector.client.get("/sql.csv", params={"q": query}).content.decode("utf-8-sig")
+    assert list(csv.reader(io.StringIO(text))) == [
+        ["'@a", *"bcdef"],
+        ["'=1+1", "-2", "' ＋x", 'é,"', "[1]", ""],
+    ]
+
+
+@pytest.mark.parametrize("address", [f"/traces/{FRESH}/tags", f"/traces/{FRESH}/promote", f"{CASE}/accept"])
+@pytest.mark.parametrize("headers", [{"origin": "http://other.example"}, {"sec-fetch-site": "same-site"}])
+def test_other_sites_cannot_write(collector, address, headers):
+    assert collector.client.post(address, data={"tag": "forged"}, headers=headers).status_code == 403
+
+
+def test_other_sites_can_link_but_not_embed(collector):
+    for destination, status in {"document": 200, "image": 403}.items():
+        headers = {"sec-fetch-site": "cross-site", "sec-fetch-dest": destination}
+        assert collector.client.get("/runs", headers=headers).status_code == status
+
+
+def test_a_preview_writes_nothing_and_promotion_writes_what_it_showed(collector, project):
+    address, path = f"/traces/{FRESH}/promote", project.root / "other/outage.json"
+    preview = collector.client.get(address, params={"case": "outage", "suite": "other"}).text
+    assert not path.exists()
+    assert collector.client.post(address, data={"case": "outage", "suite": "other"}).status_code == 303
+    assert path.read_text() in html.unescape(preview)
+    assert "ann.lee" not in path.read_text()
+    assert collector.client.post(address, data={"case": "../outside"}).status_code == 400
+
+
+def test_the_process_that_takes_spans_loads_no_store():
+    code = "import sys, tracekit.web.routes, tracekit.web.rendering; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert {"duckdb", "pyarrow", "deltalake", "numpy"}.isdisjoint(loaded.split())
