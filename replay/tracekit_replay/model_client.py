@@ -8,7 +8,7 @@ from typing import Any
 import httpx
 
 from tracekit_collectors.conventions.prices import cost_usd
-from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.errors import Inconclusive, TracekitError
 from tracekit_collectors.trajectory import ModelCall
 from tracekit_replay.settings import ModelSettings
 
@@ -17,7 +17,7 @@ TIMEOUT_SECONDS = 120
 _DEFAULT_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 
 
-class ModelError(Exception):
+class ModelError(Inconclusive):
     """The model gave no usable reply."""
 
 

@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from tracekit_collectors.errors import Inconclusive
 from tracekit_replay.evaluators.evidence import PASS_MARK, Evidence, Grade
-from tracekit_replay.model_client import ModelClient, ModelError
 from tracekit_replay.settings import ModelSettings
 
 PROMPT_VERSION = "v1"
@@ -43,6 +43,8 @@ class Judge:
     """Asks each question once. `known` holds earlier runs' judgements, and `fresh` gathers this run's."""
 
     def __init__(self, settings: ModelSettings, known: Mapping[str, tuple[float, str]]) -> None:
+        from tracekit_replay.model_client import ModelClient  # httpx, which most runs have no use for
+
         self._settings, self._known = settings, known
         self._client = ModelClient(settings)
         self._asking: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
@@ -69,7 +71,7 @@ class Judge:
             return Grade(None, f"the judge's budget of ${budget:g} is spent, or its model has no known price")
         try:
             reply = self._client.complete(instructions, material)
-        except ModelError as error:
+        except Inconclusive as error:
             return Grade(None, str(error))
         self._spent += float("inf") if reply.cost_usd is None else reply.cost_usd
         judgement = read_judgement(reply.text, material)

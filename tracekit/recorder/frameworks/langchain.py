@@ -16,7 +16,7 @@ from openinference.instrumentation.langchain import LangChainInstrumentor, get_c
 
 from tracekit.recorder import model_spans, offers, parents, tool_spans
 from tracekit.recorder.calls import RUN, Call, MissingRecording
-from tracekit.recorder.frameworks import start_instrumentor, when_imported
+from tracekit.recorder.frameworks import preload, start_instrumentor, when_imported
 from tracekit.recorder.patching import Hook, around
 from tracekit.recorder.playback import playback_url
 from tracekit.recorder.restoring import RecordedError, return_type
@@ -38,6 +38,7 @@ def record() -> None:
 def intercept() -> None:
     offers.tool_classes[BaseTool] = lambda tool: [] if _has_own_entry_point(tool) else [tool.name]
     when_imported("langgraph.graph.state", _note_nodes)
+    preload("langchain_core.tracers.context", "langchain_core.tracers.stdout")
 
     @around(BaseTool, "run")
     def run(original: Hook, self: Any, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
