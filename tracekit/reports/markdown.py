@@ -18,8 +18,8 @@ MOST_ITEMS = 10
 MOST_DIFF_LINES = 12
 WIDTH = 400
 _SIGNS = {"pass": "✅", "regressed": "❌", "inconclusive": "⚠️"}
-_WORD = re.compile(r"`[^`]+`|\S+")
-_PLAIN = re.compile(r"\(?(?:[^\W\d_]+(?:'[a-z]*|\^\d+)?|\d{1,6}(?:[.,]\d+)*%?|n/a)\)?[.,;:]?|[.,;→]")
+_WORD = re.compile(r"`[^`]+`[.,;]?|\S+")
+_PLAIN = re.compile(r"\(?(?:[^\W\d_]+(?:'[a-z]*|\^\d+)?|\d{1,6}(?:[.,]\d+)*%?|n/a)\)?[.,;:]?|[→=]")
 
 
 def markdown_report(run: Run) -> str:
@@ -80,14 +80,13 @@ def _evaluator(result: EvaluatorResult) -> str:
 
 def _prose(sentence: str) -> str:
     """Our sentence with others' text in it: all but plain words and numbers becomes code."""
-    words = _WORD.findall(one_line(sentence, WIDTH))
-    stretches = groupby(words, lambda word: bool(_PLAIN.fullmatch(word)))
-    parts = (
-        " ".join(stretch) if plain else _code(" ".join(word.strip("`") for word in stretch))
-        for plain, stretch in stretches
-    )
-    text = re.sub(r"(?<=`) ([.,;])(?= |$)", r"\1", " ".join(parts))
-    return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", text)  # else it would start a list
+    line = one_line(sentence, WIDTH)
+    parts = []
+    for plain, stretch in groupby(_WORD.findall(line), lambda word: bool(_PLAIN.fullmatch(word))):
+        text = " ".join(stretch)
+        inside = text.rstrip(".,;")
+        parts.append(text if plain else _code(inside.replace("`", "")) + text[len(inside) :])
+    return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", " ".join(parts))  # else it would start a list
 
 
 def _code(text: str) -> str:
