@@ -6,6 +6,7 @@ from typing_extensions import TypedDict  # pydantic validates no other before Py
 
 URL_VARIABLE = "TRACEKIT_PLAYBACK_URL"
 URL_HEADER = "tracekit-playback-url"
+MODEL_URL_VARIABLE = "TRACEKIT_MODEL_URL"
 KEY_VARIABLE = "TRACEKIT_PLAYBACK_KEY"
 KEY_HEADER = "tracekit-playback-key"
 READY_HEADER = "tracekit-playback"

@@ -11,6 +11,7 @@ from starlette.routing import Route
 from tracekit_collectors.trajectory import Trajectory
 from tracekit_replay.contract.wire import APIS, Api, Reply
 from tracekit_replay.goldens.model import Golden, ModelTurn
+from tracekit_replay.protocol import MODEL_URL_VARIABLE
 from tracekit_replay.runner.agent import Refused
 
 _NO_KEY = "contract-mode-needs-no-key"
@@ -34,6 +35,7 @@ class RecordedModel:
         """The real keys are withheld, so a client that ignores the address spends nothing either."""
         url = engine_url + self._prefix
         return {
+            MODEL_URL_VARIABLE: url,
             **dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE"), f"{url}/v1"),
             **dict.fromkeys(("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE"), url),
             **dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), _NO_KEY),

@@ -32,6 +32,10 @@ class Outcome:
     intercepted: Sequence[str] = ()
     graph: dict[str, Any] | None = None
 
+    @property
+    def reports_calls(self) -> bool:
+        return isinstance(self.output, dict) and "tool_calls" in self.output
+
 
 @dataclass(frozen=True)
 class Loaded:

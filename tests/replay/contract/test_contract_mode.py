@@ -91,12 +91,24 @@ def test_a_loop_bound_that_is_too_tight_breaks_the_contract(folder):
 
 
 @pytest.mark.slow
-def test_an_agent_that_goes_to_its_own_model_is_refused(model_url):
-    write_project(f"""
+def test_a_client_with_its_own_address_gets_the_goldens_turns_too(model_url):
+    source = f"""
         import openai
 
         def agent(text):
-            openai.OpenAI(base_url="{model_url}").chat.completions.create(**{REQUEST})
+            client = openai.OpenAI(base_url="{model_url}")
+            return client.chat.completions.create(**{REQUEST}).choices[0].message.content
+    """
+    write_project(source, tool_calls=[])
+    assert tracekit.replay(mode="contract").verdict == "pass"
+
+
+def test_an_agent_that_reaches_another_model_is_refused():
+    write_project("""
+        from opentelemetry import trace
+
+        def agent(text):
+            trace.get_tracer("its own").start_span("chat", attributes={"gen_ai.operation.name": "chat"}).end()
     """)
     with pytest.raises(tracekit.TracekitError, match="a model other than"):
         tracekit.replay(mode="contract")

@@ -1,0 +1,144 @@
+"""One turn of a trial: what the agent is given, and what its outcome and its spans amount to."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tracekit_collectors.masking import Masker
+from tracekit_collectors.trajectory import Trajectory
+from tracekit_replay.contract.endpoint import RecordedModel
+from tracekit_replay.goldens.model import Golden
+from tracekit_replay.project import Project
+from tracekit_replay.protocol import Job
+from tracekit_replay.records import Graph
+from tracekit_replay.runner import guard
+from tracekit_replay.runner.agent import Outcome, Refused
+from tracekit_replay.runner.attempt import Attempt, PlayedTurn
+from tracekit_replay.runner.engine import Engine
+from tracekit_replay.runner.launch import agent_kind, agent_name
+from tracekit_replay.runner.outages import reads_as_outage
+from tracekit_replay.runner.playback import Playback
+from tracekit_replay.runner.recordings import tool_names
+from tracekit_replay.runner.session import Session
+from tracekit_replay.scoring.arguments import is_read_only
+
+# A service's exporter sends its batch every 5 seconds unless it is told otherwise.
+SPAN_WAIT_SECONDS = 12
+_NO_RESULT = (
+    'The agent raised after a tool gave it null. Give the golden\'s calls a "result", or pass --tools live.'
+)
+_NO_SPANS = (
+    "no spans came from the agent, so its tool calls are unknown. Record it (docs/recording.md), "
+    'or have it return {"tool_calls": …, "output_text": …}'
+)
+
+
+@dataclass(frozen=True)
+class Conversation:
+    id: str
+    history: list[dict[str, Any]]
+    run_turn: Callable[[Job], Outcome]
+
+
+@dataclass
+class Turns:
+    project: Project
+    run_id: str
+    engine: Engine
+    masker: Masker
+    model: RecordedModel | None
+    tests_application: bool
+    stopped: threading.Event
+    unconfirmed_tools: Sequence[str] = ()
+    asks_playback: bool = field(default=False, init=False)
+    _shows_calls: bool = field(default=False, init=False)
+    _sends_no_spans: bool = field(default=False, init=False)
+
+    def session(self, golden: Golden) -> Session:
+        return Session(self.run_id, Playback(golden, self.project.settings, self.masker), self.masker)
+
+    def play(self, attempt: Attempt, golden: Golden, conversation: Conversation) -> Trajectory:
+        """Adds the turn to `attempt`."""
+        settings, session = self.project.settings, self.session(golden)
+        outcome, playback = self._run(session, golden, conversation), session.playback
+        blind = self._saw_nothing(session, outcome, golden)
+        stalled = outcome.in_request and session.silent_seconds() > settings.timeout / 2
+        trajectory = session.finish(attempt.case_id, golden.input, outcome.output, outcome.error)
+        guard.refuse_unasked(trajectory, golden, playback, outcome.intercepted, settings)
+        if self.model:
+            self.model.refuse_other_models(trajectory)
+        self.asks_playback |= bool(playback.asked)
+        attempt.turns.append(
+            PlayedTurn(
+                golden,
+                trajectory,
+                session.spans,
+                outcome.timed_out,
+                playback.played_back,
+                outcome.intercepted,
+            )
+        )
+        attempt.payloads += session.payloads.items()
+        attempt.graph = Graph(**outcome.graph) if outcome.graph else None
+        attempt.may_repeat &= not (blind or self._wrote_live(playback, trajectory))
+        attempt.outage = _NO_SPANS if blind else self._outage(outcome, trajectory, stalled)
+        if playback.lacked_result and outcome.error and not any(call.missed for call in playback.asked):
+            attempt.doubt = _NO_RESULT
+        if blind and settings.tools != "live":
+            self.stopped.set()
+        return trajectory
+
+    def _run(self, session: Session, golden: Golden, conversation: Conversation) -> Outcome:
+        if self.model:
+            self.model.play(golden)
+        with self.engine.serving(session) as url:
+            job = Job(
+                input=golden.input,
+                history=conversation.history,
+                conversation_id=conversation.id,
+                playback_url=url,
+                traceparent=session.traceparent,
+                unconfirmed_tools=list(self.unconfirmed_tools),
+            )
+            outcome = conversation.run_turn(job)
+            is_service = agent_kind(agent_name(self.project)) == "url"
+            if is_service and not (outcome.error or outcome.reports_calls or self._sends_no_spans):
+                self._await_spans(session)
+        if session.refusal:
+            raise Refused(session.refusal)
+        return outcome
+
+    def _await_spans(self, session: Session) -> None:
+        """A service sends its spans after its answer: to the engine, or to a collector on this store."""
+        deadline = time.monotonic() + SPAN_WAIT_SECONDS
+        while not session.encloses(session.spans) and not self.stopped.wait(0.05):
+            if not session.spans and session.encloses(stored := self.project.store.spans(session.trace_id)):
+                session.spans += stored
+            elif time.monotonic() > deadline:
+                self._sends_no_spans = not session.spans and bool(session.playback.asked)
+                return
+
+    def _saw_nothing(self, session: Session, outcome: Outcome, golden: Golden) -> bool:
+        """An agent that shows us nothing may have called no tool, or every tool."""
+        self._shows_calls |= bool(session.playback.asked) or outcome.reports_calls
+        if self._shows_calls or session.spans or outcome.error:
+            return False
+        return not tool_names(golden) <= set(outcome.intercepted)
+
+    def _wrote_live(self, playback: Playback, trajectory: Trajectory) -> bool:
+        settings = self.project.settings
+        ran = playback.ran_live + [call for call in trajectory.tool_calls if settings.is_live(call.name)]
+        return any(not is_read_only(call.name, call.read_only, settings.read_only) for call in ran)
+
+    def _outage(self, outcome: Outcome, trajectory: Trajectory, stalled: bool) -> str | None:
+        model_error = trajectory.model_calls[-1].error if trajectory.model_calls else None
+        tool_failed = any(call.error for call in trajectory.tool_calls[-1:]) and not model_error
+        # Where the application is under test, its failure is a finding.
+        if outcome.outage and not (self.tests_application and tool_failed):
+            return outcome.error
+        if stalled:
+            return f"a request got no response, and {outcome.error}"
+        # An agent may catch the model's error and answer with an apology.
+        return f"the model failed: {model_error}" if model_error and reads_as_outage(model_error) else None
