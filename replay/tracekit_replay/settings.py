@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
 from tracekit_collectors.settings import CollectorSettings, MaskingSettings, Section
 from tracekit_replay.alerts.settings import AlertSettings
@@ -58,6 +58,11 @@ class Settings(Matching):
     alerts: AlertSettings = Field(default_factory=AlertSettings)
     masking: MaskingSettings = Field(default_factory=MaskingSettings)
     collector: CollectorSettings = Field(default_factory=CollectorSettings)
+
+    @field_validator("tools", "mode", "match", mode="before")
+    @classmethod
+    def _in_any_case(cls, choice: object) -> object:
+        return choice.strip().lower() if isinstance(choice, str) else choice
 
     def is_live(self, tool: str) -> bool:
         return self.tools == "live" or tool in self.live

@@ -36,13 +36,13 @@ class Finished:
         return self.stdout + self.stderr
 
 
-def run_tracekit(*arguments, stdin=None, env=None, cwd=None):
+def run_tracekit(*arguments, stdin=None, env=None, cwd=None, encoding="utf-8"):
     """The command in a process of its own, as a user runs it."""
     process = subprocess.run(
         [sys.executable, "-m", "tracekit", *map(str, arguments)],
         input=stdin or "",
         capture_output=True,
-        text=True,
+        encoding=encoding,
         cwd=cwd,
         env={**os.environ, **(env or {})},
     )

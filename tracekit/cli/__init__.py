@@ -1,5 +1,6 @@
 """The `tracekit` command. Each file in `commands` is one subcommand, loaded when it is asked for."""
 
+import io
 import os
 import pkgutil
 import sys
@@ -60,3 +61,7 @@ class Commands(click.Group):
 @click.version_option(package_name="tracekit-agents", prog_name="tracekit")
 def main() -> None:
     """Know the same day that an agent broke, and why. Start with `tracekit demo`."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(
+            errors="backslashreplace"
+        )  # cron's locale may lack an arrow, which is no verdict

@@ -5,7 +5,9 @@ from pathlib import Path
 import pytest
 
 import tracekit
+from tests.support import run_tracekit
 from tests.support.projects import GOOD_AGENT, write_agent, write_golden, write_project, write_settings
+from tracekit_replay.project import Project
 from tracekit_replay.run.git import read_checkout
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -175,3 +177,16 @@ def test_only_the_default_branch_counts_as_history(folder, monkeypatch):
     assert not read_checkout(folder).on_default_branch
     monkeypatch.setenv("GITHUB_HEAD_REF", "main")
     assert not read_checkout(folder).on_default_branch
+
+
+def test_choices_are_read_in_any_letter_case():
+    write_settings('tools = "Live"\nmatch = "STRICT "')
+    settings = Project.load().settings
+    assert (settings.tools, settings.match) == ("live", "strict")
+
+
+@pytest.mark.slow
+def test_a_terminal_that_lacks_a_character_still_gets_the_verdict():
+    write_project(GOOD_AGENT.replace("'billing'", "'technical'"))
+    result = run_tracekit("replay", "--runs", 1, env={"PYTHONIOENCODING": "cp437"}, encoding="cp437")
+    assert (result.code, "route.queue billing" in result.stdout) == (1, True)
