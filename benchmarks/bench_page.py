@@ -1,7 +1,6 @@
 """Each view of the page, over HTTP, on a year of nights and, with --full, a million spans."""
 
 import tempfile
-import time
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -20,6 +19,7 @@ from tracekit_replay.history import save_run
 from tracekit_replay.project import Project
 
 NIGHTS, CASES = 365, 50
+REPEATS = 5
 
 
 def measure(full: bool) -> Iterator[Figure]:
@@ -53,7 +53,7 @@ def fill(folder: Path, copies: int) -> dict[str, str]:
         "drift": "/",
         "drift, the whole year": "/?runs=365",
         "heat map": "/panels/heat-map?runs=365&all=1",
-        "production drift": "/panels/production",
+        "production drift, which is kept for a minute": "/panels/production",
         "runs": "/runs",
         "run": f"/runs/{run.run_id}",
         "case": f"/runs/{run.run_id}/cases/case-0?trial=1",
@@ -76,7 +76,9 @@ def view_figures(collector: RunningCollector, views: dict[str, str], size: str) 
     yield Figure("the first request, which starts a worker", 1000 * best_of(partial(get, "/sql"), 1), "ms")
     for name, address in views.items():
         first = best_of(partial(get, address), 1)
-        again, cpu = (best_of(partial(get, address), 3, clock) for clock in (time.perf_counter, cpu_seconds))
+        start = cpu_seconds()
+        again = best_of(partial(get, address), REPEATS)
+        cpu = (cpu_seconds() - start) / REPEATS
         yield Figure(f"{name}, {size}", 1000 * again, "ms", "its first time", 1000 * first, "300")
         yield Figure(f"{name}, {size}", 1000 * cpu, "CPU-ms")
 

@@ -3,8 +3,7 @@
 from tracekit_replay.records import Run
 
 CONTRACT_NOTE = (
-    "The model's recorded replies were played back, and no model was asked. This shows that the agent's "
-    "code still handles them, and says nothing about the quality of the live model's answers."
+    "A contract run asks no model, so it checks the agent's code and claims nothing about quality."
 )
 VERDICTS = {"pass": "Passed", "regressed": "Regressed", "inconclusive": "Inconclusive"}
 KINDS = {"full": "whole suite", "quick": "canary", "partial": "part of the suite", "baseline": "baseline"}

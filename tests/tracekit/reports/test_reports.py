@@ -99,7 +99,7 @@ def test_junit_never_passes_a_case_that_was_not_evaluated():
 def test_a_contract_run_claims_nothing_about_quality(folder):
     run = make_run(mode="contract")
     for report in (markdown_report(run), junit_report(run), html_report(Project.load(folder), run)):
-        assert "says nothing about the quality" in report
+        assert "claims nothing about quality" in report
 
 
 def test_the_command_writes_each_format(cli, folder):

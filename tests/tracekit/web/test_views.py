@@ -64,7 +64,7 @@ def test_a_run_says_what_blocks_its_certificate(read):
 def test_a_case_marks_the_difference_and_draws_the_graph(collector, read):
     page = collector.client.get(CASE).text
     assert "<del>billing</del>" in page and "<ins>technical</ins>" in page
-    assert re.search(r"plan ✓ ok × 2 \$0.0012.*✕ errored.*escalate – not run", read(CASE))
+    assert re.search(r"plan ✓ ok, ran 2 times \$0.0012.*✕ errored.*escalate – not run", read(CASE))
 
 
 def test_a_case_whose_trace_is_gone_still_gives_its_reason(read):

@@ -47,7 +47,7 @@ def editor(visit: Visit) -> Reply:
         "total": len(table),
         "milliseconds": 1000 * (time.perf_counter() - started),
     }
-    return visit.page("sql.html", **context | {"result": result})
+    return visit.page("sql.html", HTTPStatus.OK, **context | {"result": result})
 
 
 def download(visit: Visit) -> Reply:
