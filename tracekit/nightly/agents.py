@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tracekit.nightly.source import Function, Module, Source, calls_in, dotted, text_of
+from tracekit.nightly.source import Function, Module, Source, calls_in, closure, dotted, text_of
 from tracekit.recorder.frameworks import FRAMEWORKS, Framework
 
 _ASKS_A_MODEL = re.compile(
@@ -16,6 +16,8 @@ _ASKS_A_MODEL = re.compile(
 _NOT_A_MODEL = ("subprocess.", "uvicorn.", "asyncio.", "anyio.", "typer.", "app.run")
 _LIKELY_NAME = re.compile(r"agent|assistant|^(run|chat|ask|answer|respond|reply|handle)")
 _TOOL_TABLE = re.compile(r"tool|func|dispatch|registry|action", re.IGNORECASE)
+# A function that takes one of these is a graph's node or a command, or builds the agent.
+_NOT_AN_INPUT = {"state", "model", "llm", "config", "settings", "client", "tools", "ctx", "args", "argv"}
 _CONTEXT_PARAMETERS = {"history", "conversation_id", "session_id", "thread_id"}
 
 
@@ -91,24 +93,21 @@ def _callers(source: Source) -> dict[Function, set[Function]]:
 
 def _asking_a_model(source: Source, callers: dict[Function, set[Function]]) -> set[Function]:
     """Directly, or through other functions of the project. Tools that ask one are still tools."""
-    waiting = [
-        function
-        for module in source.modules.values()
-        if (asking := [each for each in module.functions.values() if _asks(module, each)])
-        and frameworks_of(source.reachable(module))
-        for function in asking
-    ]
-    found = set()
-    while waiting:
-        if (function := waiting.pop()) not in found:
-            found.add(function)
-            waiting += callers[function]
+    importers = defaultdict(list)
+    for module in source.modules.values():
+        for imported in source.imported_by(module):
+            importers[imported].append(module)
+    modules = closure(
+        (each for each in source.modules.values() if frameworks_of([each])), importers.__getitem__
+    )
+    asking = (each for module in modules for each in module.functions.values() if _asks(module, each))
+    found = closure(asking, callers.__getitem__)
     return {each for each in found if not any("tool" in dotted(node) for node in each.decorator_list)}
 
 
 def _asks(module: Module, function: Function) -> bool:
     names = (module.expand(call) for call in calls_in(function))
-    # A Strands agent is called like a function.
+    # A Strands agent is called like a function, often right where it is made.
     return any(
         (_ASKS_A_MODEL.search(name) and not name.startswith(_NOT_A_MODEL)) or name.lower().endswith("agent")
         for name in names
@@ -119,7 +118,8 @@ def _takes_one_input(function: Function) -> bool:
     given = [*function.args.posonlyargs, *function.args.args]
     required = given[1 : len(given) - len(function.args.defaults)]
     is_public = not function.name.startswith(("_", "build_", "make_", "create_", "get_"))
-    return is_public and bool(given) and all(each.arg in _CONTEXT_PARAMETERS for each in required)
+    takes_input = bool(given) and given[0].arg not in _NOT_AN_INPUT
+    return is_public and takes_input and all(each.arg in _CONTEXT_PARAMETERS for each in required)
 
 
 def _is_decorated(module: Module, function: Function, decorator: str) -> bool:

@@ -13,6 +13,7 @@ from tracekit.nightly.branch import NAME, Branch, Files
 from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.store import Store
 from tracekit_replay.alerts.discretion import without_quotes
+from tracekit_replay.drift.prompts import WITHHELD
 from tracekit_replay.history import load_run
 from tracekit_replay.history.files import FORMAT, RUNS, RunFile, read_parts, run_table
 from tracekit_replay.project import Project
@@ -128,4 +129,4 @@ def _withhold_prompts(observed: Observed) -> None:
     observed.case_prompts = {
         case_id: keys for case_id, keys in observed.case_prompts.items() if all(seen[key] > 1 for key in keys)
     }
-    observed.system_prompts = {key: f"withheld_{key}" for key in observed.system_prompts}
+    observed.system_prompts = {key: WITHHELD + key for key in observed.system_prompts}

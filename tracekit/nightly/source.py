@@ -3,14 +3,16 @@
 import ast
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 LARGEST_FILE = 1 << 20
 _NOT_THE_AGENT = {"__pycache__", "node_modules", "site-packages", "build", "dist", "test", "tests"}
 
+T = TypeVar("T")
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -30,7 +32,7 @@ class Module:
     @cached_property
     def imports(self) -> dict[str, str]:
         """What each name stands for, as a dotted path. A relative one keeps its leading dots."""
-        imports = {}
+        imports: dict[str, str] = {}
         for node in self.nodes:
             if isinstance(node, ast.Import):
                 imports |= {alias.asname or alias.name: alias.name for alias in node.names}
@@ -54,25 +56,25 @@ class Source:
         self.root = root
         self.folders, paths = _walk(root)
         self.modules = {path: Module(path, tree) for path in paths if (tree := _parse(path))}
+        self._by_parts = {
+            (path.parent if path.stem == "__init__" else path.with_suffix("")).parts: module
+            for path, module in self.modules.items()
+        }
+
+    def imported_by(self, module: Module) -> list[Module]:
+        return [found for name in module.imports.values() if (found := self.find(module, name))]
 
     def reachable(self, start: Module) -> list[Module]:
-        found = [start]
-        for module in found:
-            imported = (self.find(module, name) for name in module.imports.values())
-            found += [each for each in dict.fromkeys(imported) if each and each not in found]
-        return found
+        return closure([start], self.imported_by)
 
     def find(self, importer: Module, name: str) -> Module | None:
         """The project's own module that a dotted path is, or is an attribute of."""
-        level = len(name) - len(name.lstrip("."))
-        bases = importer.path.parents[level - 1 : level] if level else (*self._tops, importer.path.parent)
-        parts = name.lstrip(".").split(".")
-        for base in bases:
-            for place in (base.joinpath(*parts), base.joinpath(*parts[:-1])):
-                for path in (Path(f"{place}.py"), place / "__init__.py"):
-                    if path in self.modules and (level or place != base):
-                        return self.modules[path]
-        return None
+        level, parts = len(name) - len(name.lstrip(".")), tuple(name.lstrip(".").split("."))
+        beside = importer.path.parts[: -(level or 1)]
+        bases = [beside] if level else [*(top.parts for top in self._tops), beside]
+        endings = [parts, parts[:-1]] if level or len(parts) > 1 else [parts]
+        found = (self._by_parts.get(base + ending) for base in bases for ending in endings)
+        return next(filter(None, found), None)
 
     def function(self, module: Module, node: ast.expr) -> tuple[Module, Function] | None:
         """The project's own function that a name stands for."""
@@ -95,11 +97,21 @@ class Source:
         path = next(module.path.relative_to(top) for top in tops if module.path.is_relative_to(top))
         return ".".join(path.with_suffix("").parts).removesuffix(".__init__")
 
-    @property
+    @cached_property
     def _tops(self) -> tuple[Path, ...]:
         """Where replay looks for modules. `src` may be a package itself."""
         source = self.root / "src"
         return (self.root,) if source / "__init__.py" in self.modules else (source, self.root)
+
+
+def closure(start: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> list[T]:
+    """`start`, and all that can be reached from it."""
+    found = list(start)
+    seen = set(found)
+    for item in found:
+        found += [each for each in dict.fromkeys(neighbours(item)) if each not in seen]
+        seen.update(found[len(seen) :])
+    return found
 
 
 def dotted(node: ast.expr) -> str:

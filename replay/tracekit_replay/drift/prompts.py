@@ -18,6 +18,8 @@ LEAST_SHARE = 0.1
 """Of prompts that differ in every trial, how many must share an edit for it to be no coincidence."""
 MOST_CANDIDATES = 3
 MOST_DIFFS = 3
+WITHHELD = "withheld_"
+"""Begins what stands for a prompt whose text was not kept. A diff against that would give all of it away."""
 _WORD = re.compile(r"\w+\W*|\W+")
 
 Edit = tuple[str, str]
@@ -46,9 +48,8 @@ def prompt_change(before: Observed, now: Observed) -> Cause | None:
         return None
     count = len({rewrite.case_id for rewrite in edited})
     where = f" in {count} of {len(cases)} cases" if count < len(cases) else ""
-    return Cause(
-        kind="system_prompt", summary=f"the system prompt changed{where}", detail=_diffs(edited, real)
-    )
+    detail = None if any(rewrite.old.startswith(WITHHELD) for rewrite in edited) else _diffs(edited, real)
+    return Cause(kind="system_prompt", summary=f"the system prompt changed{where}", detail=detail)
 
 
 def _real_edits(rewrites: list[Rewrite], cases: int) -> set[Edit]:

@@ -84,6 +84,6 @@ def export(project: "Project", as_json: bool, run_id: str, folder: Path, with_pr
     from tracekit.nightly import history
 
     history.export(project, run_id, folder, with_prompts)
-    say(f"Wrote run {run_id} to {folder}.")
+    say(f"Wrote the run to {folder}.")
     if as_json:
         emit({"folder": folder})

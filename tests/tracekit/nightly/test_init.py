@@ -1,0 +1,182 @@
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support import AGENTS, needs_program
+from tracekit.nightly.origin import origin_of
+from tracekit_replay.project import Project
+
+PLAIN_TOOLS = [f"support_tools:{name}" for name in ("classify_intent", "lookup_customer", "route_to_queue")]
+LOOP = """
+import os, anthropic
+from .tools import refund
+from . import tools
+
+open("imported", "w")
+REGION, DEBUG, PAYMENTS = os.environ["SHOP_REGION"], os.getenv("DEBUG"), os.getenv("STRIPE_KEY")
+HANDLERS_BY_TOOL = {"issue_refund": refund}
+SCHEMAS = [{"name": "find_order", "input_schema": {}}]
+CHECKS = [tools.validate]
+PERSONA = open("texts/persona.md").read()
+
+def step(messages):
+    return anthropic.Anthropic().messages.create(model="claude-x", messages=messages)
+
+async def serve_customer(question, history=()):
+    return step([question])
+
+def main():
+    serve_customer(input())
+"""
+SHOP = {
+    "src/shop/__init__.py": "",
+    "src/shop/loop.py": LOOP,
+    "src/shop/tools.py": "def refund(order): ...\ndef find_order(number): ...\ndef validate(text): ...",
+    "src/broken.py": "def (",
+    "tests/helper.py": "def agent(text): ...",
+    "env/pyvenv.cfg": "",
+    "env/lib.py": "def agent(text): ...",
+    "prompts/system.txt": "",
+    "texts/persona.md": "",
+    "data/knowledge_base/faq.md": "",
+    "uv.lock": "",
+}
+
+
+def write(files):
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+
+
+def workflow(folder, name="tracekit"):
+    return yaml.safe_load((folder / f".github/workflows/{name}.yml").read_text())
+
+
+def triggers(folder, name="tracekit"):
+    return workflow(folder, name)[True]  # how YAML 1.1 reads `on`
+
+
+@pytest.mark.parametrize("path", sorted(AGENTS.glob("*_agent.py")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("name", ["agent", "triage"])
+def test_each_frameworks_agent_is_found_and_only_a_loop_gets_intercept(cli, folder, path, name):
+    shutil.copy(AGENTS / "support_tools.py", folder)
+    write({"bot.py": path.read_text().replace("def agent(", f"def {name}(")})
+    assert cli("init").code == 0
+    settings = Project.load().settings
+    assert (settings.agent, settings.suite.version) == (f"bot:{name}", "v1")
+    is_loop = path.stem in ("openai_loop_agent", "anthropic_loop_agent")
+    assert settings.intercept == (PLAIN_TOOLS if is_loop else [])
+
+
+def test_a_package_is_read_and_never_imported(cli, folder):
+    write(SHOP)
+    result = cli("init", "--json").json
+    settings = Project.load().settings
+    assert settings.agent == "shop.loop:serve_customer" and not Path("imported").exists()
+    assert settings.intercept == ["shop.tools:find_order", "shop.tools:refund as issue_refund"]
+    assert settings.watch == ["prompts/**", "src/**", "texts/persona.md"]
+    assert settings.knowledge == ["data/knowledge_base/**"]
+    assert result["secrets"] == ["ANTHROPIC_API_KEY", "SHOP_REGION"]
+    on = triggers(folder)
+    assert on["push"]["paths"] == on["pull_request"]["paths"]
+    assert {*settings.watch, *settings.knowledge, "golden_trajectories/**", "uv.lock"} <= {
+        *on["push"]["paths"]
+    }
+    assert "workflow_dispatch" in on and not on["schedule"][0]["cron"].startswith("0 ")
+
+
+def test_a_script_in_a_folder_is_named_by_its_path(cli):
+    write(
+        {
+            f"my bot/{name}.py": (AGENTS / f"{name}.py").read_text()
+            for name in ("openai_loop_agent", "support_tools")
+        }
+    )
+    result = cli("init", "--json").json
+    assert (result["agent"], result["intercept"]) == ("my bot/openai_loop_agent.py:agent", PLAIN_TOOLS)
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff", "# coding: utf-8\r\n"])
+def test_a_declared_agent_wins_however_its_file_was_saved(cli, start):
+    write(
+        {
+            "a.py": "def agent(text): ...",
+            "b.py": f"{start}from tracekit import agent\r\n@agent\r\ndef zoë(a, b): ...",
+        }
+    )
+    assert cli("init", "--json").json["agent"] == "b:zoë"
+
+
+def test_between_two_likely_agents_it_does_not_guess(cli):
+    write({"a.py": "def agent(text): ...", "b.py": "def agent(text): ..."})
+    assert "It could be a:agent, b:agent" in cli("init").stdout
+    assert Project.load().agent is None
+
+
+def test_a_graphs_node_and_a_builder_are_not_the_agent(cli):
+    source = "from langchain.agents import create_agent\ndef agent(state): llm.invoke(state)\n"
+    write({"graph.py": source + "def support_agent(model): return create_agent(model)"})
+    assert "Write a function from the input to the answer" in cli("init").stdout
+
+
+def test_nothing_is_overwritten_and_existing_settings_shape_the_workflow(cli, folder):
+    settings = 'agent = "node bot.js"\nwatch = ["lib"]\n[judge]\nmodel = "m"\napi_key_env = "JUDGE_KEY"'
+    write({"tracekit.toml": settings, "lib/bot.js": ""})
+    assert cli("init", "--json").json["secrets"] == ["JUDGE_KEY"]
+    assert "lib/**" in triggers(folder)["push"]["paths"]
+    write({".github/workflows/tracekit.yml": "mine"})
+    assert cli("init", "--json").json["written"] == []
+    assert (Path("tracekit.toml").read_text(), workflow(folder)) == (settings, "mine")
+
+
+def test_a_project_inside_a_repository_gets_its_workflow_at_the_top(cli, folder, monkeypatch):
+    write({".git/HEAD": "", "bots/help/app.py": "def agent(text): ..."})
+    monkeypatch.chdir("bots/help")
+    cli("init")
+    assert workflow(folder, "tracekit-bots-help")["defaults"]["run"]["working-directory"] == "bots/help"
+    assert "bots/help/*.py" in triggers(folder, "tracekit-bots-help")["push"]["paths"]
+
+
+GIT = {"vcs_info": {"vcs": "git", "commit_id": "abc"}}
+
+
+@pytest.mark.parametrize(
+    ("record", "extras", "requirement", "needs_edit"),
+    [
+        ({"url": "https://git.example/t.git", **GIT}, [], "git+https://git.example/t.git@abc", False),
+        ({"url": "https://me:p@ss@git.example/t.git", **GIT}, [], "git+https://git.example/t.git@abc", True),
+        ({"url": "ssh://git@git.example/t.git", **GIT}, [], "git+ssh://git@git.example/t.git@abc", True),
+        ({"url": "file:///opt/t", **GIT}, [], "git+file:///opt/t@abc", True),
+        (
+            {"url": "https://x.example/t.whl?token=1"},
+            ["crewai"],
+            "tracekit-agents[crewai] @ https://x.example/t.whl",
+            True,
+        ),
+        ({"url": "file:///opt/my%20kit"}, [], "/opt/my kit", True),
+        ({"url": "file:///repository/vendor/t"}, ["crewai"], "./vendor/t[crewai]", False),
+        (None, [], "./path/to/tracekit", True),
+    ],
+)
+def test_the_runner_installs_this_tracekit_without_credentials(record, extras, requirement, needs_edit):
+    origin = origin_of(record and json.dumps(record), Path("/repository"), extras)
+    assert (origin.requirement, bool(origin.to_edit)) == (requirement, needs_edit)
+
+
+@needs_program("actionlint")
+@pytest.mark.parametrize(
+    "files", [{}, SHOP, {"tracekit.toml": 'store = "s3://b/p"\n[suites."it\'s on"]', "poetry.lock": ""}]
+)
+def test_the_workflow_passes_actionlint_and_no_script_holds_an_expression(cli, folder, files):
+    write(files)
+    [*_, path] = cli("init", "--json").json["written"]
+    checked = subprocess.run(["actionlint", path], capture_output=True, text=True)
+    assert checked.returncode == 0, checked.stdout
+    jobs = yaml.safe_load(Path(path).read_text())["jobs"]
+    assert not any("${{" in step.get("run", "") for job in jobs.values() for step in job["steps"])
+    assert "permissions" not in jobs["replay"]
