@@ -1,20 +1,27 @@
 """Where OTLP requests wait, masked and fsynced, until the store has committed them.
 
-A file holds the requests of one write, each behind a header with its signal, length and checksum. It gets its
-name, `<time>-<random>-<spans>.otlp`, only once it is whole, so writers need no lock.
+A file gets its name, `<time>-<random>.otlp`, only once it is whole, so writers need no lock. One that its
+writer may append to is `.open` instead, until a drainer renames it.
 """
 
 import fcntl
 import logging
 import os
-import struct
 import time
-import zlib
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from tracekit_collectors.inbox_file import (
+    REQUESTS_START,
+    Entry,
+    Extent,
+    pack_entries,
+    pack_extent,
+    unpack_extent,
+    unpack_requests,
+)
 from tracekit_collectors.location import DEFAULT_STORE
 from tracekit_collectors.masking import Masker
 from tracekit_collectors.signals import Signal, read_request, record_lists
@@ -23,19 +30,9 @@ __all__ = ["Backlog", "Entry", "Inbox", "Signal", "create_store_folder"]
 
 log = logging.getLogger(__name__)
 
-_HEADER = struct.Struct("<cII")
-_SIGNALS: dict[bytes, Signal] = {b"t": "traces", b"l": "logs"}
-_END = b"end"  # else a file cut between two requests would look whole
-_WHOLE, _PARTIAL = ".otlp", ".partial"
+_WHOLE, _OPEN, _PARTIAL = ".otlp", ".open", ".partial"
+_APPEND_UP_TO = 2**20
 _ABANDONED_AFTER_S = 3600
-
-
-class Entry(NamedTuple):
-    """A request that is masked and ready to be written."""
-
-    signal: Signal
-    payload: bytes
-    spans: int
 
 
 class Backlog(NamedTuple):
@@ -59,6 +56,7 @@ class Inbox:
     def __init__(self, store_folder: Path, masker: Masker | None = None) -> None:
         self.folder = store_folder / "inbox"
         self.masker = masker or Masker()
+        self._open_file: tuple[Path, Extent] | None = None
 
     def put(self, payload: bytes, signal: Signal = "traces") -> None:
         spans = sum(map(len, record_lists(read_request(payload, signal)))) if signal == "traces" else 0
@@ -66,23 +64,19 @@ class Inbox:
 
     def write(self, entries: Sequence[Entry]) -> None:
         """All or none. When this returns, they survive a power cut."""
-        self.create()
-        name = f"{time.time_ns():020}-{os.urandom(6).hex()}-{sum(entry.spans for entry in entries)}"
-        partial = self.folder / (name + _PARTIAL)
-        try:
-            with open(partial, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-                for signal, payload, _ in entries:
-                    code = signal[0].encode()
-                    file.write(_HEADER.pack(code, len(payload), _checksum(code, payload)))
-                    file.write(payload)
-                file.write(_END)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.rename(self.folder / (name + _WHOLE))
-        except BaseException:
-            partial.unlink(missing_ok=True)
-            raise
-        _sync_folder(self.folder)
+        self._new_file(entries, _WHOLE)
+
+    def append(self, entries: Sequence[Entry]) -> None:
+        """As `write`, at a third of the cost, for a steady stream from one thread at a time."""
+        current, self._open_file = self._open_file, None
+        if current and current[1].size < _APPEND_UP_TO:
+            path, extent = current
+            with suppress(FileNotFoundError):
+                _extend(path, extent, entries)
+                path.stat()  # if a drainer took it meanwhile, it may have read too early
+                self._open_file = path, extent.after(entries)
+                return
+        self._open_file = self._new_file(entries, _OPEN), Extent().after(entries)
 
     def create(self) -> None:
         if not self.folder.is_dir():
@@ -109,7 +103,7 @@ class Inbox:
                 if among is not None and name not in among:
                     continue
                 content = (self.folder / name).read_bytes()
-                intact, claimed[self.folder / name] = _unpack(content)
+                intact, claimed[self.folder / name] = unpack_requests(content)
                 requests += intact
                 size += len(content)
                 if requests and size >= max_bytes:
@@ -123,27 +117,44 @@ class Inbox:
             self._remove_abandoned()
 
     def waiting(self) -> list[str]:
-        """The names of the files, oldest first."""
+        """The names of the files, oldest first. Nothing is appended to them from now on."""
+        for path in list(map(Path, self._files(_OPEN))):
+            with suppress(FileNotFoundError):  # another drainer was first
+                path.rename(path.with_suffix(_WHOLE))
         return sorted(file.name for file in self._files(_WHOLE))
 
     def is_empty(self) -> bool:
-        return not any(self._files(_WHOLE))
+        return not any(self._files(_WHOLE, _OPEN))
 
     def backlog(self) -> Backlog:
         spans = size = 0
-        for file in self._files(_WHOLE):
-            with suppress(FileNotFoundError, ValueError):  # drained meanwhile, or renamed by hand
-                size += file.stat().st_size
-                spans += int(file.name.removesuffix(_WHOLE).rpartition("-")[2])
+        for file in self._files(_WHOLE, _OPEN):
+            with suppress(FileNotFoundError), _opened(file) as descriptor:  # drained meanwhile
+                extent = unpack_extent(os.read(descriptor, REQUESTS_START)) or Extent(file.stat().st_size)
+                size += extent.size
+                spans += extent.spans
         return Backlog(spans, size)
 
     def damaged(self) -> list[Path]:
         """The files that were set aside."""
         return sorted(self.folder.glob(f"damaged/*{_WHOLE}"))
 
-    def _files(self, suffix: str) -> Iterator[os.DirEntry[str]]:
+    def _new_file(self, entries: Sequence[Entry], suffix: str) -> Path:
+        self.create()
+        partial = self.folder / f"{time.time_ns():020}-{os.urandom(6).hex()}{_PARTIAL}"
+        try:
+            partial.touch(0o600, exist_ok=False)
+            _extend(partial, Extent(), entries)
+            path = partial.rename(partial.with_suffix(suffix))
+        except BaseException:
+            partial.unlink(missing_ok=True)
+            raise
+        _sync_folder(self.folder)
+        return path
+
+    def _files(self, *suffixes: str) -> Iterator[os.DirEntry[str]]:
         with suppress(FileNotFoundError), os.scandir(self.folder) as files:
-            yield from (file for file in files if file.name.endswith(suffix))
+            yield from (file for file in files if file.name.endswith(suffixes))
 
     @contextmanager
     def _lock(self) -> Iterator[None]:
@@ -169,28 +180,18 @@ class Inbox:
                     Path(file).unlink()
 
 
-def _unpack(content: bytes) -> tuple[list[tuple[Signal, bytes]], bool]:
-    """The intact requests in a file, and whether they are all that it holds."""
-    requests: list[tuple[Signal, bytes]] = []
-    offset, whole = 0, True
-    while offset + _HEADER.size <= len(content):
-        code, length, checksum = _HEADER.unpack_from(content, offset)
-        offset += _HEADER.size + length
-        payload = content[offset - length : offset]
-        if code in _SIGNALS and len(payload) == length and _checksum(code, payload) == checksum:
-            requests.append((_SIGNALS[code], payload))
-        else:
-            whole = False
-    return requests, whole and content[offset:] == _END
-
-
-def _checksum(code: bytes, payload: bytes) -> int:
-    return zlib.crc32(payload, zlib.crc32(code))
+def _extend(path: Path, extent: Extent, entries: Sequence[Entry]) -> None:
+    with path.open("r+b") as file:
+        file.seek(extent.size)
+        file.writelines(pack_entries(entries))
+        file.flush()
+        os.pwrite(file.fileno(), pack_extent(extent.after(entries)), 0)
+        os.fsync(file.fileno())
 
 
 @contextmanager
-def _opened(folder: Path) -> Iterator[int]:
-    descriptor = os.open(folder, os.O_RDONLY)
+def _opened(path: os.PathLike[str]) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         yield descriptor
     finally:

@@ -45,6 +45,9 @@ class RemoteStore:
         if rejection := ExportTraceServiceResponse.FromString(reply).partial_success.error_message:
             raise TracekitError(f"{self.location} stored only a part: {rejection}.")
 
+    def require_writable(self) -> None:
+        self._call("require_writable", "write")
+
     def drain(self) -> None:
         """The collector does that before each read."""
 

@@ -58,6 +58,35 @@ def test_writers_and_drainers_at_once_lose_and_double_nothing(inbox):
     assert sorted(drained) == sorted(payloads)
 
 
+def test_appends_share_a_file_until_a_drainer_takes_it(inbox):
+    entries = [Entry("traces", b"%d" % number, 2) for number in range(3)]
+    inbox.append(entries[:1])
+    inbox.append(entries[1:2])
+    assert len(list(inbox.folder.iterdir())) == 1
+    assert inbox.backlog().spans == 4
+    with inbox.claim(ALL) as requests:
+        inbox.append(entries[2:])
+    assert (requests, drain(inbox)) == ([("traces", b"0"), ("traces", b"1")], [("traces", b"2")])
+
+
+def test_an_append_that_races_with_a_drain_is_not_lost(inbox):
+    payloads, drained = {b"%d" % number for number in range(200)}, set()
+    with ThreadPoolExecutor(1) as pool:
+        appends = [pool.submit(inbox.append, [Entry("traces", payload, 1)]) for payload in payloads]
+        while not (appends[-1].done() and inbox.is_empty()):
+            drained.update(payload for _, payload in drain(inbox))
+    assert (drained, inbox.damaged()) == (payloads, [])
+
+
+def test_an_append_that_was_cut_short_is_no_damage(inbox):
+    inbox.append([Entry("traces", b"first", 1)])
+    [file] = inbox.folder.iterdir()
+    before = file.read_bytes()
+    inbox.append([Entry("traces", b"second", 1)])
+    file.write_bytes(before + file.read_bytes()[len(before) : -1])
+    assert (drain(inbox), inbox.damaged()) == ([("traces", b"first")], [])
+
+
 def test_nothing_unmasked_or_undecodable_is_written(inbox):
     with pytest.raises(TracekitError):
         inbox.put(b"\xff")
@@ -79,7 +108,7 @@ def test_a_damaged_file_is_set_aside_and_its_intact_requests_kept(tmp_path_facto
 
     kept = {payload for _, payload in drain(inbox)}
     assert kept <= {b"first", b"second"}
-    assert (b"first" in kept) == (at >= second_starts)
+    assert b"first" in kept or at < second_starts
     assert inbox.is_empty()
     assert [path.name for path in inbox.damaged()] == [file.name]
 

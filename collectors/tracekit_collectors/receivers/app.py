@@ -19,7 +19,7 @@ from tracekit_collectors.settings import MIB
 from tracekit_collectors.tokens import Right
 
 _READING = ("sql", "query", "known", "trajectories", "spans", "read_file", "list_files")
-_WRITING = ("tag", "write_file")
+_WRITING = ("require_writable", "tag", "write_file")
 
 
 def create_app(collector: Collector, routes: Sequence[BaseRoute] = ()) -> Starlette:

@@ -115,7 +115,7 @@ def _commit_group(inbox: Inbox, exports: Sequence[Export]) -> list[Receipt | Ref
         if size >= _GROUP_SIZE:
             break
     if entries:
-        inbox.write(entries)
+        inbox.append(entries)
     return outcomes
 
 

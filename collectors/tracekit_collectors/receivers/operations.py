@@ -60,6 +60,11 @@ class Operations:
         return _json(self.source.store.list_files(folder))
 
     @validate_call
+    def require_writable(self) -> bytes:
+        self.source.store.require_writable()
+        return _json(None)
+
+    @validate_call
     def tag(self, trace_id: str, tags: list[str]) -> bytes:
         self.source.store.tag(trace_id, tags)
         return _json(None)

@@ -16,6 +16,7 @@ from tracekit_collectors.location import inbox_home
 from tracekit_collectors.receivers.access import Access
 from tracekit_collectors.receivers.app import create_app
 from tracekit_collectors.receivers.collector import Collector
+from tracekit_collectors.receivers.http_protocol import BoundedHttp
 from tracekit_collectors.receivers.otlp_grpc import grpc_server
 from tracekit_collectors.receivers.source import Source
 from tracekit_collectors.settings import CollectorSettings
@@ -94,7 +95,7 @@ def _http_config(collector: Collector, listening: Listening, routes: Sequence[Ba
         raise TracekitError("--tls-key needs --tls-cert.")
     config = uvicorn.Config(
         create_app(collector, routes),
-        http="h11",  # httptools puts no bound on the headers that a stranger sends
+        http=BoundedHttp,
         ws="none",
         lifespan="off",
         log_config=None,

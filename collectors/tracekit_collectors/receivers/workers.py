@@ -47,6 +47,10 @@ class Bounds:
     memory_at_rest: float = float("inf")
     """A process that keeps more than this after a job is replaced, so that memory stays flat."""
 
+    @property
+    def need_watching(self) -> bool:
+        return min(self.seconds, self.memory) < float("inf")
+
 
 class Workers(Generic[Context]):
     """Up to `size` warm processes, started when needed and ended when idle. Each has a copy of `context`."""
@@ -101,7 +105,7 @@ class _Worker:
         try:
             usage = psutil.Process(process.pid)
             pipe.send(task)
-            while not pipe.poll(_WATCH_EVERY_S):
+            while not pipe.poll(_WATCH_EVERY_S if bounds.need_watching else None):
                 if usage.memory_info().rss > bounds.memory:
                     raise OutOfMemory
                 if time.monotonic() > deadline:

@@ -1,12 +1,12 @@
 """A store in a folder or on S3."""
 
 import time
+import uuid
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake.exceptions import DeltaError
@@ -16,7 +16,6 @@ from tracekit_collectors.inbox import Inbox
 from tracekit_collectors.masking import Masker
 from tracekit_collectors.signals import Signal
 from tracekit_collectors.spans import Span
-from tracekit_collectors.store import sql as sql_engine
 from tracekit_collectors.store.compaction import LAYOUTS, compact, sweep
 from tracekit_collectors.store.place import Place
 from tracekit_collectors.store.span_table import SPANS, Telemetry
@@ -24,6 +23,9 @@ from tracekit_collectors.store.table import Table
 from tracekit_collectors.store.trace_table import TRAJECTORIES, current_rows, find_spans, read_trajectories
 from tracekit_collectors.trajectory import Trajectory
 from tracekit_collectors.views import View
+
+if TYPE_CHECKING:
+    import duckdb
 
 _BATCH_BYTES = 12 * 2**20
 _COMPACT_AT = 16
@@ -42,6 +44,14 @@ class Store:
         if self.place.is_local:
             self.place.check_format()
         self.inbox.put(payload, signal)
+
+    def require_writable(self) -> None:
+        """Raises now what saving would raise later, at the cost of one empty file."""
+        with self.writing():
+            probe = self.place.path(f".{uuid.uuid4().hex}.probe")
+            with self.place.writing(probe):
+                pass
+            self.place.filesystem.delete_file(probe)
 
     def drain(self) -> None:
         with self._explained():
@@ -94,8 +104,10 @@ class Store:
             rows = self._find_spans({trace_id for trace_id, _ in asked}, ["trace_id", "span_id", "is_log"])
         return asked & {(row["trace_id"], row["span_id"]) for row in rows.to_pylist() if not row["is_log"]}
 
-    def connect(self, views: Sequence[View] = ()) -> duckdb.DuckDBPyConnection:
+    def connect(self, views: Sequence[View] = ()) -> "duckdb.DuckDBPyConnection":
         """The views show the store as it is now, for as long as the connection or a relation of it lives."""
+        from tracekit_collectors.store import sql as sql_engine  # a process that only drains needs no DuckDB
+
         with self.reading():
             connection = sql_engine.connect(self.place, views)
             weakref.finalize(connection, self.place.lease("reader").close)
@@ -105,6 +117,8 @@ class Store:
         self, sql: str, parameters: Sequence[Any] = (), *, views: Sequence[View] = (), confined: bool = False
     ) -> pa.Table:
         """`confined` allows one SELECT, which reaches no file, network or setting, within time and rows."""
+        from tracekit_collectors.store import sql as sql_engine
+
         with self.reading():
             return sql_engine.query(self.place, sql, parameters, views, confined)
 

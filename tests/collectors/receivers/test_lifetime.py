@@ -123,7 +123,10 @@ def test_tokens_and_tls(folder, monkeypatch):
         assert count(remote, "traces") == 2
         with pytest.raises(TracekitError, match="TRACEKIT_WRITE_TOKEN"):
             remote.tag(trace_id, ["golden"])
+        with pytest.raises(TracekitError, match="TRACEKIT_WRITE_TOKEN"):
+            remote.require_writable()
         monkeypatch.setenv("TRACEKIT_WRITE_TOKEN", TOKENS["TRACEKIT_WRITE_TOKEN"])
+        remote.require_writable()
         remote.tag(trace_id, ["golden"])
         assert "0123456789" not in collector.log()
 

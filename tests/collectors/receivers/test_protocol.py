@@ -3,8 +3,10 @@
 import gzip
 import json
 import shutil
+import socket
 import subprocess
 import uuid
+from contextlib import suppress
 
 import grpc
 import pytest
@@ -34,6 +36,25 @@ def name():
 
 def stored(collector, name):
     return [row["attributes"] for row in collector.sql(f"SELECT attributes FROM spans WHERE name = '{name}'")]
+
+
+def test_a_request_that_offers_an_upgrade_is_stored(collector, name):
+    offer = {"connection": "Upgrade, HTTP2-Settings", "upgrade": "h2c", "http2-settings": "AAEAAEAA"}
+    for number in range(2):
+        assert collector.send(span_request({"n": number}, name=name), **offer).status_code == 200
+    assert len(stored(collector, name)) == 2
+
+
+@pytest.mark.parametrize(
+    "start", [b"x-long: ", b"transfer-encoding: chunked\r\n\r\n0\r\nx-long: "], ids=["header", "trailer"]
+)
+def test_an_endless_header_is_cut_off(collector, start):
+    url = collector.client.base_url
+    head = b"POST /v1/traces HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/x-protobuf\r\n"
+    with socket.create_connection((url.host, url.port), timeout=30) as connection:
+        with suppress(ConnectionError):
+            connection.sendall(head + start + b"a" * 100_000)
+        assert connection.recv(100).startswith(b"HTTP/1.1 400")
 
 
 def http_exporters(collector, compression):

@@ -180,7 +180,8 @@ def test_a_later_tag_survives_late_spans_and_a_rebuild(store):
 def test_a_newer_format_is_refused(store):
     commit(store, agent_run(1))
     (store.place.home / "format.json").write_text('{"version": 2}')
-    for use in (lambda: store.query("FROM spans"), lambda: store.add(request(agent_run(2))), store.upkeep):
+    uses = [lambda: store.query("FROM spans"), lambda: store.add(request(agent_run(2)))]
+    for use in (*uses, store.upkeep, store.require_writable):
         with pytest.raises(TracekitError, match="Upgrade tracekit"):
             use()
 

@@ -26,8 +26,9 @@ def command(project: "Project", as_json: bool, allow_host: tuple[str, ...], **ad
 
     Tokens come from TRACEKIT_SEND_TOKEN, TRACEKIT_READ_TOKEN and TRACEKIT_WRITE_TOKEN.
     """
-    import asyncio
     import logging
+
+    import uvloop
 
     from tracekit.web.routes import page_routes
     from tracekit_collectors.receivers.server import Listening, serve
@@ -47,4 +48,4 @@ def command(project: "Project", as_json: bool, allow_host: tuple[str, ...], **ad
     settings = settings.model_copy(update={"allowed_hosts": [*settings.allowed_hosts, *allow_host]})
     masker = project.settings.masking.masker()
     source = Source(project.store_location, masker, project.views, project.golden_sources)
-    asyncio.run(serve(source, settings, Listening(**address), announce, page_routes(project)))
+    uvloop.run(serve(source, settings, Listening(**address), announce, page_routes(project)))
