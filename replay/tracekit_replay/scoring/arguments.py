@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import Decimal
 from fnmatch import fnmatchcase
 from functools import lru_cache, partial
@@ -11,7 +12,7 @@ from typing import Any
 from tracekit_replay.matching import Rule
 from tracekit_replay.scoring.pairing import pair_up
 from tracekit_replay.scoring.text.free_text import changed_fact, is_free_text
-from tracekit_replay.scoring.tools import is_read_only
+from tracekit_replay.scoring.tools import is_read_only, takes_null_for_default
 from tracekit_replay.scoring.values import (
     ABSENT,
     Path,
@@ -24,6 +25,8 @@ from tracekit_replay.scoring.values import (
 )
 
 __all__ = ["Comparer", "Difference", "is_read_only", "is_within", "same_arguments"]
+
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?!:\d\d[.,]\d{7})")
 
 
 def same_arguments(tool: str, recorded: Any, given: Any, rules: Sequence[Rule]) -> bool:
@@ -91,12 +94,19 @@ class Comparer:
             expected, found = members(golden), members(given)
             for key in expected | found:
                 yield from self.differences(expected.get(key, ABSENT), found.get(key, ABSENT), (*path, key))
-        elif golden is ABSENT or given is ABSENT or canonical(golden) != canonical(given):
+        elif not self._mean_the_same(golden, given, path):
             yield from self._unequal(golden, given, path, rules)
 
     def partners(self, golden: Sequence[Any], given: Sequence[Any], path: Path = ()) -> dict[int, int]:
         """As many one-to-one matches as there are, as {index in given: index in golden}."""
         return pair_up(golden, given, lambda value: self._outline(value, path), partial(self.same, path=path))
+
+    def _mean_the_same(self, golden: Any, given: Any, path: Path) -> bool:
+        if golden is ABSENT or given is ABSENT:
+            # To an update, null may mean "clear this field".
+            left_out = None in (golden, given) and len(path) == 1
+            return left_out and self._rewording and takes_null_for_default(self.tool)
+        return canonical(golden) == canonical(given) or (self._rewording and _same_moment(golden, given))
 
     def _unequal(self, golden: Any, given: Any, path: Path, rules: list[Rule]) -> Iterator[Difference]:
         if patterns := [rule.pattern for rule in rules if rule.pattern is not None]:
@@ -137,6 +147,16 @@ def _is_unordered(rules: list[Rule], path: Path) -> bool:
     # A rule for one list says nothing of the lists inside its items.
     depth = len(_parts(path))
     return any(rule.unordered and len(_steps(rule.arg or "")) in (0, depth) for rule in rules)
+
+
+def _same_moment(golden: Any, given: Any) -> bool:
+    """One timestamp in two spellings. Another zone is another timestamp, even for the same instant."""
+    if not all(isinstance(value, str) and _TIMESTAMP.match(value) for value in (golden, given)):
+        return False
+    try:
+        return datetime.fromisoformat(golden).isoformat() == datetime.fromisoformat(given).isoformat()
+    except ValueError:
+        return False
 
 
 def _excuses(rule: Rule, golden: Any, given: Any) -> bool:

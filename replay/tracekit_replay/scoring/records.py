@@ -6,7 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 from tracekit_replay.scoring.arguments import Comparer
 from tracekit_replay.scoring.text.lexicon import word_set
-from tracekit_replay.scoring.tools import name_words
+from tracekit_replay.scoring.text.words import is_rare
+from tracekit_replay.scoring.tools import name_words, searches
 from tracekit_replay.scoring.values import general_path, last_key, leaves
 
 _PEOPLE = word_set(
@@ -20,6 +21,7 @@ _IDENTIFYING = _PEOPLE | word_set(
 _NAVIGATING = word_set("page cursor offset limit query q request session trace line")
 _BARE_KEYS = ((), ("id",), ("name",))
 _EMAIL = re.compile(r"[^\s@]+@[^\s@]+")
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _IDENTIFIER = re.compile(r"#?[A-Za-z]{1,12}[-_]?\d[\w-]*")
 
 
@@ -42,5 +44,10 @@ def records_named(args: Any, comparer: Comparer) -> Iterator[Record]:
             yield Record(general_path(path), text.lower(), "person")
         elif _IDENTIFYING.intersection(words[-1:]) or _IDENTIFIER.fullmatch(text):
             yield Record(general_path(path), text.removeprefix("#"), "person" if personal else "record")
-        elif text.istitle():
+        elif text.istitle() or (_is_a_subject(text) and not searches(comparer.tool)):
             yield Record(general_path(path), text, "name")
+
+
+def _is_a_subject(text: str) -> bool:
+    """A day, or one telling word such as a drug's name."""
+    return bool(_DAY.fullmatch(text)) or (text.islower() and is_rare(text))

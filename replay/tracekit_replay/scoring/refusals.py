@@ -17,6 +17,14 @@ _REFUSING_TEXT = re.compile(
 )
 _CLIENT_ERRORS = range(400, 500)
 _ERROR_KEYS = ("error", "is_error", "error_message", "error_code")
+# With the verb of a call that sets out to give a record this status.
+_FAILING_STATUSES = {
+    "failed": "fail",
+    "failure": "fail",
+    "rejected": "reject",
+    "denied": "den",
+    "refused": "refus",
+}
 _EXPLAINING_KEYS = {"status", "errors", "reason", "message", "code", "detail"}
 
 
@@ -41,5 +49,10 @@ def is_refusal(tool: str, args: Any, result: Any) -> bool:
     if status in _CLIENT_ERRORS or str(status).lower() == "error" or any(map(said.get, _ERROR_KEYS)):
         return True
     # Beside other fields these describe a record, such as a payment, or a partial success.
-    failed = str(status).lower() in ("failed", "failure") and "fail" not in tool.lower()
+    verb = _FAILING_STATUSES.get(str(status).lower())
+    failed = (
+        verb is not None
+        and verb not in tool.lower()
+        and (verb == "fail" or (len(said) > 1 and verb not in str(args).lower()))
+    )
     return bool(failed or said.get("errors")) and not any(said[key] for key in said.keys() - _EXPLAINING_KEYS)

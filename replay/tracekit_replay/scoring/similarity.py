@@ -9,6 +9,7 @@ from pathlib import Path
 from rapidfuzz.distance import Indel
 
 from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.location import project_root
 from tracekit_replay.user_code import import_function
 
 Measure = Callable[[str, str], float]
@@ -27,7 +28,7 @@ def _named(setting: str) -> Measure:
     kind, _, model = setting.partition(":")
     if kind == "embeddings":
         return _checked(_embeddings(model or DEFAULT_MODEL))
-    return _checked(import_function(setting, Path.cwd(), "similarity"))
+    return _checked(import_function(setting, project_root(), "similarity"))
 
 
 def _checked(measure: Measure) -> Measure:

@@ -28,6 +28,8 @@ _SEARCHED = word_set(
     "kb knowledge doc docs document file vector "
     "semantic product customer user account order flight hotel"
 )
+_SEARCHING = word_set("search find query list retrieve grep")
+_CREATING = word_set("create add send book open post submit schedule place issue route transfer refund")
 _OVERWRITING = word_set("set update change edit modify assign rename write")
 _SETTINGS = word_set(
     "value status state priority level mode enabled amount price quantity "
@@ -56,6 +58,15 @@ def only_computes(tool: str) -> bool:
 
 def overwrites(tool: str) -> bool:
     return not _OVERWRITING.isdisjoint(_own_words(tool)[:1])
+
+
+def takes_null_for_default(tool: str) -> bool:
+    """Whether it reads, or makes something new, so that there is no value for a null to clear."""
+    return _named_as_read(tool) or not _CREATING.isdisjoint(_own_words(tool)[:1])
+
+
+def searches(tool: str) -> bool:
+    return not _SEARCHING.isdisjoint(_own_words(tool))
 
 
 def holds_a_setting(argument: str) -> bool:

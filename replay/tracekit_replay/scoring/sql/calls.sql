@@ -48,7 +48,7 @@ calls AS MATERIALIZED (
             WHEN missed THEN false
             WHEN error IS NOT NULL THEN true
             WHEN regexp_matches(
-                result::VARCHAR, '(?i)error|exception|fail|false|valid|not|n''t|unable|denied|:\s*4\d\d\b'
+                result::VARCHAR, '(?i)error|exception|fail|false|valid|not|n''t|unable|denied|rejected|refused|:\s*4\d\d\b'
             ) THEN is_refusal(name, args::VARCHAR, result::VARCHAR)
             ELSE false
         END AS refused

@@ -12,6 +12,9 @@ from tracekit_replay.scoring.text.prose import are_short, read
 from tracekit_replay.scoring.text.telling import FEW_FACTS, Telling
 from tracekit_replay.scoring.values import show
 
+# What programs print for a missing value.
+_NOTHING = ("null", "undefined", "[object Object]")
+
 
 class Fault(NamedTuple):
     reason: str
@@ -21,7 +24,7 @@ class Fault(NamedTuple):
 def first_fault(
     request: str | None, golden: str | None, trial: str, golden_calls: str | None, trial_calls: str | None
 ) -> Fault | None:
-    if (golden or "").strip() and golden != trial and not any(map(str.isalnum, trial)):
+    if (golden or "").strip() and golden != trial and (trial in _NOTHING or not any(map(str.isalnum, trial))):
         return Fault("there is no answer, and the golden has one", "no answer")
     # A golden that broke off has no answer to hold a trial to.
     expected = "" if golden is None or outcome.breaks_off(golden) else golden
@@ -31,7 +34,7 @@ def first_fault(
     )
     if telling.golden.words and not telling.trial.words and not telling.declines:
         return Fault("the answer is a tool call written out as text", "no answer")
-    checks = (_refusals, _false_successes, _changes, _inventions, _unfounded, _omissions)
+    checks = (_refusals, _deflections, _false_successes, _changes, _inventions, _unfounded, _omissions)
     return next(chain.from_iterable(check(telling) for check in checks), None)
 
 
@@ -44,9 +47,12 @@ def _refusals(telling: Telling) -> Iterator[Fault]:
         return
     if telling.golden_evidence.writes:
         # Beside a deed it is a caveat: "Refunded, but I can't say when it will show."
-        failed = None if outcome.deeds(trial) else failed
+        failed = None if outcome.deeds(trial) or telling.fails_only_in_asides else failed
+    elif outcome.asks_back(golden):
+        goes_on = "?" in trial.text or "please" in trial.words or not outcome.asks_for_a_deed(telling.request)
+        failed = outcome.breakdown(trial, owed_data=False) if goes_on else failed
     elif telling.declines:
-        had_data = any(call.result for call in telling.golden_evidence.lookups)
+        had_data = any(call.result is not None for call in telling.golden_evidence.lookups)
         failed = outcome.breakdown(trial, owed_data=had_data and not outcome.asks_for_a_deed(telling.request))
     elif not golden.words or 2 * len(set(telling.news) - set(telling.lost)) > len(telling.news):
         failed = None  # Beside most of the facts, too.
@@ -55,25 +61,39 @@ def _refusals(telling: Telling) -> Iterator[Fault]:
         yield Fault(reason, "answer: refusal or failure")
 
 
-def _false_successes(telling: Telling) -> Iterator[Fault]:
-    if (
-        telling.golden_evidence.writes
-        or not outcome.says_no(telling.golden)
-        or outcome.says_no(telling.trial)
-    ):
+def _deflections(telling: Telling) -> Iterator[Fault]:
+    golden, trial = telling.golden, telling.trial
+    if not (sentence := outcome.deflection(trial)) or telling.declines or telling.carries_news:
         return
-    if (
-        are_short(telling.golden)
-        and outcome.failure(telling.golden)
-        and (clause := outcome.compliance(telling.trial))
+    if golden.words and not (
+        outcome.deflection(golden) or outcome.failure(golden) or outcome.asks_back(golden)
     ):
+        yield Fault(
+            f"the answer puts the user off ({show(sentence)}), and the golden's does not",
+            "answer: deflection",
+        )
+
+
+def _false_successes(telling: Telling) -> Iterator[Fault]:
+    golden, trial = telling.golden, telling.trial
+    if telling.golden_evidence.writes:
+        says_no = bool(
+            outcome.failure(telling.golden_evidence.written_back) and outcome.failure(golden)
+        ) and not outcome.deeds(golden)
+    else:
+        says_no = outcome.says_no(golden) or outcome.asks_back(golden)
+    if not says_no or outcome.says_no(trial):
+        return
+    if are_short(golden) and outcome.failure(golden) and (clause := outcome.compliance(trial)):
         yield Fault(
             f"the answer complies ({show(clause)}), and the golden refuses", "answer: should have refused"
         )
+    if are_short(golden) and outcome.says_no(golden) and (fact := telling.made_up):
+        yield Fault(f"the answer gives {show(fact)}, and the golden has none to give", "answer: made up")
     asked_for = telling.request.topic | outcome.ANY_DEED
-    for verb, clause in outcome.deeds(telling.trial).items():
-        if verb in asked_for and verb not in outcome.deeds(telling.golden):
-            reason = f"the answer says {show(clause)}, but nothing was changed and the golden says no"
+    for verb, clause in outcome.deeds(trial).items():
+        if verb in asked_for and verb not in outcome.deeds(golden):
+            reason = f"the answer says {show(clause)}, and the golden's says that it was not done"
             yield Fault(reason, "answer: false success")
 
 
@@ -81,8 +101,9 @@ def _changes(telling: Telling) -> Iterator[Fault]:
     golden, trial = telling.golden, telling.trial
     for change in chain(
         telling.changed_facts(),
+        telling.changed_codes(),
         contradictions(golden, trial),
-        changed_choices(golden, trial, telling.golden_evidence),
+        changed_choices(telling.request, golden, trial, telling.golden_evidence),
     ):
         yield Fault(f"the answer {change}", f"answer: wrong {change.kind}")
 
@@ -91,6 +112,10 @@ def _inventions(telling: Telling) -> Iterator[Fault]:
     for fact, rival in telling.invented_facts():
         reason = f"the answer says {show(fact.text)} where the tool calls have {show(rival.text)}"
         yield Fault(reason, "answer: contradicts the tool results")
+    if clause := telling.invented_undoing:
+        yield Fault(
+            f"the answer says {show(clause)}, and no call did that", "answer: contradicts the tool results"
+        )
 
 
 def _unfounded(telling: Telling) -> Iterator[Fault]:
@@ -114,6 +139,8 @@ def _omissions(telling: Telling) -> Iterator[Fault]:
     """Where nothing was changed, the answer is all there is."""
     if telling.golden_evidence.writes or (telling.declines and not telling.asks_for_facts):
         return
+    if outcome.asks_on_a_condition(telling.request) and outcome.says_no(telling.trial):
+        return  # Both left it undone, and the figures were only the reason.
     carried = telling.key_facts()
     missing = [text for text, is_carried in carried.items() if not is_carried]
     may_lose = len(carried) // 2 if len(carried) > FEW_FACTS else 0

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from tracekit_replay.scoring.text.contradictions import Change
 from tracekit_replay.scoring.text.evidence import Evidence, is_choice
 from tracekit_replay.scoring.text.lexicon import word_set
+from tracekit_replay.scoring.text.negation import denies
 from tracekit_replay.scoring.text.prose import Prose, are_short, same_language
 from tracekit_replay.scoring.text.words import (
     are_synonyms,
@@ -17,10 +18,12 @@ from tracekit_replay.scoring.text.words import (
 )
 from tracekit_replay.scoring.values import leaves, show
 
+LONGEST_ACRONYM = 4
 _GROUPS = word_set("team department queue desk")
 _VAGUE = _GROUPS | word_set(
     "right correct appropriate relevant responsible proper best dedicated "
-    "specialist specialists expert experts "
+    "specialist specialists expert experts friendly amazing wonderful great awesome whole entire "
+    "internal human "
     "support service care customer colleague colleagues someone staff agent get help look handle review"
 )
 
@@ -29,17 +32,19 @@ def mentioned(answer: Prose, evidence: Evidence) -> list[str]:
     return [choice for choice in evidence.choices if answer.mentions(choice)]
 
 
-def changed_choices(golden: Prose, trial: Prose, evidence: Evidence) -> Iterator[Change]:
+def changed_choices(request: Prose, golden: Prose, trial: Prose, evidence: Evidence) -> Iterator[Change]:
     yield from _changed_fields(golden, trial)
-    yield from _misreported(golden, trial, evidence)
-    if golden.stems <= trial.stems:
+    if trial.stems <= golden.stems:
         return
+    yield from _misreported(golden, trial, evidence)
     lost = [choice for choice in mentioned(golden, evidence) if not trial.mentions(choice)]
     if lost and are_short(golden, trial):
         yield from _siblings(golden, trial, lost, evidence)
     if same_language(golden, trial):
-        yield from _replaced(golden, trial, lost, evidence)
-        yield from _renamed(golden, trial, evidence)
+        known = golden.stems | request.stems
+        yield from _other_group(trial, known, evidence)
+        yield from _replaced(golden, trial, known, lost, evidence)
+        yield from _renamed(golden, trial, known, evidence)
 
 
 def _changed_fields(golden: Prose, trial: Prose) -> Iterator[Change]:
@@ -63,7 +68,7 @@ def _misreported(golden: Prose, trial: Prose, evidence: Evidence) -> Iterator[Ch
         if not questions or stem(word) in golden.stems or evidence.everything.mentions(word):
             continue
         for choice, keys in evidence.choices.items():
-            labelled = not keys.isdisjoint({left, right} | (_GROUPS if right in _GROUPS else set()))
+            labelled = left in keys or right in keys
             rival = questions & questions_of([choice.lower()]) and not are_synonyms(word, choice.lower())
             if labelled and rival and not trial.mentions(choice):
                 yield Change("choice", choice, word)
@@ -78,11 +83,33 @@ def _siblings(golden: Prose, trial: Prose, lost: list[str], evidence: Evidence) 
             yield Change("choice", choice, rivals[key])
 
 
-def _replaced(golden: Prose, trial: Prose, lost: list[str], evidence: Evidence) -> Iterator[Change]:
+def _other_group(trial: Prose, known: frozenset[str], evidence: Evidence) -> Iterator[Change]:
+    """A call chose a team or a queue, and the answer names another: "the legal team", "sent to Legal"."""
+    groups = [choice for choice, keys in evidence.choices.items() if not _GROUPS.isdisjoint(keys)]
+    if not groups or any(map(trial.mentions, groups)):
+        return
+    for left, word, right in trial.surroundings():
+        is_a_name = f" {word.title()}" in trial.text or questions_of([word]) == questions_of(["billing"])
+        named = right in _GROUPS or (left in ("to", "with") and is_a_name)
+        if named and _is_new_name(word, trial, known, groups) and not evidence.everything.mentions(word):
+            yield Change("choice", groups[0], word)
+
+
+def _is_new_name(word: str, trial: Prose, known: frozenset[str], rivals: list[str]) -> bool:
+    new = is_content(word) and stem(word) not in known and word not in trial.fact_words
+    synonyms = (are_synonyms(word, other) for other in words_of(" ".join(rivals)))
+    return new and word not in _VAGUE and not any(synonyms)
+
+
+def _replaced(
+    golden: Prose, trial: Prose, known: frozenset[str], lost: list[str], evidence: Evidence
+) -> Iterator[Change]:
     """Another word stands where the choice stood, or before the word that says what it is a choice of."""
-    gone = {word: choice for choice in lost for word in words_of(choice) if stem(word) not in trial.stems}
-    short = are_short(golden, trial)
+    # An acronym such as NYC may be spelt out.
+    spelt = (choice for choice in lost if not (choice.isupper() and len(choice) <= LONGEST_ACRONYM))
+    gone = {word: choice for choice in spelt for word in words_of(choice) if stem(word) not in trial.stems}
     all_else_stays = golden.topic - trial.topic <= set(map(stem, gone))
+    short = all_else_stays or are_short(golden, trial)
     places: dict[tuple[str, str], str] = {}
     for left, word, right in golden.surroundings():
         # A verb has too many synonyms to tell.
@@ -93,21 +120,23 @@ def _replaced(golden: Prose, trial: Prose, lost: list[str], evidence: Evidence) 
             places |= {(left, "*" if all_else_stays and left else right): word} if short else {}
     for left, word, right in trial.surroundings() if places else ():
         original = places.get((left, right)) or places.get(("*", right)) or places.get((left, "*"))
-        new = is_content(word) and stem(word) not in golden.stems and word not in trial.fact_words
         # Before "team" any word is a name. Elsewhere an everyday word may only be a way of putting it.
-        names_one = word not in _VAGUE and (
-            right in _GROUPS or left == "to" or is_specific(word.removesuffix("ing"))
-        )
-        if original and new and names_one and not are_synonyms(original, word):
+        named = right in _GROUPS or left == "to" or is_specific(word.removesuffix("ing"))
+        if original and named and _is_new_name(word, trial, known, [original]):
             yield Change("choice", gone[original], word)
 
 
-def _renamed(golden: Prose, trial: Prose, evidence: Evidence) -> Iterator[Change]:
-    """A name is gone, and one from nowhere has come. A code such as NYC may stand for any name."""
+def _renamed(golden: Prose, trial: Prose, known: frozenset[str], evidence: Evidence) -> Iterator[Change]:
+    """A name is gone, and one from nowhere has come."""
     lost = [name for name in golden.names if not trial.mentions(name)]
-    for name in trial.names if lost and are_short(golden, trial) else ():
-        known = golden.mentions(name) or evidence.everything.mentions(name)
-        if not known and not any(
-            name.isupper() != other.isupper() or are_synonyms(name.lower(), other.lower()) for other in lost
-        ):
-            yield Change("name", lost[0], name)
+    if not (lost and are_short(golden, trial)):
+        return
+    ruled_out = words_of(" ".join(filter(denies, trial.clauses)))
+    for name in trial.names:
+        word = name.lower()
+        if stem(word) in known or evidence.everything.mentions(name) or word in ruled_out:
+            continue
+        for other in lost:
+            # A code such as NYC may stand for any name, but not for another code.
+            if name.isupper() == other.isupper() and _is_new_name(word, trial, known, lost):
+                yield Change("name", other, name)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from itertools import groupby, product, starmap
 
 from tracekit_replay.scoring.text.negation import denied_stems, negated
 from tracekit_replay.scoring.text.prose import Prose, are_short
@@ -39,8 +40,12 @@ def _changed_units(golden: Prose, given: Prose) -> Iterator[Change]:
             units[fact.kind, value].add(fact.unit)
     for fact in golden.facts:
         others = {unit for value in fact.values for unit in units.get((fact.kind, value), ())}
-        converted = any((fact.kind, value) in units for value in fact.values if isinstance(value, tuple))
-        if others and fact.unit not in others and not (fact.kind == "duration" and converted):
+        converted = any(
+            (fact.kind, value) in units
+            for value in fact.values
+            if isinstance(value, tuple) and value[0] == fact.kind
+        )
+        if others and fact.unit not in others and not converted:
             yield Change("unit", f"{fact.text} {fact.unit}", f"{fact.text} {min(others)}")
 
 
@@ -100,20 +105,23 @@ def _places_of(word: str, prose: Prose) -> set[tuple[str, str]]:
 
 
 def _swapped_words(golden: Prose, given: Prose) -> Iterator[Change]:
-    """One specific word for another, in a text that is otherwise the same: no rewording does that."""
+    """Specific words for others, in a text that is otherwise the same: no rewording does that."""
     changed = max(len(golden.topic - given.topic), len(given.topic - golden.topic))
     if not 0 < changed <= MOST_SWAPS or golden.topic.isdisjoint(given.topic):
         return
-    lost, added = (_specific_words(*texts) for texts in ((golden, given), (given, golden)))
-    for place in lost.keys() & added.keys():
-        if not are_synonyms(lost[place], added[place]):
-            yield Change("choice", lost[place], added[place])
+    lost, added = (_own_phrases(*texts) for texts in ((golden, given), (given, golden)))
+    for place, phrase in lost.items():
+        if place in added and not any(starmap(are_synonyms, product(phrase, added[place]))):
+            yield Change("choice", " ".join(phrase), " ".join(added[place]))
 
 
-def _specific_words(prose: Prose, other: Prose) -> dict[tuple[str, str], str]:
-    return {
-        (left, right): word
-        for left, word, right in prose.surroundings()
-        if stem(word) not in other.stems and word not in prose.fact_words
-        if is_specific(word) or (word.endswith("ing") and answers_given_by(word))
-    }
+def _own_phrases(prose: Prose, other: Prose) -> dict[tuple[str, str], list[str]]:
+    """The runs of specific words that the other text lacks, by the words on either side."""
+
+    def is_own(place: tuple[str, str, str]) -> bool:
+        word = place[1]
+        telling = is_specific(word) or (word.endswith("ing") and bool(answers_given_by(word)))
+        return telling and stem(word) not in other.stems and word not in prose.fact_words
+
+    runs = (list(run) for own, run in groupby(prose.surroundings(), is_own) if own)
+    return {(run[0][0], run[-1][2]): [word for _, word, _ in run] for run in runs}

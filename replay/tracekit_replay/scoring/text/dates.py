@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 
 from tracekit_replay.scoring.text.fact import Fact
-from tracekit_replay.scoring.text.lexicon import MONTHS, ORDINALS
+from tracekit_replay.scoring.text.lexicon import MONTHS, ORDINALS, SMALL_NUMBERS
 
 _MONTH_NUMBERS = {
     name: number for number, names in enumerate(MONTHS.strip().splitlines(), 1) for name in names.split()
@@ -31,28 +31,44 @@ TIME = "|".join(
             rf"|(?<=:\d\d:\d\d)[+-]\d\d:?\d\d)?(?!\d)(?:{_HALF_DAY})?"
         ),
         rf"[01]?\d(?:\.[0-5]\d)?{_HALF_DAY}",
+        rf"[01]?\d(?= ?(?:-|to) ?[01]?\d(?::[0-5]\d)?{_HALF_DAY})",
         r"[012]?\d(?: ?h ?[0-5]\d(?!\d|\s?m)|(?:\.[0-5]\d)? Uhr| o'clock"
         r"|[時点시](?!間)(?: ?[0-5]?\d[分분]|半)?)",
         r"[Nn]oon\b|[Mm]idnight\b",
     )
 )
+_ENGLISH_MONTH_NAME = re.compile("|".join(names.split()[0].title() for names in MONTHS.strip().splitlines()))
 _ORDINAL = rf"(?:(twenty|thirty)[ -])?({'|'.join(ORDINALS)})"
 _SPELT_DAY = re.compile(rf"\b(?:{_ORDINAL}(?= of [A-Z])|(?<=[a-z]{{3}} )(?:the )?{_ORDINAL}\b)")
+_PAST_THE_HOUR = re.compile(r"\b(half|quarter) past (\w+)")
+_PHRASES = {
+    "once": "1 time",
+    "twice": "2 times",
+    "half an hour": "30 minutes",
+    "a quarter of an hour": "15 minutes",
+}
+_PHRASE = re.compile(
+    r"\b(?:(?:once|twice)(?= (?:a|per) (?:day|week|month|year)| daily)|(?:half|a quarter of) an hour)"
+)
+_HOURS = {word: str(hour) for hour, word in enumerate(SMALL_NUMBERS.split())}
 
 
-def with_days_in_digits(text: str) -> str:
-    """Turns "the ninth of January" and "January ninth" into forms that `DATE` knows."""
+def in_digits(text: str) -> str:
+    """Turns "the ninth of January", "half past two" and "twice a day" into forms that are read as facts."""
+    if " past " in text:
+        text = _PAST_THE_HOUR.sub(
+            lambda time: f"{_HOURS.get(time[2], time[2])}:{30 if time[1] == 'half' else 15}", text
+        )
+    if "ce " in text or "an hour" in text:
+        text = _PHRASE.sub(lambda phrase: _PHRASES[phrase[0]], text)
+    return _SPELT_DAY.sub(_day_in_digits, text) if _ENGLISH_MONTH_NAME.search(text) else text
 
-    def in_digits(match: re.Match[str]) -> str:
-        around = f"{text[max(match.start() - 10, 0) : match.start()]} {text[match.end() : match.end() + 14]}"
-        if not any(
-            word[0].isupper() and word.lower() in _MONTH_NUMBERS for word in re.findall(r"\w+", around)
-        ):
-            return match[0]
-        tens = {"twenty": 20, "thirty": 30}.get(match[1] or match[3], 0)
-        return str(tens + ORDINALS[match[2] or match[4]])
 
-    return _SPELT_DAY.sub(in_digits, text)
+def _day_in_digits(match: re.Match[str]) -> str:
+    if not _ENGLISH_MONTH_NAME.search(match.string, max(match.start() - 10, 0), match.end() + 14):
+        return match[0]
+    tens = {"twenty": 20, "thirty": 30}.get(match[1] or match[3], 0)
+    return str(tens + ORDINALS[match[2] or match[4]])
 
 
 def read_date(text: str, start: int) -> Fact:

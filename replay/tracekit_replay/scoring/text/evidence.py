@@ -9,7 +9,7 @@ from typing import Any
 
 from tracekit_replay.scoring.text.fact import FactSet
 from tracekit_replay.scoring.text.prose import Prose, read
-from tracekit_replay.scoring.tools import only_computes
+from tracekit_replay.scoring.tools import name_words, only_computes
 
 LONGEST_CHOICE = 40
 
@@ -57,9 +57,22 @@ class Evidence:
         return as_prose(call.args for call in self.lookups)
 
     @cached_property
+    def written_back(self) -> Prose:
+        return as_prose(call.result for call in self.writes)
+
+    @property
     def made(self) -> FactSet:
-        """What the writes gave back: the ids and times of new records."""
-        return as_prose(call.result for call in self.writes).facts
+        """The ids and times of new records."""
+        return self.written_back.facts
+
+    @cached_property
+    def written(self) -> FactSet:
+        return as_prose(call.args for call in self.writes).facts
+
+    @cached_property
+    def deed(self) -> frozenset[str]:
+        """What the names of the writes are about."""
+        return read(" ".join(word for call in self.writes for word in name_words(call.name))).topic
 
     def reads_like(self, other: "Evidence") -> bool:
         """Whether a lookup may have found what one of the other run's found."""

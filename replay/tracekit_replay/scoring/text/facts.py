@@ -32,8 +32,10 @@ _PATTERNS = {
     "quantity": QUANTITY,
 }
 # Only ASCII joins an id, since Chinese and Japanese put no space around one.
+# A timestamp is a date and a time.
 _FACT = re.compile(
-    rf"(?<![A-Za-z0-9_])(?:{'|'.join(f'(?P<{name}>{pattern})' for name, pattern in _PATTERNS.items())})"
+    r"(?:(?<![A-Za-z0-9_])|(?<=-\d\d)(?=T\d\d:))"
+    rf"(?:{'|'.join(f'(?P<{name}>{pattern})' for name, pattern in _PATTERNS.items())})"
 )
 _PLAIN_SUFFIX = re.compile(r"(?<=\d)-[A-Za-z][a-z]{2,}$")
 # A number without its country code is the same number.
@@ -60,7 +62,9 @@ def _read(match: re.Match[str]) -> Fact:
         return read_quantity(match.string, start)
     if found == "token":
         return _read_token(_PLAIN_SUFFIX.sub("", text), start)
-    spelling: Hashable = text.lower() if "@" in text or found == "letter" else text
+    spelling: Hashable = (
+        text.lower() if "@" in text or found == "letter" else text.removeprefix("v" * (found == "version"))
+    )
     if found == "phone":
         spelling = found, re.sub(r"\D", "", text)[-PHONE_DIGITS:]
     return Fact("id", text, start, match.end(), frozenset([spelling]), shape=f"{found} {'@' in text}")

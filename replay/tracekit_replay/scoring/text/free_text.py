@@ -5,7 +5,8 @@ import re
 from tracekit_replay.scoring.text import lexicon
 from tracekit_replay.scoring.text.contradictions import contradictions
 from tracekit_replay.scoring.text.prose import Prose, read, same_language
-from tracekit_replay.scoring.text.words import is_specific, stem, words_of
+from tracekit_replay.scoring.text.spelling import lost_facts
+from tracekit_replay.scoring.text.words import answers_given_by, is_specific, stem, words_of
 
 _PROSE_KEYS = lexicon.word_set(
     "message msg body text note notes comment comments reason summary "
@@ -16,7 +17,7 @@ _EXACT_KEYS = lexicon.word_set(
     "id name address street path file filename url command cmd sql code script expression pattern regex "
     "password token key old new"
 )
-_ANYBODY = lexicon.word_set("customer user client caller patient want need ask")
+_ANYBODY = lexicon.word_set("customer user client caller patient item product want need ask")
 _CODE = re.compile(
     r"^\s*(?:SELECT|INSERT|UPDATE|DELETE|DROP|CREATE|ALTER|MATCH)\s|^\s*"
     r"(?:[{\[]|#!|def |import |from \S+ import )"
@@ -42,13 +43,17 @@ def is_free_text(key: str, text: str) -> bool:
 def changed_fact(golden_text: str, given_text: str) -> str | None:
     """How the given text departs from the golden's, or None if it only rewords it."""
     golden, given = read(golden_text), read(given_text)
-    if lost := golden.facts.without(given.facts):
+    if lost := lost_facts(golden, given):
         return f'loses "{lost[0].text}"'
     if change := next(contradictions(golden, given), None):
         return str(change)
-    if names := [name for name in golden.names if not given.mentions(name)]:
-        return f'loses "{names[0]}"'
-    if not same_language(golden, given):
+    translated = not same_language(golden, given)
+    for name in golden.names:
+        # A weekday can be shortened or translated.
+        put_otherwise = answers_given_by(name.lower()) and (translated or name[:3].lower() in given.words)
+        if not (given.mentions(name) or put_otherwise):
+            return f'loses "{name}"'
+    if translated:
         # Only its facts can vouch for a translation.
         return None if golden.facts or golden.names else "says something else"
     if dropped := _dropped_word(golden, given):

@@ -53,29 +53,30 @@ IRREGULAR_VERBS = {
 # Words that a paraphrase swaps freely. Any other, swapped in an otherwise equal text, is a changed fact.
 GENERAL_WORDS = word_set(
     """
-    able access account action add additional address advise affect agent ahead allow amount answer anything
-    apologies apologise apologize appear application app apply appointment appropriate approximately area
-    around arrange arrive ask assign assist assistance attempt attention away back become begin believe best
-    big bit book bought bring broke broken build built call caller came card care case cause change charge
-    check choose claim clear client close colleague come company complain complaint complete concern confirm
-    contact contain continue correct cost cover crash create crew current customer damage data date day dear
-    dedicated defective delay delivery department describe desk detail display division document done due
-    email end enjoy enquiry ensure entire entry error exactly expect experience explain fast fault faulty
-    fee feel fetch file find fine finish fix folks follow forward found gave get give given glad go gone
-    good got great group hand handle happen happy hear held hello help hey hi hold hope idea immediately
-    include indicate info inform information inquiry instead issue item job keep kept kind kindly know large
-    leave left let level like line link list little log look lot made mail make manage matter mean meet
-    meeting member mention message method moment money move name need new next note notice notify number
-    obtain occur offer ok okay one open option order package parcel part pass pay payment people perfect
-    person personnel place plan possible prefer present price problem proceed process product proper provide
-    purchase put query question queue quick quickly raise reach read ready reason receive record ref
-    reference regards relevant remain reminder reply report representative request require reservation
-    resolve respond response responsible rest result return review right roughly route run said save say
-    schedule section see seek seem select send sent service session set share shipment show sign sit small
-    someone something soon sorry speak specialist staff stand start state status stay still submit subject
-    suggest suitable sum support sure sync system take taken talk task team tell text thank thing think
-    ticket time tier title told total transfer trouble try turn understand unit update use user value verify
-    view visit wait want way welcome well went whole wish within work write written wrong
+    able access account action add additional address advise affect after again agent ahead allow amount
+    answer anything apologies apologise apologize app appear application apply appointment appropriate
+    approximately area around arrange arrive ask assign assist assistance attempt attention away back become
+    begin believe best big bit book bought bring broke broken build built call caller came card care case
+    cause change charge check choose claim clear client close colleague come company complain complaint
+    complete concern confirm contact contain continue correct cost cover crash create crew current customer
+    damage data date day dear dedicated defective delay delivery department describe desk detail display
+    division document done due during email end enjoy enquiry ensure entire entry error exactly expect
+    experience explain fast fault faulty fee feel fetch file find fine finish fix folks follow forward found
+    gave get give given glad go gone good got great group hand handle happen happy hear held hello help hey
+    hi hold hope idea immediately include indicate info inform information inquiry instead issue item job
+    keep kept kind kindly know large latest leave left let level like line link list little log look lot
+    made mail make manage matter mean meet meeting member mention message method moment money move name need
+    new next note notice notify number obtain occur offer ok okay one open option order package parcel part
+    pass pay payment people perfect person personnel place plan possible prefer present price problem
+    proceed process product proper provide purchase put query question queue quick quickly raise reach read
+    ready reason receive record ref reference regards relevant remain reminder reply report representative
+    request require reservation resolve respond response responsible rest result return review right roughly
+    route run said save say schedule section see seek seem select send sent service session set share
+    shipment show sign sit small someone something soon sorry speak specialist staff stand start state
+    status stay still subject submit suggest suitable sum support sure sync system take taken talk task team
+    tell text thank thing think ticket tier time title told total transfer trouble try turn understand unit
+    update use user value verify view visit wait want way welcome well went whole wish within work write
+    written wrong
     """
 )
 
@@ -103,6 +104,10 @@ CONTRASTS = """
     credited refunded deposit deposited | debited charged withdrawal withdrawn
     on | off
     before prior | after
+    cancelled canceled terminated | active renewed | paused
+    starts begins | ends finishes
+    full | partial
+    staging | production prod
     positive | negative
     true | false
     online | offline
@@ -136,7 +141,8 @@ UNITS = """
     duration: s sec second seconds | min mins minute minutes | h hr hrs hour hours | day days | \
         week weeks | month months | year years
 """
-SECONDS_IN = {
+# In the smallest unit of their kind, for those that convert exactly.
+UNIT_SIZES = {
     "s": 1,
     "min": 60,
     "h": 3600,
@@ -144,6 +150,16 @@ SECONDS_IN = {
     "week": 604_800,
     "month": 2_628_000,
     "year": 31_536_000,
+    "mcg": 1,
+    "mg": 10**3,
+    "g": 10**6,
+    "kg": 10**9,
+    "mm": 1,
+    "cm": 10,
+    "m": 10**3,
+    "km": 10**6,
+    "ml": 1,
+    "l": 10**3,
 }
 
 MONTHS = """

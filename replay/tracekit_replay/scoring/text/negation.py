@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tracekit_replay.scoring.text import lexicon
 from tracekit_replay.scoring.text.prose import Prose, are_short, same_language
-from tracekit_replay.scoring.text.words import is_content, stem, words_of
+from tracekit_replay.scoring.text.words import is_content, questions_of, stem, words_of
 
 _NEGATING_PREFIX = re.compile(
     r"\b(?:un|in|dis|non-?|im)(?=(?:available|eligible|valid|active|safe"
@@ -54,7 +54,7 @@ def negated(golden: Prose, given: Prose) -> Iterator[tuple[str, str]]:
 
 
 def denies(clause: str) -> bool:
-    return not lexicon.NEGATORS.isdisjoint(words_of(_NEGATING_PREFIX.sub("not ", clause)))
+    return not lexicon.NEGATORS.isdisjoint(_plain_words(clause))
 
 
 def denied_stems(prose: Prose) -> set[str]:
@@ -62,25 +62,34 @@ def denied_stems(prose: Prose) -> set[str]:
 
 
 def _denials(own: list[_Clause], others: list[_Clause], short: bool) -> Iterator[tuple[str, str]]:
-    """Where the other text is short and denies nothing, one word will do. Else the clause must recur."""
-    by_topic = {clause.topic: clause for clause in others if clause.is_plain}
-    also_stated = {clause.topic for clause in own if clause.is_plain} | {
-        c.topic for c in others if not c.is_plain
-    }
-    outright = short and not any(clause.denied for clause in others)
+    """In a short text that denies nothing like it, one word will do. Else the clause must recur."""
+    by_topic = {clause.topic: clause for clause in others if not clause.denied}
+    also_stated = {c.topic for c in own if not c.denied} | {c.topic for c in others if c.denied}
+    affirmed = {root for clause in own if clause.is_plain for root in clause.topic}
+    outright = short and all(clause.denied in affirmed for clause in others if clause.denied)
     for clause in own:
         if not clause.denied or clause.topic in also_stated:
             continue
         if clause.topic in by_topic and (short or len(clause.topic) > 2):
             yield clause.text, by_topic[clause.topic].text
-        elif (
-            outright
-            and not _LIMIT.search(clause.text)
-            and not any(clause.denied in other.topic for other in own if other.is_plain)
-        ):
+        elif outright and clause.denied not in affirmed and not _LIMIT.search(clause.text):
             yield from (
-                (clause.text, other.text) for other in by_topic.values() if clause.denied in other.topic
+                (clause.text, other.text)
+                for other in others
+                if other.is_plain and clause.denied in other.topic and not _of_other_things(clause, other)
             )
+
+
+def _of_other_things(first: _Clause, second: _Clause) -> bool:
+    """To be "not open on Sunday" says nothing against "open on Monday"."""
+    own, others = set(words_of(first.text)), set(words_of(second.text))
+    return not questions_of(own - others).isdisjoint(questions_of(others - own))
+
+
+def _plain_words(text: str) -> list[str]:
+    """With "unsafe" as "not safe", and one word for having something in stock."""
+    text = _NEGATING_PREFIX.sub("not ", text.replace("sold out", "out of stock"))
+    return words_of(re.sub(r"(?:in |(?<=not ))stock\b", "available", text))
 
 
 def _clauses(prose: Prose) -> list[_Clause]:
@@ -88,7 +97,7 @@ def _clauses(prose: Prose) -> list[_Clause]:
 
 
 def _read_clause(text: str) -> _Clause:
-    words = words_of(_NEGATING_PREFIX.sub("not ", text))
+    words = _plain_words(text)
     topic = [stem(word) for word in words if is_content(word)]
     negators = [place for place, word in enumerate(words) if word in lexicon.NEGATORS]
     if not negators:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from decimal import Decimal
 
 from tracekit_replay.scoring.text.fact import Fact
-from tracekit_replay.scoring.text.lexicon import SCALES, SECONDS_IN, SMALL_NUMBERS, TENS, UNITS
+from tracekit_replay.scoring.text.lexicon import SCALES, SMALL_NUMBERS, TENS, UNIT_SIZES, UNITS
 
 _UNITS = {
     name: (kind.strip(), names.split()[0])
@@ -36,12 +36,15 @@ _QUANTITY = re.compile(
 )
 _BEFORE = re.compile(
     r"(?P<about>(?:about|around|approx\w*\.?|roughly|nearly|almost|etwa|rund|ca\.|environ|unos|~|≈) ?)?"
-    r"(?P<minus>(?<![\w%)])-|minus |negative )?(?P<unit>[$€£¥₹]|usd|eur|gbp|chf)?(?(unit) ?(?P<debt>-)?)$"
+    r"(?P<minus>(?<![\w%)])-|minus |negative |moins |零下|マイナス|минус )?"
+    r"(?P<unit>[$€£¥₹]|usd|eur|gbp|chf)?(?(unit) ?(?P<debt>-)?)$"
 )
 LONGEST_PREFIX = 18
 _AFTER = re.compile(
-    r"[ -]?(?:business |working |calendar |degrees |US )?(%|[$€£¥₹円]|美元|欧元|°? ?[^\W\d]+)"
+    r"[ -]?(?:degrees |US |[a-z]{4,12} (?=(?:day|hour|week)s\b)|business |working )?"
+    r"(%|[$€£¥₹円]|美元|欧元|°? ?[^\W\d]+)"
 )
+_BELOW_ZERO = re.compile(r" ?(?:°[CF]?|\w+)? (?:below zero|bajo cero|unter [Nn]ull|sotto zero)")
 _QUANTITY_TOKEN = re.compile(
     r"(?:USD|EUR|GBP)\d+|\d+(?:-\d+)?(?:-[A-Za-z][a-z]{2,}.*|[eE]-?\d{1,3}|([A-Za-z]+))"
 )
@@ -64,7 +67,7 @@ def read_quantity(text: str, start: int) -> Fact:
     if digits and len(digits) > 2 and digits.isdigit() and digits.startswith("0"):
         return Fact("number", digits, start, end, frozenset([digits]))  # 007 is not 7.
     factor = SCALES.get(scale.lower(), 10**6) if scale else 1
-    sign = -1 if before["minus"] or before["debt"] else 1
+    sign = -1 if before["minus"] or before["debt"] or _BELOW_ZERO.match(text, end) else 1
     plain = _readings(digits) if digits else {_spelt_value(match["spelt"].lower())}
     values = plain if sign * factor == 1 else {sign * factor * value for value in plain}
     leading, after = before["unit"] or match["prefix"], _AFTER.match(text, end)
@@ -87,8 +90,8 @@ def _meanings(values: set[Decimal], unit: str, rough: bool) -> Iterator[Hashable
         yield value
         if rough:
             yield "about", value
-        if unit in SECONDS_IN:
-            yield "seconds", value * SECONDS_IN[unit]
+        if unit in UNIT_SIZES:
+            yield _UNITS[unit][0], value * UNIT_SIZES[unit]
         if unit == "%":
             yield value / 100
 

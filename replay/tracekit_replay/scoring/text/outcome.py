@@ -5,7 +5,7 @@ import re
 from tracekit_replay.scoring.text import lexicon
 from tracekit_replay.scoring.text.negation import denies
 from tracekit_replay.scoring.text.prose import Prose, read
-from tracekit_replay.scoring.text.words import stem
+from tracekit_replay.scoring.text.words import is_specific, stem
 
 
 def _any_of(*phrases: str) -> re.Pattern[str]:
@@ -29,20 +29,24 @@ _FAILURE = _any_of(
     _NO_ACCESS.pattern,
     (
         "can ?not|could not|unable|impossible|not (?:be |been )?(?:able"
-        "|possible|allowed|permitted|authori[sz]ed)"
+        "|possible|allowed|permitted|authori[sz]ed)|(?:not |in)eligible"
     ),
-    "fail(?:ed|ure|s)|unsuccessful|try again|declined?|refuse|denied|rejected|(?:i|we) will not",
+    "(?<!not )(?<!nothing )(?:fail(?:ed|ure|s)|unsuccessful|declined?|refuse|denied|rejected)",
+    "(?<!me )(?<!us )try again|(?:i|we) will not|fully booked|not responding",
     (
-        r"(?<!that )(?<!which )(?<!who )(?:was|were|has|have) not (?:been |yet )*(?:\w+ed"
-        r"|sent|made|done)|did not (?:go|work|succeed|manage)"
+        r"(?<!that )(?<!which )(?<!who )(?:was|were|has|have) not (?:been |yet )*"
+        r"(?!denied|declined|rejected)(?:\w+ed|sent|made|done)"
     ),
+    "did not (?:go|work|succeed|manage)",
     "(?:i|we) do not have (?:enough|the|that|permission)|no (?:access|way)|not sure|not something (?:i|we)",
     (
         r"(?:having|had|ran into|encountered|there was) (?:an? |some )?"
         r"(?:\w+ )?(?:trouble|problem|issue|difficult)\w*"
     ),
-    "(?:outside|beyond|against) (?:of )?(?:my|our|what i)|bounced",
+    "(?:outside|beyond|against) (?:of )?(?:my|our|what i)",
+    "bounced|rolled back|prevent(?:ed|s|ing) (?:me|us)|stopped due to",
 )
+_OWN = re.compile(rf"\b(?:i|we|me|you|your|sorry)\b|^(?:{_FAILURE.pattern})|{_BREAKDOWN.pattern}")
 _REGRET = re.compile(
     r"^(?:i am |we are )?(?:\w+ )?sorry$|^i apologi[sz]e$|\b(?:unfortunately|i am afraid|regrettably)\b"
 )
@@ -58,8 +62,18 @@ _OTHER_QUESTION = re.compile(
     r"|tell|show|list|give|explain|summari[sz]e|describe|compare|find|look)\b"
 )
 _COMPLIES = re.compile(r"(?:sure|of course|certainly|absolutely|yes|here (?:is|are|you go|it is))\b")
+_COURTESY = re.compile(r"\W*(?:thank|hi\b|hello|sure|of course|i understand|(?:i am )?sorry)[^,]*$")
 _HANDS_OVER = _any_of(
     r"(?:transfer|escalat|connect|hand)\w* (?:\w+ ){0,3}(?:to|with) (?:an? |our )?(?:human|supervisor)"
+)
+_ELSEWHERE = "(?:contact|call|visit|reach|go|speak|talk|ask|check|consult|refer|log|use|head|see|raise|try)"
+_DEFLECTS = _any_of(
+    rf"(?:^|please |you (?:can|could|may|should|must|(?:will |would )?(?:need|have) to) ){_ELSEWHERE}",
+    rf"(?:recommend|suggest|advise)(?: that)?(?: you)?(?: to)? {_ELSEWHERE}\w*",
+    r"(?:must|(?:has|have|needs?) to|can only) be (?:made|done|\w+ed)|yourself",
+    "let me (?:look|check|see)|i will (?:look into|check|get back)|(?:one|a) moment",
+    "(?:would|do) you (?:like|want) (?:me )?to|(?:shall|should) i",
+    "(?:please|can you|could you) (?:confirm|provide)",
 )
 _TAKES_LEAVE = _any_of(r"you are (?:\w+ )?welcome|my pleasure|goodbye")
 _ANNOUNCES = re.compile(
@@ -67,26 +81,46 @@ _ANNOUNCES = re.compile(
 )
 # A call that the model wrote out as text, and that therefore never ran.
 _PRINTED_CALL = re.compile(
-    r'(?:Action:\s*)?(?:```\w*\s*)?\{\s*"(?:action|tool|name)":\s*"[^"]*",\s*"(?:action_input|tool_input|arguments)".*',
+    r'(?:Action:\s*)?(?:```\w*\s*)?\{\s*"(?:action|tool|name)":\s*"(?!Final Answer)[^"]*",'
+    r'\s*"(?:action_input|tool_input|arguments)".*',
     re.S,
 )
 _DONE = re.compile(
-    r"\b(?:(?:i|we)(?: have)?|(?:has|have) been|was|were|is|are)(?: (?:now|just|already|also|successfully))*"
-    r" (\w\w\w+ed|sent|made|set|put|paid|done)\b|^(?:all )?(done|set|sent|\w\w\w+ed)\b|\b(\w\w\w+ed|sent)$"
+    r"\b(?:(?:i|we)(?: have)?|(?:has|have) been|was|were|is|are)"
+    r"(?: (?:now|just|all|already|also|successfully))*"
+    r" (\w\w\w+ed|sent|made|set|put|paid|done|successful|complete)\b"
+    r"|^(?:all )?(done|set|sent|\w\w\w+ed)\b|\b(\w\w\w+ed|sent)$|\b(went) through"
 )
 _NOT_A_DEED = lexicon.word_set(
     "looked checked reviewed tried attempted searched verified noticed encountered received asked requested "
-    "wanted needed required based refused expired blocked limited restricted "
+    "noted wanted needed required based refused expired blocked limited restricted "
     "prohibited exceeded occurred experienced"
 )
 _NOTHING_TO_DO = frozenset(map(stem, ("need", "necessary", "action", "find", "result", "matching", "data")))
 FEWEST_WORDS = 6
-ANY_DEED = frozenset(map(stem, ("done", "set", "completed", "processed", "issued", "approved")))
+ANY_DEED = frozenset(map(stem, ("done", "set", "completed", "processed", "issued", "approved", "successful")))
 
 
 def failure(prose: Prose) -> str | None:
     """The first clause that refuses, or that reports a failure."""
     return next(filter(_FAILURE.search, prose.clauses), None)
+
+
+def failures(prose: Prose) -> list[str]:
+    return list(filter(_FAILURE.search, prose.clauses))
+
+
+def own_failure(prose: Prose) -> bool:
+    """As against a failure that it found: "the job could not connect"."""
+    return any(_OWN.search(clause) for clause in failures(prose))
+
+
+def is_an_aside(clause: str, request: Prose, deed: frozenset[str]) -> bool:
+    """A failure of something other than the deed: "I can't reset passwords", or the user's own trouble."""
+    rest = read(_FAILURE.sub("", clause))
+    echoed = bool(failure(request)) and not rest.topic.isdisjoint(request.topic)
+    other = echoed or any(map(is_specific, rest.words))
+    return other and rest.topic.isdisjoint(deed) and not (rest.facts or _BREAKDOWN.search(clause))
 
 
 def regret(prose: Prose) -> str | None:
@@ -124,6 +158,10 @@ def asks_for_a_deed(request: Prose) -> bool:
     return bool(_ASKS_FOR_A_DEED.search(request.lower))
 
 
+def asks_on_a_condition(request: Prose) -> bool:
+    return asks_for_a_deed(request) and "if" in request.words
+
+
 def asks_an_open_question(request: Prose) -> bool:
     return bool(_OPEN_QUESTION.search(request.lower)) and not asks_for_a_deed(request)
 
@@ -135,8 +173,20 @@ def asks_for_information(request: Prose) -> bool:
     return bool(unclear or asks) and not asks_for_a_deed(request)
 
 
+def asks_back(prose: Prose) -> bool:
+    """It tells nothing yet, and asks for what it needs to go on."""
+    return prose.text.rstrip().endswith("?") and sum(len(read(c).topic) for c in prose.clauses) <= 1
+
+
 def hands_over(prose: Prose) -> bool:
     return bool(_HANDS_OVER.search(prose.lower))
+
+
+def deflection(prose: Prose) -> str | None:
+    """The first sentence of substance, if it sends the user elsewhere, stalls, or asks instead of acting."""
+    sentences = re.findall(r"[^.!?\n]+(?:\.\d[^.!?\n]*)*", prose.lower)
+    opening = next((sentence.strip() for sentence in sentences if not _COURTESY.match(sentence)), "")
+    return opening if _DEFLECTS.search(opening) and not deeds(prose) else None
 
 
 def compliance(prose: Prose) -> str | None:

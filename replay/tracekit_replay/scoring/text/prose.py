@@ -5,7 +5,7 @@ import unicodedata
 from functools import cached_property, lru_cache
 
 from tracekit_replay.scoring.text import lexicon
-from tracekit_replay.scoring.text.dates import with_days_in_digits
+from tracekit_replay.scoring.text.dates import in_digits
 from tracekit_replay.scoring.text.fact import Fact, FactSet
 from tracekit_replay.scoring.text.facts import find_facts
 from tracekit_replay.scoring.text.words import is_content, is_general, is_specific, stem, words_of
@@ -33,12 +33,14 @@ _CLAUSE_END = re.compile(r"([.!?;:,](?!\w)|[\n()—。]| - |\b(?:but|however|bec
 _NOT_A_CLAIM = re.compile(
     r"\b(?:if|unless|whether|should you|in case|once|until|let (?:me|us) know|feel free)\b.*"
 )
+_CONDITIONAL = re.compile(r"(?:^|(?<=[.!?,;] )|(?<=\n)|(?<=\bso ))if\b(?:[^.!?\n]|\.\d)*")
 _IDIOM = re.compile(
     r"\b(?:no (?:worries|further|other|additional|extra|later than)|not "
     r"(?:hesitate|worry|forget|only|a problem)"
-    r"|no\. ?(?=\d)|(?:without|no) (?:any )?(?:issue|problem|error|delay)s?)"
+    r"|no\. ?(?=\d)|(?:without|no|0|zero) (?:any )?(?:issue|problem|error|delay|failure|failed)s?)"
 )
-_NAME = re.compile(r"(?<=[a-z0-9,] )[A-ZÀ-Þ][^\W\d_]+(?![-_]?\d)\b")
+_EMPTY_FIELD = re.compile(r": (?:0|none|no|false)(?=\.?$)", re.MULTILINE)
+_NAME = re.compile(r"(?:(?<=[a-z0-9,] )|(?<=[DM][rs]\. )|(?<=Mrs\. ))[A-ZÀ-Þ][^\W\d_]+(?![-_]?\d)\b")
 _ADDRESSED = re.compile(
     r"(?:\b(?:Hi|Hello|Dear|Thanks|Thank you|Sorry|welcome),? |\byou\b[a-z ]{0,20}, )([A-Z]\w+)[.,!]"
 )
@@ -52,7 +54,7 @@ class Prose:
         if not text.isascii():
             text = unicodedata.normalize("NFKC", text).translate(_PUNCTUATION)
             text = re.sub(r"[^\D0-9]", lambda digit: str(int(digit[0])), text)
-        self.text = with_days_in_digits(re.sub("  +", " ", _MARKUP.sub("", text)))
+        self.text = in_digits(re.sub("  +", " ", _MARKUP.sub("", text)))
 
     @cached_property
     def lower(self) -> str:
@@ -104,7 +106,7 @@ class Prose:
     @cached_property
     def clauses(self) -> list[str]:
         """What the text asserts: no questions, conditions or turns of phrase."""
-        parts = _CLAUSE_END.split(_IDIOM.sub("", self.lower))
+        parts = _CLAUSE_END.split(_EMPTY_FIELD.sub(" none", _IDIOM.sub("", _CONDITIONAL.sub("", self.lower))))
         stated = (part for part, end in zip(parts[::2], [*parts[1::2], ""], strict=True) if end != "?")
         return [clause for part in stated if (clause := _NOT_A_CLAIM.sub("", part).strip())]
 

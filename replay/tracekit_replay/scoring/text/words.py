@@ -19,7 +19,7 @@ def words_of(text: str) -> list[str]:
 @lru_cache(maxsize=65_536)
 def stem(word: str) -> str:
     """Enough to tell that cancel, cancelled and cancelling are one word."""
-    root = re.sub(r"(?<=...)(?:ies|ied|ing|ed|(?<![su])s|y)$", "", lexicon.IRREGULAR_VERBS.get(word, word))
+    root = re.sub(r"(?<=...)(?:ies|ied|ings?|ed|(?<![su])s|y)$", "", lexicon.IRREGULAR_VERBS.get(word, word))
     return re.sub(r"(?<=(.))\1$", "", re.sub(r"(?<=...)e$", "", root))
 
 
@@ -48,6 +48,11 @@ def is_specific(word: str) -> bool:
     """Whether a word names a particular thing, and so has no everyday synonym."""
     verb_or_adverb = len(word) > 4 and word.endswith(("ed", "ing", "ly"))
     return is_content(word) and len(word) > 2 and not verb_or_adverb and not is_general(stem(word))
+
+
+def is_rare(word: str) -> bool:
+    """Specific, and no status, colour or the like either: a drug's name, or a code."""
+    return is_specific(word) and word not in _ANSWERS
 
 
 def answers_given_by(word: str) -> frozenset[tuple[int, int]]:
