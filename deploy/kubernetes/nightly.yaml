@@ -24,14 +24,18 @@ spec:
             - name: replay
               # Your agent's image, with tracekit, tracekit.toml, the goldens and the baseline in it.
               image: agent
-              command: [tracekit, replay]
+              command:
+                - sh
+                - -c
+                # A replay that ends with no run, as on a broken golden, must not stay silent either.
+                - 'tracekit replay; code=$?; [ $code != 2 ] || tracekit alert --failed; exit $code'
               env:
                 - {name: TRACEKIT_STORE, value: "http://tracekit:4318"}
                 - name: TRACEKIT_WRITE_TOKEN
                   valueFrom:
                     secretKeyRef: {name: tracekit-tokens, key: TRACEKIT_WRITE_TOKEN}
               envFrom:
-                - secretRef: {name: agent-keys}  # yours, with the model's API key
+                - secretRef: {name: agent-keys}  # yours, with the model's API key and REGRESSION_WEBHOOK_URL
               resources:
                 requests: {cpu: 500m, memory: 1Gi}
                 limits: {memory: 4Gi}

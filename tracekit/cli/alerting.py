@@ -5,7 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tracekit.cli.output import note, one_line
+from tracekit.cli.output import note
+from tracekit.text import one_line
 from tracekit_collectors.errors import TracekitError
 from tracekit_replay.alerts import runs, webhook
 from tracekit_replay.alerts.alert import Alert, ci_link

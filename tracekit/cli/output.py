@@ -1,25 +1,15 @@
 """Writing to the terminal. Text from traces stays text: no markup, and no escape sequence gets through."""
 
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from tracekit.text import one_line, printable
+
 if TYPE_CHECKING:
     from rich.console import Console
-
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: object) -> str:
-    return _CONTROLS.sub("\ufffd", str(text))
-
-
-def one_line(text: object, width: int = 80) -> str:
-    line = " ".join(printable(text).split())
-    return line if len(line) <= width else line[: width - 1] + "…"
 
 
 def emit(value: Any) -> None:

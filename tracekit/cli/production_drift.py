@@ -1,6 +1,7 @@
 """Production drift in the terminal."""
 
-from tracekit.cli.output import one_line, say, say_table
+from tracekit.cli.output import say, say_table
+from tracekit.text import one_line
 from tracekit_replay.drift.production import ProductionDrift
 
 MOST_FINDINGS = 12

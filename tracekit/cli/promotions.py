@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from tracekit.cli.output import one_line, say
+from tracekit.cli.output import say
+from tracekit.text import one_line
 
 if TYPE_CHECKING:
     from tracekit_replay.goldens.personal import Replacement

@@ -3,7 +3,8 @@
 import textwrap
 from collections.abc import Sequence
 
-from tracekit.cli.output import one_line, say
+from tracekit.cli.output import say
+from tracekit.text import one_line
 from tracekit_replay.records import EvaluatorResult, Run
 from tracekit_replay.run import wording
 from tracekit_replay.words import percent
@@ -47,8 +48,7 @@ def _worst_cases(run: Run) -> list[str]:
     classes = {trial.case_id: f"{trial.failure_class}: " for trial in run.trials if trial.failure_class}
     lines = []
     for case in cases[:MOST]:
-        was = "" if case.baseline_rate is None else f", baseline {percent(case.baseline_rate)}"
-        lines.append(f"{case.case_id}: {case.passes} of {case.trials} passed{was}")
+        lines.append(wording.case_tally(case))
         lines.append(f"  {classes.get(case.case_id, '')}{one_line(case.reason, 2 * WIDTH)}")
     return lines + ([f"and {len(cases) - MOST} more"] if len(cases) > MOST else [])
 

@@ -4,19 +4,14 @@ from bisect import bisect_right
 from math import ceil, floor
 from statistics import fmean
 
-from tracekit.cli.output import one_line, say, say_table
+from tracekit.cli.output import say, say_table
+from tracekit.text import one_line
 from tracekit_replay.drift.metrics import in_words
-from tracekit_replay.drift.timeline import Point, Timeline
+from tracekit_replay.drift.timeline import MARK_LABELS, Point, Timeline
 
 COLUMNS, ROWS = 70, 5
 BLOCKS = " ▁▂▃▄▅▆▇█"
 LATEST_RUNS, LATEST_EVENTS = 5, 6
-MARK_LABELS = {
-    "response_model": "model",
-    "system_prompt": "prompt",
-    "tool_definitions": "tools",
-    "provider_fingerprint": "fingerprint",
-}
 
 
 def show_timeline(timeline: Timeline) -> None:

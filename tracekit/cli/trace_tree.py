@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from tracekit.cli.output import one_line, say
+from tracekit.cli.output import say
+from tracekit.span_tree import in_tree_order
+from tracekit.text import one_line
 from tracekit_collectors.conventions import classify
 from tracekit_collectors.spans import Span
 from tracekit_collectors.trajectory import ModelCall, ToolCall, Trajectory
 
 _WIDTH = 160
-_MOST_INDENT = 90
 _COLOURS = {"tool": "cyan", "model": "magenta", "handoff": "yellow", "error": "red", "missed": "red"}
 
 Detail = tuple[str, Any]
@@ -50,27 +51,6 @@ def _show_tree(spans: Sequence[Span], trajectory: Trajectory, full: bool) -> Non
         if call.span_id in details:
             say(f"tool {one_line(call.name)}  (no span)", fg=_COLOURS["tool"])
             _show_details(_tool_details(call), "  ", full)
-
-
-def in_tree_order(spans: Sequence[Span]) -> Iterator[tuple[Span, str, str]]:
-    """Each span, with the lines to draw before it and below it. Spans with no parent here are roots."""
-    ordered = sorted(spans, key=lambda span: (span.start_ns, -span.end_ns))
-    unseen = {span.span_id for span in spans}
-    children: defaultdict[str | None, list[Span]] = defaultdict(list)
-    for span in ordered:
-        children[span.parent_span_id if span.parent_span_id in unseen else None].append(span)
-    # Whatever is left after the roots has a loop among its parents.
-    for root in (*children[None], *ordered):
-        stack = [(root, "", "")]
-        while stack:
-            span, branch, indent = stack.pop()
-            if span.span_id in unseen:
-                unseen.remove(span.span_id)
-                below = children[span.span_id]
-                yield span, branch, indent + ("│" if below else " ")
-                indent = indent[-_MOST_INDENT:]
-                stack += [(child, f"{indent}└─ ", f"{indent}   ") for child in below[-1:]]
-                stack += [(child, f"{indent}├─ ", f"{indent}│  ") for child in reversed(below[:-1])]
 
 
 def _opening(run: Trajectory) -> Iterator[Detail]:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from tracekit.cli.output import one_line
+from tracekit.text import one_line
 from tracekit.web.phrases import CONTRACT_NOTE, headline
 from tracekit_replay.records import CaseResult, Cause, EvaluatorResult, Run
 from tracekit_replay.run import wording

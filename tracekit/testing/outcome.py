@@ -10,9 +10,9 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from tracekit.cli.output import one_line, printable
 from tracekit.cli.run_report import show_run
 from tracekit.launcher import launcher
+from tracekit.text import one_line, printable
 from tracekit_collectors.errors import Inconclusive, TracekitError
 from tracekit_collectors.trajectory import Trajectory
 from tracekit_replay.goldens.model import Golden
@@ -21,7 +21,6 @@ from tracekit_replay.records import CaseResult, Run
 from tracekit_replay.run import wording
 from tracekit_replay.run.replay import replay
 from tracekit_replay.scoring.alignment import Call, align
-from tracekit_replay.words import percent
 
 WIDTH = 300
 
@@ -62,10 +61,7 @@ def _diffs(
     diffs = {}
     for case in cases:
         trial = failed[case.case_id]
-        was = "" if case.baseline_rate is None else f", baseline {percent(case.baseline_rate)}"
-        lines = [
-            f"{case.case_id}: {case.passes} of {case.trials} passed{was}: {one_line(trial.reason, WIDTH)}"
-        ]
+        lines = [f"{wording.case_tally(case)}: {one_line(trial.reason, WIDTH)}"]
         if trajectory := trajectories.get(trial.trace_id):
             turn = trial.turn_trace_ids.index(trial.trace_id) if trial.turn_trace_ids else 0
             lines += _diff(project, goldens[case.case_id].by_turn()[turn], trajectory)

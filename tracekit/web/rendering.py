@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from tracekit.cli.output import one_line, printable
+from tracekit.text import one_line, printable
 from tracekit.web import phrases
 from tracekit_replay import words
 from tracekit_replay.drift.metrics import in_words

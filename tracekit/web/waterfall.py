@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tracekit.cli.trace_tree import in_tree_order
+from tracekit.span_tree import in_tree_order
 from tracekit_collectors.conventions import Reading, classify
 from tracekit_collectors.conventions.content.messages import Message, find_messages, read_messages
 from tracekit_collectors.conventions.content.values import resolve

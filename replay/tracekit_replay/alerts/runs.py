@@ -12,7 +12,7 @@ from tracekit_replay.history import load_run
 from tracekit_replay.project import DEFAULT_SUITE, Project
 from tracekit_replay.records import Run
 from tracekit_replay.run import wording
-from tracekit_replay.words import counted, percent
+from tracekit_replay.words import counted
 
 MOST = 3
 _EARLIER = """
@@ -72,8 +72,7 @@ def _lines(run: Run) -> Iterator[str]:
         yield from run.reasons[:2]
         yield from (wording.failure_group(run, group) for group in run.failure_groups[:2])
         for case in wording.worst_cases(run)[:MOST]:
-            was = "" if case.baseline_rate is None else f", baseline {percent(case.baseline_rate)}"
-            yield f"Case {case.case_id}: {case.passes} of {case.trials} passed{was} ({case.reason})"
+            yield f"Case {wording.case_tally(case)} ({case.reason})"
     yield f"{wording.label(run).capitalize()}. More: tracekit report {run.run_id}"
 
 

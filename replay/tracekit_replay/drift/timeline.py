@@ -19,6 +19,13 @@ if TYPE_CHECKING:
 
 MARKED = ("response_model", "provider_fingerprint", "system_prompt", "tool_definitions")
 
+MARK_LABELS = {
+    "response_model": "model",
+    "system_prompt": "prompt",
+    "tool_definitions": "tools",
+    "provider_fingerprint": "fingerprint",
+}
+
 
 class Point(Record):
     """A row of the `runs` view."""

@@ -61,6 +61,7 @@ class Plan:
         baseline: Mapping[str, Tally],
     ) -> tuple[Run, Trials]:
         settings = self.project.settings
+        self.project.store.require_writable()  # before any model call is paid for
         grader = Grader(self.project, self._evaluators, self.goldens)
         trials = Trials(self.project, self.goldens, grader, progress)
         trials.run(gate, launcher, self.run_id)

@@ -41,6 +41,11 @@ def failure_group(run: Run, group: FailureGroup) -> str:
     return f"{group.failures} of {counted(failures, 'failure')}: {group.step}"
 
 
+def case_tally(case: CaseResult) -> str:
+    was = "" if case.baseline_rate is None else f", baseline {percent(case.baseline_rate)}"
+    return f"{case.case_id}: {case.passes} of {case.trials} passed{was}"
+
+
 def worst_cases(run: Run) -> list[CaseResult]:
     """The cases with a failure; those that fell furthest below their baseline come first."""
 

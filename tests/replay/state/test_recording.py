@@ -1,3 +1,4 @@
+import itertools
 import json
 import sys
 import time
@@ -89,6 +90,7 @@ NOTE = "The customer was charged twice and wants the money back."
         ("status_code", "approved", "approved"),
         ("queue", "billing", "billing"),
     ],
+    ids=itertools.count(),  # The values differ from one process to the next.
 )
 def test_what_is_kept_of_a_value(record, sqlite, column, value, kept):
     calls = [ToolCall("book", {"note": NOTE, "start": "2091-03-05T14:00", "minutes": 30}, {"id": "R-48213"})]

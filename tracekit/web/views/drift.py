@@ -9,13 +9,12 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
-from tracekit.cli.timeline import MARK_LABELS
 from tracekit.web.rendering import url
 from tracekit.web.routes import Reply
 from tracekit.web.visit import Visit, see_other
 from tracekit_collectors.store import Store
 from tracekit_replay.drift.production import ProductionDrift, production_drift
-from tracekit_replay.drift.timeline import Point, Timeline
+from tracekit_replay.drift.timeline import MARK_LABELS, Point, Timeline
 from tracekit_replay.history import WHOLE_SUITE
 
 USUAL_RUNS = 30
