@@ -1,4 +1,4 @@
-"""uvicorn's fast HTTP parser, with the bounds that it lacks. The other, h11, doubles a small request's cost."""
+"""uvicorn's fast HTTP parser, with the bounds that it lacks. With h11, a small request costs half more."""
 
 import httptools
 from uvicorn.protocols.http.h11_impl import H11Protocol

@@ -26,7 +26,9 @@ from tracekit_collectors.store.place import Place
 GRACE_HOURS = 1
 """How long the log remembers a replaced file, and S3 keeps it for its readers."""
 
-_ROW_GROUP_BYTES = 16 * 2**20
+_ROW_GROUP_BYTES = 24 * 2**20
+_WHOLE_ROWS_AT_ONCE = 512
+"""Reading a row group in one go takes eight times its size in memory."""
 _SETTINGS = {
     "delta.checkpointInterval": "20",
     "delta.logRetentionDuration": f"interval {GRACE_HOURS} hours",
@@ -107,7 +109,7 @@ class Table:
         columns: Sequence[str] | None = None,
         batches: Collection[int] | None = None,
     ) -> Iterator[pa.Table]:
-        """One row group at a time; with `batches`, only the groups that may hold one of them."""
+        """Piece by piece; with `batches`, only the row groups that may hold one of them."""
         position = self.layout.schema.get_field_index("batch")
         for file in files:
             if not _holds(file.least["batch"], file.greatest["batch"], batches):
@@ -116,9 +118,7 @@ class Table:
                 for group in range(parquet.num_row_groups):
                     bounds: Any = parquet.metadata.row_group(group).column(position).statistics
                     if _holds(bounds.min, bounds.max, batches):
-                        yield parquet.read_row_group(
-                            group, list(columns) if columns else None, use_threads=False
-                        )
+                        yield from _pieces(parquet, group, columns)
 
     def column(self, file: DataFile, name: str) -> "pa.ChunkedArray[Any]":
         with self._open(file) as parquet:
@@ -147,6 +147,7 @@ class Table:
                     writer.write_table(group, len(group))
                     rows += len(group)
                     ranges.append({name: extremes(group[name]) for name in layout.ranged})
+                    del group  # else it is held while the next one is gathered
             size = stream.tell()
         if not rows:
             self.place.filesystem.delete_file(path)
@@ -201,6 +202,14 @@ def _holds(least: int, greatest: int, batches: Collection[int] | None) -> bool:
     return batches is None or any(least <= batch <= greatest for batch in batches)
 
 
+def _pieces(parquet: pq.ParquetFile, group: int, columns: Sequence[str] | None) -> Iterator[pa.Table]:
+    if columns:
+        yield parquet.read_row_group(group, list(columns), use_threads=False)
+        return
+    for piece in parquet.iter_batches(_WHOLE_ROWS_AT_ONCE, [group], use_threads=False):
+        yield pa.Table.from_batches([piece])
+
+
 def _statistics(file: DataFile) -> str:
     return json.dumps({"numRecords": file.rows, "minValues": file.least, "maxValues": file.greatest})
 
@@ -222,7 +231,7 @@ def _row_groups(parts: Iterable[pa.Table]) -> Iterator[pa.Table]:
     size = 0
     for part in filter(len, parts):
         waiting.append(part)
-        size += part.nbytes
+        size += part.get_total_buffer_size()
         if size >= _ROW_GROUP_BYTES:
             yield pa.concat_tables(waiting)
             waiting, size = [], 0
