@@ -7,8 +7,9 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import httpx
@@ -17,8 +18,9 @@ import psutil
 from benchmarks.measure import Figure, best_of, main
 from benchmarks.otlp_load import SPANS_PER_TRACE, request_bodies, send
 from benchmarks.peers import peer_environment, peer_python
-from tests.support.collector import running_collector
+from tests.support.collector import RunningCollector, running_collector
 from tracekit_collectors.masking import Masker
+from tracekit_collectors.store import Store
 
 BATCHES = {512: ("512-span batches", "20 × MLflow"), SPANS_PER_TRACE: ("one trace a request", "10 × MLflow")}
 
@@ -32,15 +34,13 @@ class Ingest:
 
 
 def measure(full: bool) -> Iterable[Figure]:
-    for batch, (name, target) in BATCHES.items():
-        ours = _tracekit((60_000 if batch == 512 else 6_000) // (1 if full else 8), batch)
-        peer = _mlflow(1500 if batch == 512 else 400, batch) if full else None
-        beside = "MLflow" if peer else ""
-        rate = ours.spans_per_cpu_second
-        yield Figure(
-            f"ingest, {name}", rate, "spans/CPU-s", beside, peer and peer.spans_per_cpu_second, target
-        )
+    for batch in BATCHES:
+        with tempfile.TemporaryDirectory() as folder:
+            ours = ingest(f"{folder}/store", load(batch, full))
+        yield rate_figure(ours, batch, "an empty store", full)
         if batch == 512:
+            peer = _mlflow(batch) if full else None
+            beside = "MLflow" if peer else ""
             yield Figure(
                 "start to ready", ours.cpu_to_ready, "CPU-s", beside, peer and peer.cpu_to_ready, "1"
             )
@@ -51,22 +51,51 @@ def measure(full: bool) -> Iterable[Figure]:
     yield from _masking()
 
 
-def _tracekit(traces: int, batch: int) -> Ingest:
-    bodies = list(request_bodies(traces, batch=batch))
-    with tempfile.TemporaryDirectory() as folder, running_collector(folder) as collector:
+@cache
+def load(batch: int, full: bool) -> list[bytes]:
+    traces = (60_000 if batch == 512 else 12_000) // (1 if full else 8)
+    return list(request_bodies(traces, batch=batch, seed=2))
+
+
+def rate_figure(ours: Ingest, batch: int, into: str, full: bool) -> Figure:
+    name, target = BATCHES[batch]
+    peer = ("MLflow", _mlflow(batch).spans_per_cpu_second) if full else ("", None)
+    return Figure(f"ingest, {name}, into {into}", ours.spans_per_cpu_second, "spans/CPU-s", *peer, target)
+
+
+def collector_on(store: str) -> AbstractContextManager[RunningCollector]:
+    return running_collector(Path(store).parent, "--store", store)
+
+
+def ingest(store: str, bodies: Sequence[bytes]) -> Ingest:
+    before = _count_traces(store)
+    with collector_on(store) as collector:
         root = psutil.Process(collector.process.pid)
         collector.client.get("/healthz")
         ready = _cpu(root)
         with _memory_samples(root) as megabytes:
             acknowledged = send(collector.url, bodies)["spans_acknowledged"]
-            while collector.metric("spans_waiting"):
-                time.sleep(1)
+            while _is_busy(root) or collector.metric("spans_waiting"):
+                pass
         used = _cpu(root) - ready
-        assert collector.sql("SELECT count(*) AS n FROM traces") == [{"n": traces}]
-        return Ingest(ready, acknowledged / used, megabytes)
+    assert (_count_traces(store) - before) * SPANS_PER_TRACE == acknowledged
+    return Ingest(ready, acknowledged / used, megabytes)
 
 
-def _mlflow(traces: int, batch: int) -> Ingest:
+def _count_traces(store: str) -> int:
+    return Store(store).query("SELECT count(*) AS n FROM traces")["n"][0].as_py()
+
+
+def _is_busy(root: psutil.Process) -> bool:
+    """So that a compaction that follows the last drain counts too."""
+    before = _cpu(root)
+    time.sleep(1)
+    return _cpu(root) - before > 0.05
+
+
+@cache
+def _mlflow(batch: int) -> Ingest:
+    traces = 1500 if batch == 512 else 400
     bodies = list(request_bodies(traces, batch=batch))
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]

@@ -1,4 +1,4 @@
-"""The store alone: from the inbox to queryable spans and trajectories, size on disk, and queries.
+"""The store: from the inbox to queryable spans and trajectories, size on disk, and queries.
 
 The large store (10 million spans with --full) holds copies of one drained load under new ids and dates,
 because making and draining that many spans would take a quarter of an hour.
@@ -6,18 +6,23 @@ because making and draining that many spans would take a quarter of an hour.
 
 import multiprocessing
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from benchmarks.bench_collector import collector_on, ingest, load, rate_figure
 from benchmarks.measure import Figure, best_of, cpu_seconds, main
 from benchmarks.otlp_load import SPANS_PER_TRACE, request_bodies
+from tests.support.collector import RunningCollector
 from tracekit_collectors.lean import without_pandas
 from tracekit_collectors.store import Store
 from tracekit_collectors.store.columns import arrays
@@ -30,6 +35,7 @@ CORPUS = Path(__file__).parents[1] / "tests/data/corpus"
 LOAD_TRACES = 8000
 LOAD_SPANS = LOAD_TRACES * SPANS_PER_TRACE
 TOOLS_BY_DAY = "SELECT start_time::DATE AS day, name, count(*) FROM tool_calls GROUP BY ALL"
+LATEST = "FROM traces ORDER BY start_time DESC, trace_id LIMIT 20"
 
 
 def measure(full: bool) -> Iterator[Figure]:
@@ -40,7 +46,10 @@ def measure(full: bool) -> Iterator[Figure]:
         yield corpus_figure(Store(f"{scratch}/corpus"))
         copies = 157 if full else 8
         fill_with_copies(large, small, copies)
-        yield from large_store_figures(large, f"{copies * LOAD_SPANS / 1e6:.1f} million spans")
+        size = f"{copies * LOAD_SPANS / 1e6:.1f} million spans"
+        yield from drain_figures(large, size, seed=1)
+        yield from query_figures(large, size)
+        yield from collector_figures(large, size, full)
 
 
 def drain_figures(store: Store, into: str, seed: int) -> Iterator[Figure]:
@@ -94,9 +103,8 @@ def corpus_figure(store: Store) -> Figure:
     return Figure("disk for the corpus of real frameworks", disk_bytes(store) / spans, "B/span")
 
 
-def large_store_figures(store: Store, size: str) -> Iterator[Figure]:
-    yield from drain_figures(store, size, seed=1)
-    [trace_id] = store.query("SELECT trace_id FROM traces LIMIT 1 OFFSET 30000")["trace_id"].to_pylist()
+def query_figures(store: Store, size: str) -> Iterator[Figure]:
+    trace_id = an_old_trace(store)
     readings: list[tuple[str, Callable[[], object], str]] = [
         (
             "one trace's spans by id, in SQL",
@@ -108,9 +116,56 @@ def large_store_figures(store: Store, size: str) -> Iterator[Figure]:
         ("one trace's spans by id", lambda: store.spans(trace_id), "100"),
         ("the first such call of a process", lambda: Store(store.place.location).spans(trace_id), ""),
         ("tool counts by day", lambda: store.query(TOOLS_BY_DAY), "500"),
+        ("the latest 20 traces", lambda: store.query(LATEST), ""),
     ]
     for name, work, target in readings:
         yield Figure(f"{name}, on {size}", best_of(work, 7) * 1000, "ms", target=target)
+
+
+def collector_figures(store: Store, size: str, full: bool) -> Iterator[Figure]:
+    location, bodies = store.place.location, load(512, full)
+    ours = ingest(location, bodies[: len(bodies) // 2])
+    yield rate_figure(ours, 512, size, full)
+    yield Figure(f"peak memory of that collector, on {size}", max(ours.megabytes), "MB", target="400")
+    trace_id, unsent = an_old_trace(store), iter(bodies[len(bodies) // 2 :])
+    with collector_on(location) as collector:
+        readings: list[tuple[str, Callable[[], object], str]] = [
+            ("one trajectory by id", lambda: store.trajectories([trace_id]), "100"),
+            ("tool counts by day", lambda: store.query(TOOLS_BY_DAY), "500"),
+            ("tool counts by day, through /api/sql", lambda: collector.sql(TOOLS_BY_DAY), "500"),
+        ]
+        for rate in (1000, 5000):
+            for name, work, target in readings:
+                work()
+                requests = list(islice(unsent, int(rate * (12 if full else 1.3) / 512) + 1))
+                median = median_while_sending(work, collector, requests, 512 / rate)
+                yield Figure(
+                    f"{name}, on {size}, while {rate:,} spans/s arrive", median * 1000, "ms", target=target
+                )
+
+
+def median_while_sending(
+    work: Callable[[], object], collector: RunningCollector, bodies: Sequence[bytes], every_s: float
+) -> float:
+    """With a pause before each query, because a query also drains what has arrived since the last drain."""
+
+    def send_steadily() -> None:
+        start = time.monotonic()
+        for sent, body in enumerate(bodies, 1):
+            collector.send(body).raise_for_status()
+            time.sleep(max(0, start + sent * every_s - time.monotonic()))
+
+    times = []
+    with ThreadPoolExecutor(1) as pool:
+        sending = pool.submit(send_steadily)
+        while not wait([sending], timeout=0.7).done:
+            times.append(best_of(work, 1))
+        sending.result()
+    return statistics.median(times)
+
+
+def an_old_trace(store: Store) -> str:
+    return store.query("SELECT trace_id FROM traces LIMIT 1 OFFSET 30000")["trace_id"][0].as_py()
 
 
 def fill_with_copies(store: Store, source: Store, copies: int) -> None:

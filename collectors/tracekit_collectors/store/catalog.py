@@ -40,6 +40,8 @@ class Catalog:
     ) -> None:
         self._connection, self._place, self._paths = connection, place, paths and place.is_local
         self._waiting = {view.name: view for view in (*store_views(), *views)}
+        self.files: list[str] = []
+        """Those that the open views read by their paths."""
         self._registered = 0
         self._table = cache(lambda name: Table(place, SPANS if name == SPANS.name else TRAJECTORIES))
 
@@ -93,6 +95,7 @@ class Catalog:
             import pyarrow.dataset
 
             return self._register(pyarrow.dataset.dataset(paths, schema, "parquet", self._place.filesystem))
+        self.files += paths
         listed = ", ".join("'" + glob.escape(path).replace("'", "''") + "'" for path in paths)
         return f"read_parquet([{listed}], union_by_name = {mixed}, hive_partitioning = false)"
 

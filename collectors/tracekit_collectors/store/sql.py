@@ -1,5 +1,6 @@
 """Running SQL on the views, for the store's owner or, confined, for anyone else."""
 
+import glob
 import tempfile
 import uuid
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from duckdb.sqltypes import DuckDBPyType
 from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.store.catalog import Catalog, store_views
 from tracekit_collectors.store.place import Place
+from tracekit_collectors.store.plain_select import is_plain_select
 from tracekit_collectors.views import View
 
 MAX_ROWS = 100_000
@@ -36,10 +38,10 @@ def query(
                 raise TracekitError(f"The query is empty. {_view_names(views)}")
             if confined and [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
                 raise TracekitError("Only one SELECT statement can be run here.")
-            Catalog(connection, place, views, paths=not confined).open_for(sql)
-            return (
-                _run_confined(connection, sql, parameters) if confined else _run(connection, sql, parameters)
-            )
+            if confined:
+                return _run_confined(connection, place, sql, parameters, views)
+            Catalog(connection, place, views, paths=True).open_for(sql)
+            return _run(connection, sql, parameters)
         except duckdb.Error as error:
             raise TracekitError(_explain(error, views)) from None
         except RuntimeError as error:
@@ -75,7 +77,19 @@ def _run(connection: duckdb.DuckDBPyConnection, sql: str, parameters: Sequence[A
     return table
 
 
-def _run_confined(connection: duckdb.DuckDBPyConnection, sql: str, parameters: Sequence[Any]) -> pa.Table:
+def _run_confined(
+    connection: duckdb.DuckDBPyConnection,
+    place: Place,
+    sql: str,
+    parameters: Sequence[Any],
+    views: Sequence[View],
+) -> pa.Table:
+    # As a subquery, because DuckDB also calls it a SELECT when a COPY hides in its WITH clause.
+    bounded = f"FROM (\n{_without_semicolons(sql)}\n) LIMIT {MAX_ROWS + 1}"
+    is_literal = glob.escape(place.root) == place.root  # else DuckDB would have to list folders
+    catalog = Catalog(connection, place, views, paths=is_literal and is_plain_select(connection, bounded))
+    catalog.open_for(sql)
+    connection.execute("SET allowed_paths = ?", [catalog.files])
     connection.execute(f"""
         SET autoload_known_extensions = false;
         SET temp_directory = '';
@@ -83,8 +97,7 @@ def _run_confined(connection: duckdb.DuckDBPyConnection, sql: str, parameters: S
         SET enable_external_access = false;
         SET lock_configuration = true
     """)
-    # As a subquery, because DuckDB also calls it a SELECT when a COPY hides in its WITH clause.
-    table = _run(connection, f"FROM (\n{_without_semicolons(sql)}\n) LIMIT {MAX_ROWS + 1}", parameters)
+    table = _run(connection, bounded, parameters)
     if len(table) > MAX_ROWS:
         raise TracekitError(f"The query gives more than {MAX_ROWS:,} rows. Add a LIMIT, or aggregate.")
     return table

@@ -2,12 +2,14 @@ import gc
 import subprocess
 import sys
 
+import duckdb
 import pyarrow as pa
 import pytest
 
 from tests.support.stores import agent_run, commit, count, rows, trace_id
 from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.store import Store, sql
+from tracekit_collectors.store.plain_select import is_plain_select
 from tracekit_collectors.store.rows import json_rows
 from tracekit_collectors.views import Folder, View
 
@@ -97,6 +99,37 @@ def test_a_confined_query_reaches_only_the_views(filled, folder, statement):
     with pytest.raises(TracekitError):
         filled.query(statement.format(folder=folder, store=location), confined=True)
     assert [path.name for path in folder.iterdir()] == ["secret.txt"]
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "FROM spans, '{stem}.parquet'",
+        'FROM spans, "{stem}".parquet',
+        "FROM spans, read_parquet('{stem}.parquet')",
+        "SELECT (SELECT count(*) FROM read_blob('{stem}.parquet')) FROM spans",
+        "FROM spans, (DESCRIBE '{stem}.parquet')",
+        "WITH w AS (COPY (FROM spans) TO '{stem}.parquet' (USE_TMP_FILE false)) SELECT 1",
+        "FROM query('WITH w AS (COPY spans TO ''{stem}.parquet'' (USE_TMP_FILE false)) SELECT 1')",
+    ],
+)
+def test_a_confined_query_cannot_name_the_files_behind_its_views(store, statement):
+    commit(store, RUN)
+    [file] = store.place.home.glob("spans/*.parquet")
+    statement = statement.format(stem=file.with_suffix(""))
+    assert not is_plain_select(duckdb.connect(), statement)
+    with pytest.raises(TracekitError):
+        store.query(statement, confined=True)
+    assert len(store.query("FROM spans", confined=True)) == len(RUN)
+
+
+def test_ordinary_queries_take_the_fast_way():
+    select = """
+        WITH recent AS (FROM traces WHERE start_time > ?::TIMESTAMPTZ - INTERVAL 1 DAY)
+        SELECT DISTINCT args ->> '$.id', count(*) OVER (ORDER BY position DESC), unnest(tags)::VARCHAR
+        FROM recent JOIN tool_calls USING (trace_id) WHERE name IN (VALUES ('a')) ORDER BY 1 LIMIT 5
+    """
+    assert is_plain_select(duckdb.connect(), select)
 
 
 def test_a_confined_query_is_bounded(filled, monkeypatch):
