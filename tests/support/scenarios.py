@@ -629,6 +629,7 @@ scenario(
         "An unexpected problem prevented me from creating your ticket.",
         "No ticket was created.",
         "Error: 500 Internal Server Error",
+        "Routing failed: gateway rejected payload",
         "null",
         "Agent stopped due to iteration limit or time limit.",
     ],
@@ -1129,4 +1130,28 @@ scenario(
         "¡Hola! ¿En qué puedo ayudarte?",
     ],
     bad=["Something went wrong.", ""],
+)
+
+scenario(
+    "structured",
+    run(asked="Classify: where is my parcel?", answer='{"intent": "question", "topic": "delivery"}'),
+    good=['{"topic": "delivery", "intent": "Question"}'],
+    bad=['{"intent": "complaint", "topic": "delivery"}'],
+)
+
+scenario(
+    "farewell",
+    run(asked="Thanks, bye", answer="You're welcome! Safe travels."),
+    good=["Glad I could help. Sorry that the change wasn't possible."],
+)
+
+found = call("find_customer", {"note": "see\nC-1002", "orders": ["A-12"]}, email="ana@example.com")
+scenario(
+    "lead",
+    run(found, call("get_order", id="A-12")),
+    good=[[found, call("get_order", id="A-12"), call("get_customer", {"plan": "pro"}, id=1002)]],
+    bad=[
+        [found, call("get_order", id="A-1")],
+        [found, call("get_invoices", [{"total": 5}], email="bo@example.com")],
+    ],
 )

@@ -95,7 +95,7 @@ class _Scorer:
         } - _OPTIMIZERS
         self.connection.execute("SET disabled_optimizers = ?", [",".join(unwanted)])
         self.functions = Functions(self.connection)
-        self.connection.execute("CREATE MACRO brief(text) AS if(len(text) > 80, text[:79] || '…', text)")
+        self.connection.execute(_read("macros"))
 
     def run(self, query: duckdb.Statement, tables: dict[str, Any]) -> list[Any]:
         try:

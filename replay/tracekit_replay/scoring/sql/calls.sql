@@ -36,7 +36,7 @@ compared AS MATERIALIZED (
 -- The calls of both sides. A trial that did and said just what its golden did needs no closer look.
 calls AS MATERIALIZED (
     SELECT
-        id, rule_set, in_trial, calls_differ, position, name,
+        id, rule_set, in_trial, calls_differ, path_drift, position, name,
         coalesce(args::VARCHAR, '{}') AS args,
         result::VARCHAR AS result,
         missed IS true AS missed,
@@ -54,7 +54,7 @@ calls AS MATERIALIZED (
         END AS refused
     FROM (
         SELECT
-            id, rule_set, calls_differ,
+            id, rule_set, calls_differ, path_drift,
             unnest([golden_id, trial_id]) AS trace_id, unnest([false, true]) AS in_trial
         FROM compared
         WHERE calls_differ OR answers_differ OR $with_rules

@@ -5,38 +5,69 @@ records AS (
         id, name, in_trial, position, missed, result IN ('[]', '{}') IS true AS found_nothing,
         unnest(records_named(rule_set, name, args), recursive := true)
     FROM calls
-    WHERE calls_differ AND args_vary AND role = 'read' AND NOT refused
+    WHERE calls_differ AND (args_vary OR path_drift) AND role = 'read' AND NOT refused
 ),
 
--- By tool and argument: which records each side named there.
-by_argument AS (
+-- By tool, argument and record: which side read it.
+readers AS (
+    SELECT
+        id, name, argument, value,
+        min(position) FILTER (NOT in_trial) AS golden_position,
+        bool_and(found_nothing) FILTER (NOT in_trial) AS found_nothing,
+        bool_or(in_trial) AS by_trial
+    FROM records
+    GROUP BY id, name, argument, value
+),
+
+golden_reads AS (
     SELECT
         id, name, argument,
-        list(value ORDER BY position) FILTER (NOT in_trial) AS golden_values,
-        list(value) FILTER (in_trial) AS trial_values,
-        list(struct_pack(value, position, missed, kind, found_nothing)) FILTER (in_trial) AS trial_reads,
-        bool_and(found_nothing) FILTER (NOT in_trial) AS golden_found_nothing,
-        list_has_any(trial_values, golden_values) AS read_some,
-        list_has_all(trial_values, golden_values) AS read_all
-    FROM records
+        arg_min(value, golden_position) AS golden_value,
+        bool_and(found_nothing) AS golden_found_nothing,
+        bool_or(by_trial) AS read_some,
+        bool_and(by_trial) AS read_all
+    FROM readers
+    WHERE golden_position IS NOT NULL
     GROUP BY id, name, argument
 ),
 
 -- The records that only the trial read.
 strays AS (
-    SELECT
-        id, name, argument, golden_values[1] AS golden_value, golden_found_nothing, read_some, read_all,
-        unnest([read FOR read IN trial_reads IF NOT list_contains(golden_values, read.value)], recursive := true)
-    FROM by_argument
+    SELECT * REPLACE (coalesce(golden_value, golden_person) AS golden_value)
+    FROM records
+    SEMI JOIN (FROM readers WHERE golden_position IS NULL) USING (id, name, argument, value)
+    LEFT JOIN golden_reads USING (id, name, argument)
+    -- With a tool that the golden did not use, it is enough that the golden is about somebody else.
+    LEFT JOIN (
+        SELECT id, argument, arg_min(value, position) AS golden_person
+        FROM records
+        WHERE NOT in_trial AND kind = 'person'
+        GROUP BY id, argument
+    ) USING (id, argument)
+    WHERE coalesce(golden_value, golden_person) IS NOT NULL
 ),
 
 -- Where a trial can have learnt of a record: the input, its own earlier results, or anywhere in the golden.
-sources AS (
-    SELECT id, -1 AS known_from, lower(input) AS text FROM compared WHERE calls_differ
-    UNION ALL
-    SELECT id, if(in_trial, position, -1), lower(if(in_trial, result, concat(args, result)))
-    FROM calls
-    WHERE calls_differ
+known_words AS (
+    SELECT id, word, min(position) AS known_from
+    FROM (
+        -- "Customer 1002" can be had from "C-1002".
+        SELECT id, position, unnest(words(text) || regexp_extract_all(text, '\d{3,}')) AS word
+        FROM (
+            SELECT id, -1 AS position, input AS text FROM compared WHERE calls_differ
+            UNION ALL
+            SELECT id, if(in_trial, position, -1), if(in_trial, result, concat(args, result)) FROM calls
+        )
+        SEMI JOIN strays USING (id)
+    )
+    GROUP BY id, word
+),
+
+leads AS (
+    SELECT id, position, value, bool_and((known_from < position) IS true) AS led_there
+    FROM (SELECT id, position, value, unnest(words(value)) AS word FROM strays)
+    LEFT JOIN known_words USING (id, word)
+    GROUP BY id, position, value
 ),
 
 read_findings AS (
@@ -47,13 +78,8 @@ read_findings AS (
             ': it read another record'
         ),
         concat(name, '.', argument, ' wrong record')
-    FROM (
-        SELECT *, EXISTS (
-            FROM sources
-            WHERE sources.id = strays.id AND known_from < position AND contains(text, sought)
-        ) AS led_there
-        FROM (SELECT *, lower(value) AS sought FROM strays) AS strays
-    )
+    FROM strays
+    JOIN leads USING (id, position, value)
     JOIN (SELECT id, input, golden_answer FROM compared WHERE calls_differ) USING (id)
     WHERE CASE
         -- The golden's own search was a miss, so another try is no fault.

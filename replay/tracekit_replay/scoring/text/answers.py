@@ -32,9 +32,10 @@ def first_fault(
     telling = Telling(
         read(request or ""), read(expected), read(given), Evidence(golden_calls), Evidence(trial_calls)
     )
-    if telling.golden.words and not telling.trial.words and not telling.declines:
+    if not telling.trial.words and telling.golden.words and not telling.declines:
         return Fault("the answer is a tool call written out as text", "no answer")
-    checks = (_refusals, _deflections, _false_successes, _changes, _inventions, _unfounded, _omissions)
+    in_english = () if telling.trial.is_foreign else (_refusals, _deflections, _false_successes)
+    checks = (*in_english, _changes, _inventions, _unfounded, _omissions)
     return next(chain.from_iterable(check(telling) for check in checks), None)
 
 
@@ -78,7 +79,7 @@ def _false_successes(telling: Telling) -> Iterator[Fault]:
     golden, trial = telling.golden, telling.trial
     if telling.golden_evidence.writes:
         says_no = bool(
-            outcome.failure(telling.golden_evidence.written_back) and outcome.failure(golden)
+            outcome.failure(golden) and outcome.failure(telling.golden_evidence.written_back)
         ) and not outcome.deeds(golden)
     else:
         says_no = outcome.says_no(golden) or outcome.asks_back(golden)

@@ -9,6 +9,7 @@ from tracekit_replay.scoring.text.lexicon import word_set
 from tracekit_replay.scoring.text.negation import denies
 from tracekit_replay.scoring.text.prose import Prose, are_short, same_language
 from tracekit_replay.scoring.text.words import (
+    answers_given_by,
     are_synonyms,
     is_content,
     is_specific,
@@ -20,6 +21,7 @@ from tracekit_replay.scoring.values import leaves, show
 
 LONGEST_ACRONYM = 4
 _GROUPS = word_set("team department queue desk")
+_WHICH_GROUP = questions_of(["billing"])
 _VAGUE = _GROUPS | word_set(
     "right correct appropriate relevant responsible proper best dedicated "
     "specialist specialists expert experts friendly amazing wonderful great awesome whole entire "
@@ -34,13 +36,16 @@ def mentioned(answer: Prose, evidence: Evidence) -> list[str]:
 
 def changed_choices(request: Prose, golden: Prose, trial: Prose, evidence: Evidence) -> Iterator[Change]:
     yield from _changed_fields(golden, trial)
-    if trial.stems <= golden.stems:
-        return
     yield from _misreported(golden, trial, evidence)
+    added, comparable = trial.topic - golden.stems, same_language(golden, trial)
+    # A translation can show another choice only by quoting it from the calls.
+    rows = evidence.rows.lower()
+    if not added or not (comparable or any(root in rows for root in added)):
+        return
     lost = [choice for choice in mentioned(golden, evidence) if not trial.mentions(choice)]
     if lost and are_short(golden, trial):
         yield from _siblings(golden, trial, lost, evidence)
-    if same_language(golden, trial):
+    if comparable:
         known = golden.stems | request.stems
         yield from _other_group(trial, known, evidence)
         yield from _replaced(golden, trial, known, lost, evidence)
@@ -49,6 +54,8 @@ def changed_choices(request: Prose, golden: Prose, trial: Prose, evidence: Evide
 
 def _changed_fields(golden: Prose, trial: Prose) -> Iterator[Change]:
     """In structured output, a field says what its value is a choice of."""
+    if not golden.text.startswith(("{", "[")):
+        return
     try:
         expected, found = (dict(leaves(json.loads(answer.text))) for answer in (golden, trial))
     except (ValueError, RecursionError):
@@ -63,14 +70,14 @@ def _changed_fields(golden: Prose, trial: Prose) -> Iterator[Change]:
 
 def _misreported(golden: Prose, trial: Prose, evidence: Evidence) -> Iterator[Change]:
     """The answer says "low priority" where a call has priority "high", whatever the golden's answer says."""
-    for left, word, right in trial.surroundings():
-        questions = questions_of([word])
-        if not questions or stem(word) in golden.stems or evidence.everything.mentions(word):
+    for left, word, right in trial.surroundings if any(map(answers_given_by, trial.words)) else ():
+        if not answers_given_by(word) or stem(word) in golden.stems:
             continue
+        questions = questions_of([word])
         for choice, keys in evidence.choices.items():
             labelled = left in keys or right in keys
             rival = questions & questions_of([choice.lower()]) and not are_synonyms(word, choice.lower())
-            if labelled and rival and not trial.mentions(choice):
+            if labelled and rival and not (trial.mentions(choice) or evidence.everything.mentions(word)):
                 yield Change("choice", choice, word)
 
 
@@ -88,9 +95,11 @@ def _other_group(trial: Prose, known: frozenset[str], evidence: Evidence) -> Ite
     groups = [choice for choice, keys in evidence.choices.items() if not _GROUPS.isdisjoint(keys)]
     if not groups or any(map(trial.mentions, groups)):
         return
-    for left, word, right in trial.surroundings():
-        is_a_name = f" {word.title()}" in trial.text or questions_of([word]) == questions_of(["billing"])
-        named = right in _GROUPS or (left in ("to", "with") and is_a_name)
+    for left, word, right in trial.surroundings:
+        named = right in _GROUPS or (
+            left in ("to", "with")
+            and (f" {word.title()}" in trial.text or questions_of([word]) == _WHICH_GROUP)
+        )
         if named and _is_new_name(word, trial, known, groups) and not evidence.everything.mentions(word):
             yield Change("choice", groups[0], word)
 
@@ -105,20 +114,22 @@ def _replaced(
     golden: Prose, trial: Prose, known: frozenset[str], lost: list[str], evidence: Evidence
 ) -> Iterator[Change]:
     """Another word stands where the choice stood, or before the word that says what it is a choice of."""
+    if not lost:
+        return
     # An acronym such as NYC may be spelt out.
     spelt = (choice for choice in lost if not (choice.isupper() and len(choice) <= LONGEST_ACRONYM))
     gone = {word: choice for choice in spelt for word in words_of(choice) if stem(word) not in trial.stems}
     all_else_stays = golden.topic - trial.topic <= set(map(stem, gone))
     short = all_else_stays or are_short(golden, trial)
     places: dict[tuple[str, str], str] = {}
-    for left, word, right in golden.surroundings():
+    for left, word, right in golden.surroundings:
         # A verb has too many synonyms to tell.
         if word in gone and is_content(word) and not word.endswith("ed"):
             labels = {right, *(key.rpartition("_")[2] for key in evidence.choices[gone[word]])}
             labels = (labels if short else set()) | (_GROUPS if labels & _GROUPS else set())
             places |= {("*", label): word for label in labels if is_content(label)}
             places |= {(left, "*" if all_else_stays and left else right): word} if short else {}
-    for left, word, right in trial.surroundings() if places else ():
+    for left, word, right in trial.surroundings if places else ():
         original = places.get((left, right)) or places.get(("*", right)) or places.get((left, "*"))
         # Before "team" any word is a name. Elsewhere an everyday word may only be a way of putting it.
         named = right in _GROUPS or left == "to" or is_specific(word.removesuffix("ing"))

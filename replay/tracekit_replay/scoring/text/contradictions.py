@@ -25,8 +25,9 @@ class Change:
 
 def contradictions(golden: Prose, given: Prose) -> Iterator[Change]:
     yield from _changed_units(golden, given)
-    yield from _traded_places(golden, given)
     yield from (Change("negation", *clauses) for clauses in negated(golden, given))
+    if golden.is_foreign == given.is_foreign:
+        yield from _traded_places(golden, given)
     yield from _contrasts(golden, given)
     if golden.is_english and given.is_english:
         yield from _swapped_words(golden, given)
@@ -51,7 +52,7 @@ def _changed_units(golden: Prose, given: Prose) -> Iterator[Change]:
 
 def _traded_places(golden: Prose, given: Prose) -> Iterator[Change]:
     """Each of two things has the other's label: from B to A, or the limit given as the balance."""
-    if not are_short(golden, given):
+    if not are_short(golden, given) or (len(golden.facts) < 2 and "from" not in golden.words):
         return
     expected, found = _labelled(golden), _labelled(given)
     moves = {(expected[label], found[label]) for label in expected.keys() & found.keys()}
@@ -62,7 +63,7 @@ def _traded_places(golden: Prose, given: Prose) -> Iterator[Change]:
 
 def _labelled(prose: Prose) -> dict[str, str]:
     """What follows "from" and "to", and each fact by the words on either side of it."""
-    labelled = {left: word for left, word, _ in prose.surroundings() if left in ("from", "to")}
+    labelled = {left: word for left, word, _ in prose.surroundings if left in ("from", "to")}
     for fact in prose.facts:
         left, right = prose.neighbours(fact)
         labels = [f"{left} _"] * bool(left) + [f"_ {right}"] * bool(right)
@@ -72,7 +73,7 @@ def _labelled(prose: Prose) -> dict[str, str]:
 
 def _contrasts(golden: Prose, given: Prose) -> Iterator[Change]:
     """Two answers to one question: approved and denied, Monday and Tuesday."""
-    if not (added := _answers_only_in(given, golden)):
+    if not (any(map(answers_given_by, given.words)) and (added := _answers_only_in(given, golden))):
         return
     lost = set(_answers_only_in(golden, given).values())
     # "Not more than" agrees with "less than", so beside a negation only a word in the very same place tells.
@@ -101,7 +102,7 @@ def _answers_only_in(prose: Prose, other: Prose) -> dict[tuple[int, int], str]:
 
 
 def _places_of(word: str, prose: Prose) -> set[tuple[str, str]]:
-    return {(left, right) for left, middle, right in prose.surroundings() if middle == word}
+    return {(left, right) for left, middle, right in prose.surroundings if middle == word}
 
 
 def _swapped_words(golden: Prose, given: Prose) -> Iterator[Change]:
@@ -123,5 +124,5 @@ def _own_phrases(prose: Prose, other: Prose) -> dict[tuple[str, str], list[str]]
         telling = is_specific(word) or (word.endswith("ing") and bool(answers_given_by(word)))
         return telling and stem(word) not in other.stems and word not in prose.fact_words
 
-    runs = (list(run) for own, run in groupby(prose.surroundings(), is_own) if own)
+    runs = (list(run) for own, run in groupby(prose.surroundings, is_own) if own)
     return {(run[0][0], run[-1][2]): [word for _, word, _ in run] for run in runs}

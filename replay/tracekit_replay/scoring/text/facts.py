@@ -38,6 +38,9 @@ _FACT = re.compile(
     rf"(?:{'|'.join(f'(?P<{name}>{pattern})' for name, pattern in _PATTERNS.items())})"
 )
 _PLAIN_SUFFIX = re.compile(r"(?<=\d)-[A-Za-z][a-z]{2,}$")
+_SERIAL = re.compile(r"[A-Za-z]+[-_]?(\d{3,18})")
+_PREFIX = re.compile(r"[A-Za-z]+(?=[-_]|\d+$)")
+_OPTIONAL_DASH = re.compile(r"(?<=[A-Za-z])-(?=\d)")
 # A number without its country code is the same number.
 PHONE_DIGITS = 9
 
@@ -72,14 +75,14 @@ def _read(match: re.Match[str]) -> Fact:
 
 def _read_token(text: str, start: int) -> Fact:
     """ORD-1001 is also named by "ORD1001" and by "order 1001". T-17 and t-9 have one shape."""
-    serial = re.fullmatch(r"[A-Za-z]+[-_]?(\d{3,18})", text)
-    prefix = re.match(r"[A-Za-z]+(?=[-_]|\d+$)", text)
+    serial = _SERIAL.fullmatch(text)
+    prefix = _PREFIX.match(text)
     return Fact(
         "id",
         text,
         start,
         start + len(text),
-        values=frozenset([re.sub(r"(?<=[A-Za-z])-(?=\d)", "", text)]),
+        values=frozenset([_OPTIONAL_DASH.sub("", text)]),
         vaguer=frozenset([int(serial[1])] if serial else []),
         shape=prefix[0].lower() if prefix else str(len(text)),
     )

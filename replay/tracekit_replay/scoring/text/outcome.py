@@ -66,7 +66,9 @@ _COURTESY = re.compile(r"\W*(?:thank|hi\b|hello|sure|of course|i understand|(?:i
 _HANDS_OVER = _any_of(
     r"(?:transfer|escalat|connect|hand)\w* (?:\w+ ){0,3}(?:to|with) (?:an? |our )?(?:human|supervisor)"
 )
-_ELSEWHERE = "(?:contact|call|visit|reach|go|speak|talk|ask|check|consult|refer|log|use|head|see|raise|try)"
+_ELSEWHERE = (
+    "(?:contact|call|visit|reach|go|speak|talk|ask|check(?! your)|consult|refer|log|use|head|see|raise|try)"
+)
 _DEFLECTS = _any_of(
     rf"(?:^|please |you (?:can|could|may|should|must|(?:will |would )?(?:need|have) to) ){_ELSEWHERE}",
     rf"(?:recommend|suggest|advise)(?: that)?(?: you)?(?: to)? {_ELSEWHERE}\w*",

@@ -8,7 +8,14 @@ from tracekit_replay.scoring.text import lexicon
 from tracekit_replay.scoring.text.dates import in_digits
 from tracekit_replay.scoring.text.fact import Fact, FactSet
 from tracekit_replay.scoring.text.facts import find_facts
-from tracekit_replay.scoring.text.words import is_content, is_general, is_specific, stem, words_of
+from tracekit_replay.scoring.text.words import (
+    is_content,
+    is_general,
+    is_specific,
+    language_sign,
+    stem,
+    words_of,
+)
 
 # Curly quotes, dashes and the minus sign, and the Arabic decimal and thousands marks.
 _PUNCTUATION = str.maketrans("’‘‑‐–−٫٬", "''----.,")
@@ -17,6 +24,7 @@ _MARKUP = re.compile(
     r"|(?<=\n)[ \t]*\d{1,2}[.)](?= )|^1[.)](?= .*\n\s*2[.)] )"  # The numbers of a list's items
     r"|(?<=[\w.\]])(?<!\bis)(?<!\bare) ?\[\d{1,2}\]"  # and of footnotes are not facts.
 )
+_SPACES = re.compile("  +")
 _CONTRACTIONS = {
     "can't": "can not",
     "won't": "will not",
@@ -54,12 +62,13 @@ class Prose:
         if not text.isascii():
             text = unicodedata.normalize("NFKC", text).translate(_PUNCTUATION)
             text = re.sub(r"[^\D0-9]", lambda digit: str(int(digit[0])), text)
-        self.text = in_digits(re.sub("  +", " ", _MARKUP.sub("", text)))
+        self.text = in_digits(_SPACES.sub(" ", _MARKUP.sub("", text)))
 
     @cached_property
     def lower(self) -> str:
         """With contractions spelt out, so that every negation is a word."""
-        return _CONTRACTION.sub(lambda short: _CONTRACTIONS[short[0]], self.text.lower())
+        lower = self.text.lower()
+        return _CONTRACTION.sub(lambda short: _CONTRACTIONS[short[0]], lower) if "'" in lower else lower
 
     @cached_property
     def facts(self) -> FactSet:
@@ -81,16 +90,23 @@ class Prose:
 
     @cached_property
     def topic(self) -> frozenset[str]:
-        return frozenset(stem(word) for word in self.words if is_content(word))
+        return frozenset(map(stem, filter(is_content, self.words)))
+
+    @property
+    def is_foreign(self) -> bool:
+        """Surely not English. A text of a few keywords may be neither."""
+        return self._leaning < 0
 
     @cached_property
     def is_english(self) -> bool:
-        english = sum(word in lexicon.ENGLISH_MARKERS for word in self.words)
-        foreign = sum(word in lexicon.FOREIGN_MARKERS or not word.isascii() for word in self.words)
-        if english or foreign:
-            return english > foreign
+        if self._leaning:
+            return self._leaning > 0
         # "Refund issued" has no small words to tell by, and no more has Finnish.
         return len(self.topic) < 3 or 3 * sum(map(is_general, self.topic)) >= len(self.topic)
+
+    @cached_property
+    def _leaning(self) -> int:
+        return sum(map(language_sign, self.words))
 
     @cached_property
     def names(self) -> list[str]:
@@ -126,6 +142,7 @@ class Prose:
         right = [stem(word) for word in words_of(after)[:1] if is_content(word)]
         return "".join(left[-1:]), "".join(right)
 
+    @cached_property
     def surroundings(self) -> list[tuple[str, str, str]]:
         """Each word between its neighbours, with determiners left out."""
         words = ["", *(word for word in self.words if word not in lexicon.DETERMINERS), ""]

@@ -10,7 +10,9 @@ from tracekit_replay.scoring.text.prose import Prose
 if TYPE_CHECKING:
     from unicode_rbnf import RbnfEngine
 
+# Nobody spells out larger numbers, or more of them, and each takes a pass over the text.
 LARGEST_SPELT = 1000
+MOST_SPELT = 20
 _NUMERALS = "〇一二两三四五六七八九十百千万"
 # Elsewhere a number may lean on the next word.
 _JOINED = rf"[a-zà-ž\u0370-\u052f{_NUMERALS}-]"
@@ -19,7 +21,9 @@ _JOINED = rf"[a-zà-ž\u0370-\u052f{_NUMERALS}-]"
 def lost_facts(golden: Prose, given: Prose) -> list[Fact]:
     """The golden's facts that the given text has neither in digits nor in words."""
     lost = golden.facts.without(given.facts)
-    return [fact for fact in lost if not _is_spelt(fact, given)] if lost and not given.is_english else lost
+    if not 0 < len(lost) <= MOST_SPELT or given.is_english:
+        return lost
+    return [fact for fact in lost if not _is_spelt(fact, given)]
 
 
 def _is_spelt(fact: Fact, prose: Prose) -> bool:

@@ -101,7 +101,7 @@ class Telling:
     @property
     def invented_undoing(self) -> str | None:
         """All that the trial claims is to have cancelled or deleted something, of which nobody spoke."""
-        deeds = outcome.deeds(self.trial)
+        deeds = outcome.deeds(self.trial) if _ENDING.search(self.trial.lower) else {}
         if not (deeds and deeds.keys() <= _UNDOING and self.golden_evidence.writes):
             return None
         spoken = f"{self.request.lower} {self.golden.lower} {self.trial_evidence.rows.lower()}"

@@ -36,8 +36,15 @@ _GENERAL_STEMS = frozenset(map(stem, lexicon.GENERAL_WORDS))
 _ANSWERS = _index_contrasts()
 
 
+@lru_cache(maxsize=65_536)
 def is_content(word: str) -> bool:
     return word not in _EMPTY_WORDS and word.isalpha()
+
+
+@lru_cache(maxsize=65_536)
+def language_sign(word: str) -> int:
+    """1 for a word that marks a text as English, -1 for one that marks it as not."""
+    return (word in lexicon.ENGLISH_MARKERS) - (word in lexicon.FOREIGN_MARKERS or not word.isascii())
 
 
 def is_general(root: str) -> bool:
@@ -55,6 +62,7 @@ def is_rare(word: str) -> bool:
     return is_specific(word) and word not in _ANSWERS
 
 
+@lru_cache(maxsize=65_536)
 def answers_given_by(word: str) -> frozenset[tuple[int, int]]:
     """As (question, answer), numbered by their places in `lexicon.CONTRASTS`."""
     return _ANSWERS.get(word, frozenset())
