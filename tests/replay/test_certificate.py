@@ -59,6 +59,14 @@ def test_what_shuts_the_gate(cli, change, words):
     assert words in result.stdout
 
 
+@pytest.mark.slow
+def test_a_misspelt_pattern_does_not_leave_the_gate_open(cli):
+    write_settings(f'watch = ["ap.py"]\n{SETTINGS}')
+    assert [cli(command).code for command in ("replay", "certify")] == [0, 0]
+    write_agent(f"{GOOD_AGENT}\n# edited")
+    assert cli("gate").code == 1
+
+
 def test_a_signature_holds_only_for_its_key_and_its_content(cli, monkeypatch):
     cli("certify")
     monkeypatch.setenv("TRACEKIT_CERTIFICATE_KEY", "secret")

@@ -6,6 +6,7 @@ import pkgutil
 import sys
 import traceback
 from importlib import import_module
+from itertools import takewhile
 from typing import Any
 
 import click
@@ -32,6 +33,11 @@ class Commands(click.Group):
                 return command
         return None
 
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        # Before the options are parsed, since that may fail. What follows "--" is another program's.
+        ctx.meta["json"] = "--json" in takewhile(lambda argument: argument != "--", args)
+        return super().resolve_command(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         # Python and click both exit with 1, which here would read as "regressed".
         try:
@@ -46,7 +52,9 @@ class Commands(click.Group):
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             sys.exit(PIPE_CLOSED)
-        except (click.ClickException, click.exceptions.Exit):
+        except (click.ClickException, click.exceptions.Exit) as ending:
+            if isinstance(ending, click.ClickException) and ctx.meta.get("json"):
+                emit({"error": ending.format_message()})
             raise
         except Exception:
             traceback.print_exc()

@@ -9,14 +9,7 @@ import click
 Command = Callable[..., None]
 
 
-def _remember_json(ctx: click.Context, _: click.Parameter, value: bool) -> bool:
-    ctx.meta["json"] = value
-    return value
-
-
-json_option = click.option(
-    "--json", "as_json", is_flag=True, callback=_remember_json, help="Print one JSON value on stdout."
-)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value on stdout.")
 
 
 def with_project(command: Command) -> Command:

@@ -99,7 +99,7 @@ def _check_pinned(
 def _check_unpinned(test: RateTest, whole_suite: bool) -> Check:
     findings = yield from test.run("" if whole_suite else " of the cases without a baseline")
     opening = (
-        "There is no baseline, so the run is"
+        "There is no baseline for these goldens and settings, so the run is"
         if whole_suite
         else f"There is no baseline for {listed(sorted(test.cases))} (new or changed), so that part is"
     )

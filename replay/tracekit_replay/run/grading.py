@@ -153,7 +153,7 @@ def _conclude(trial: Trial, turns: Sequence[_GradedTurn], state_scores: Sequence
     wrong_step = None
     if shown := next(failing, turns[0] if turns else None):
         trial.trace_id, trial.nodes = shown.evidence.trajectory.trace_id, shown.evidence.nodes
-        wrong_step = shown.match.first_wrong_step if shown.match is not None else None
+        wrong_step = _first_wrong_step(shown)
     trial.scores = [*_by_evaluator(turns), *state_scores]
     trial.path_drift = any(turn.match.path_drift for turn in turns if turn.match is not None)
     if failed := next((score for score in trial.scores if score.passed is False), None):
@@ -167,6 +167,14 @@ def _conclude(trial: Trial, turns: Sequence[_GradedTurn], state_scores: Sequence
     trial.score = fmean(
         [score.score or 0 for score in trial.scores if score.layer != "structure"] or [trial.passed]
     )
+
+
+def _first_wrong_step(turn: _GradedTurn) -> str | None:
+    """A crash explains the calls that are missing after it, unless a miss explains the crash."""
+    trajectory = turn.evidence.trajectory
+    if trajectory.error and not any(call.missed for call in trajectory.tool_calls):
+        return trajectory.error.partition(":")[0]
+    return turn.match.first_wrong_step if turn.match is not None else None
 
 
 def _by_evaluator(turns: Sequence[_GradedTurn]) -> list[Score]:

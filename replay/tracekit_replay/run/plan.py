@@ -109,7 +109,10 @@ class Plan:
 
     def _warnings(self) -> list[str]:
         unmatched = versions.unmatched_patterns(self.project)
-        warnings = [f'No file matches "{pattern}", so it watches nothing.' for pattern in unmatched]
+        warnings = [
+            f'No file matches "{pattern}", so all source and prompt files are watched.'
+            for pattern in unmatched
+        ]
         with_state = [case_id for case_id, golden in self.goldens.items() if golden.state]
         if with_state and self.project.settings.tools != "live":
             warnings.append(

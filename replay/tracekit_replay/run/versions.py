@@ -34,13 +34,16 @@ def knowledge_files(project: Project) -> dict[str, str]:
 
 
 def watched_files(project: Project) -> dict[str, str]:
-    """With no `watch`, all the source and prompts: watching nothing would certify any change."""
+    """Where `watch` is absent or a pattern finds nothing, all the source and prompts count too.
+
+    Watching nothing would certify any change.
+    """
     root, patterns = project.root, project.settings.watch
+    names = set(_matching(root, patterns))
+    if not patterns or unmatched_patterns(project):
+        names.update(_source_files(root))
     # A run writes these itself.
-    own = {project.baseline_file.name, project.certificate_file.name}
-    names = (
-        name for name in (_matching(root, patterns) if patterns else _source_files(root)) if name not in own
-    )
+    names -= {project.baseline_file.name, project.certificate_file.name}
     return dict(sorted((_hashes(root, names) | knowledge_files(project)).items()))
 
 

@@ -1,9 +1,12 @@
 """Making sure, before and after each trial, that no tool runs unless someone said it may."""
 
+import fnmatch
 import json
 from collections import Counter
 from collections.abc import Collection, Mapping
+from difflib import get_close_matches
 
+from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.trajectory import Trajectory
 from tracekit_replay.goldens.model import Golden
 from tracekit_replay.protocol import WAYS_OUT
@@ -36,6 +39,16 @@ def refuse_uncovered(tools: Collection[str]) -> None:
             f"The goldens call {', '.join(tools)}, which tracekit cannot intercept in this agent, "
             f"so replay would really run them. {WAYS_OUT}"
         )
+
+
+def refuse_misspelt(tools: Collection[str], settings: Settings) -> None:
+    """A rule for a tool that does not exist could never fail. Other suites' agents have other tools."""
+    in_rules = (name for rule in settings.rules for name in (rule.tool, rule.before) if name)
+    for name in () if settings.suites else (*settings.live, *settings.read_only, *in_rules):
+        if not fnmatch.filter(tools, name) and (close := get_close_matches(name, tools, n=1, cutoff=0.9)):
+            raise TracekitError(
+                f'The settings name a tool "{name}", which the agent lacks. Did you mean "{close[0]}"?'
+            )
 
 
 def refuse_unasked(

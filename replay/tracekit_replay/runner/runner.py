@@ -94,6 +94,8 @@ class Runner:
         )
         if is_python and not self.loaded.builds_tools:
             guard.refuse_uncovered(unconfirmed)
+        if self.loaded.intercepted and not unconfirmed:
+            guard.refuse_misspelt({*tools, *self.loaded.intercepted}, self._settings)
         self._trusted = self._settings.tools == "live" or (is_python and not unconfirmed)
 
     def _guarded_attempt(self, case_id: str) -> Attempt | None:

@@ -190,3 +190,14 @@ def test_a_terminal_that_lacks_a_character_still_gets_the_verdict():
     write_project(GOOD_AGENT.replace("'billing'", "'technical'"))
     result = run_tracekit("replay", "--runs", 1, env={"PYTHONIOENCODING": "cp437"}, encoding="cp437")
     assert (result.code, "route.queue billing" in result.stdout) == (1, True)
+
+
+def test_a_misspelt_tool_in_a_rule_is_an_error():
+    write_project()
+    with pytest.raises(tracekit.TracekitError, match='Did you mean "get_plan"'):
+        tracekit.replay(rules=[{"tool": "get_pln", "forbidden": True}])
+
+
+def test_wrong_use_is_one_json_value_too(cli):
+    result = cli("replay", "--no-such-flag", "--json")
+    assert (result.code, "--no-such-flag" in result.json["error"]) == (2, True)

@@ -173,6 +173,7 @@ def test_a_crash_or_an_endless_loop_is_a_failed_trial(body, reason, check):
     run = tracekit.replay(timeout=0.3 if "while" in body else 60)
     assert run.verdict == "regressed"
     assert reason in run.cases[0].reason
+    assert run.failure_groups[0].step.startswith("the agent")
     assert {each.evaluator: each.pass_rate for each in run.evaluators}[check] == 0
 
 
@@ -220,6 +221,7 @@ def test_a_model_that_never_answers_is_an_outage():
     ("source", "code", "words"),
     [
         ("import nowhere", 2, "No module named 'nowhere' (app.py:"),
+        pytest.param("def agent(): pass", 2, "no parameter", marks=slow),
         pytest.param("agent = 3", 2, "not a function", marks=slow),
         pytest.param("import os; os.environ['OPENAI_API_KEY']", 3, "OPENAI_API_KEY", marks=slow),
         pytest.param("route('at import')", 2, "no recording of route", marks=slow),

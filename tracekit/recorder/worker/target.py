@@ -23,10 +23,10 @@ class Target:
         self.module = import_module(module_name)
         self._function: Any = functools.reduce(getattr, attribute.split("."), self.module)
         if not callable(self._function):
-            raise TypeError(
-                f"{attribute} is a {type(self._function).__name__}, not a function that takes the input"
-            )
+            raise TypeError(f"{attribute} is of type {type(self._function).__name__}, not a function")
         self._parameters = inspect.signature(self._function).parameters
+        if not self._parameters:
+            raise TypeError(f"{attribute} has no parameter to take the input")
         self._takes_messages = next(iter(self._parameters), None) == "messages"
         self.takes_history = self._takes_messages or "history" in self._parameters
         # One loop for all turns and trials, because the agent's async clients stay bound to it.
