@@ -69,7 +69,7 @@ def test_without_a_baseline_five_failures_out_of_five_are_a_regression():
     decision, calls = play(suite(50), failing("case-7"), runs=1)
     assert (decision.verdict, decision.regressed_cases, calls["case-7"]) == ("regressed", ["case-7"], 5)
     assert decision.reasons[0] == "Every trial failed in 1 case: case-7 (0 of 5 passed)."
-    assert "no baseline, so the run is held to the floor of 80%" in decision.reasons[1]
+    assert "and settings, so the run is held to the floor of 80%" in decision.reasons[1]
 
 
 def test_four_failures_and_a_pass_are_no_regression():
