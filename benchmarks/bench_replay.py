@@ -95,7 +95,7 @@ def own_time(cases: int, calls: int) -> Figure:
             (folder / f"golden_trajectories/case-{number}.json").write_text(json.dumps(golden))
         command = (sys.executable, "-m", "tracekit", "replay", "--agent", "counter:agent", "--runs", 1)
         seconds = best_of(lambda: run(*command, cwd=folder), 1)
-    return Figure(f"replay of an agent that takes no time: {cases:,} cases of {calls:,} calls", seconds, "s")
+    return Figure(f"replay of an agent that takes no time: {cases:,} × {calls:,} calls", seconds, "s")
 
 
 def start_up(full: bool) -> Figure:

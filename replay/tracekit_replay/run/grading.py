@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import TypeVar
@@ -51,6 +52,9 @@ class Grader:
         self.judge: Judge | None = None
         self.graph = graph_of_goldens(goldens.values())
         self._evaluators = evaluators.bind(list(self._expect.values()), self._make_judge)
+        # The scorer starts up while the agent is imported, and not after the first round.
+        nothing = (Golden(input="", tool_calls=[]), Trajectory(""))
+        self._scorer_started = ThreadPoolExecutor(1).submit(score_trials, [nothing], self._settings)
 
     def grade(self, attempts: Sequence[Attempt]) -> list[Trial]:
         """Many at once, since each query costs about the same for one trial as for a hundred."""
@@ -89,6 +93,7 @@ class Grader:
 
     def _score(self, turns: Sequence[_GradedTurn]) -> None:
         if self._matches:
+            self._scorer_started.result()
             pairs = [(turn.evidence.golden, turn.evidence.trajectory) for turn in turns]
             for turn, result in zip(turns, score_trials(pairs, self._settings), strict=True):
                 turn.match, turn.scores = result, result.scores
