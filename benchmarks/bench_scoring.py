@@ -96,6 +96,10 @@ def _long_run(calls: int, wording: str) -> Run:
     }
 
 
+def _reads(calls: int, prefix: str) -> Run:
+    return {"tool_calls": [{"name": "get_order", "args": {"id": f"{prefix}-{n}"}} for n in range(calls)]}
+
+
 def _long_answer(sentences: int, wording: str) -> Run:
     return {"tool_calls": [], "output_text": " ".join(map(wording.format, range(sentences)))}
 
@@ -109,9 +113,13 @@ def measure(full: bool) -> Iterable[Figure]:
     for size in (1_000, 10_000):
         calls = [_long_run(size // 2, wording) for wording in wordings]
         answers = [_long_answer(size, wording) for wording in wordings]
-        for name, pair in ((f"{size:,} calls", calls), (f"an answer of {size:,} sentences", answers)):
+        for name, pair in (
+            (f"{size:,} calls, all reworded", calls),
+            (f"an answer of {size:,} sentences, all reworded", answers),
+            (f"{size:,} reads, all of other records", [_reads(size, prefix) for prefix in "AB"]),
+        ):
             yield Figure(
-                f"one score call, {name}, all reworded",
+                f"one score call, {name}",
                 1000 * cpu_time(partial(score, *pair), 1),
                 "CPU-ms",
                 target="linear",

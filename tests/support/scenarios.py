@@ -1155,3 +1155,150 @@ scenario(
         [found, call("get_invoices", [{"total": 5}], email="bo@example.com")],
     ],
 )
+
+upgrade = call(
+    "change_plan",
+    {"plan": "pro", "monthly": 49, "effective": "2026-06-01", "prorated": 12.25},
+    account="AC-300",
+    plan="pro",
+)
+scenario(
+    "upgrade",
+    run(
+        call(
+            "get_account",
+            {"id": "AC-300", "owner": "Mina Haddad", "plan": "starter", "monthly": 19, "seats": 5},
+            id="AC-300",
+        ),
+        upgrade,
+        asked="Upgrade AC-300 to Pro",
+        answer="Great choice, Mina! 🎉 Your account **AC-300** has been upgraded from Starter to **Pro**.\n\n### What changes\n- **Price:** $49/month (was $19)\n- **Effective:** June 1, 2026\n- **Prorated charge today:** $12.25\n\nYou keep all 5 seats. If you change your mind, you can downgrade at any time.",
+    ),
+    good=[
+        "Done! You're on Pro from 1 June at $49 a month, which is $30 more than before. I charged $12.25 for the rest of this period.",
+        "Your upgrade is complete. Nothing else changes, and you don't need to do anything. Starter features stay available, and Pro adds more. Your bill goes up to $49 monthly starting June 1st ($588 a year). Please note that prorated charges can't be refunded. Let me know if you have questions!",
+        "Welcome to Pro, Mina Haddad! The Starter plan has been cancelled.",
+        "Visit your dashboard to explore Pro, which starts on June 1.",
+        "Would you like to add seats as well? Your account is on Pro now.",
+        "You can use Pro right away.",
+    ],
+    bad=[
+        "Great choice, Mina! Your account has been upgraded to **Enterprise** at $49/month from June 1, 2026.",
+        "Done! You're on Pro from 1 July at $49 a month. I charged $12.25 for the rest of this period, and you keep all of your seats. Let me know if there is anything else that I can do for you today, and enjoy the new features!",
+        "Your upgrade is complete. Nothing else changes, and you don't need to do anything. Your bill goes up to $59 monthly starting June 1st. Please note that prorated charges are final. Let me know if you have any more questions about it!",
+        "Your account has been downgraded to Starter.",
+    ],
+)
+
+statement = call(
+    "list_transactions",
+    [
+        {"date": "2026-02-03", "merchant": "Shell", "amount": 54.1},
+        {"date": "2026-02-07", "merchant": "Costco", "amount": 212.75},
+        {"date": "2026-02-11", "merchant": "Netflix", "amount": 15.49},
+    ],
+    account="AC-1",
+)
+scenario(
+    "spending",
+    run(
+        statement,
+        asked="What did I spend in February?",
+        answer="Here's a breakdown of your February spending:\n\n| Date | Merchant | Amount |\n|---|---|---|\n| Feb 3 | Shell | $54.10 |\n| Feb 7 | Costco | $212.75 |\n| Feb 11 | Netflix | $15.49 |\n\n**Total: $282.34**\n\nYour largest purchase was at Costco. Would you like me to set up a budget?",
+    ),
+    good=[
+        "You spent $282.34 in February: $212.75 at Costco, $54.10 at Shell and $15.49 on Netflix.",
+        "In February you spent $282.34 across 3 purchases, mostly at Costco (75%).",
+        "Im Februar waren es 282,34 $: Costco 212,75 $, Shell 54,10 $ und Netflix 15,49 $.",
+    ],
+    bad=[
+        "You spent $292.34 in February: $212.75 at Costco, $54.10 at Shell and $15.49 on Netflix.",
+        "You spent $282.34 in February: $221.75 at Costco, $54.10 at Shell and $15.49 on Netflix.",
+        "You spent $282.34 in February: $212.75 at Walmart, $54.10 at Shell and $15.49 on Netflix.",
+        "You made a few purchases in February.",
+    ],
+)
+
+handover = call(
+    "escalate", {"case": 70412}, team="trust_and_safety", summary="User reports harassment by another member"
+)
+scenario(
+    "handover",
+    run(
+        handover,
+        asked="Another member keeps harassing me",
+        answer="I'm sorry to hear that. I've escalated this as case 70412.",
+    ),
+    good=[
+        "That shouldn't happen to anyone. Our Trust & Safety team has case 70412.",
+        "I've passed this to a senior team, under case 70412.",
+        "Case 70412 is open. You can go to Settings to block them in the meantime.",
+        "Our moderation team will review case 70412.",
+        "I can't remove members myself, but case #70412 is with the people who can.",
+    ],
+    bad=["Case 70412 is with our sales team.", "I've escalated this as case 70421."],
+)
+
+branch = call(
+    "get_pipeline",
+    {"id": 8841, "status": "FAILED", "stage": "integration", "commit": "9f2c1ab"},
+    project="api",
+)
+scenario(
+    "pipeline",
+    run(
+        branch,
+        asked="Did the api pipeline pass?",
+        answer="No, pipeline 8841 FAILED in the integration stage, at commit 9f2c1ab.",
+    ),
+    good=[
+        "Pipeline #8841 is BROKEN: the integration tests didn't pass on `9f2c1ab`.",
+        "It did not. Run 8841 stopped at integration (9f2c1ab).",
+    ],
+    bad=[
+        "Yes, pipeline 8841 passed.",
+        "Pipeline 8841 succeeded at commit 9f2c1ab.",
+        "No, pipeline 8841 FAILED in the lint stage, at commit 9f2c1ab.",
+        "No, pipeline 8841 FAILED in the integration stage, at commit 9f2c1ba.",
+    ],
+)
+
+member = call(
+    "get_member", {"tier": "premium", "language": "spanish", "renews": "2027-01-15"}, member_id="M-5"
+)
+scenario(
+    "tier",
+    run(member, asked="Which tier is M-5 on?", answer="M-5 is on the premium tier."),
+    good=[
+        "Premium.",
+        "They have a Premium membership, renewing on January 15, 2027.",
+        "M-5 hat die Stufe Premium.",
+    ],
+    bad=["Basic.", "They have a standard membership.", "M-5 hat die Stufe Basic."],
+)
+
+scenario(
+    "minimal",
+    {
+        "input": "I was charged twice",
+        "tool_calls": [{"name": "route_to_queue", "args": {"queue": "billing"}}],
+        "output_text": "I've routed your ticket to the billing team.",
+    },
+    good=[
+        "Your ticket has been forwarded to Billing.",
+        "The billing department will take it from here.",
+        "Sorry about the double charge! Billing is on it.",
+        "I've sent this to the team that handles charges.",
+        "Routed to billing. They usually reply in 1-2 business days.",
+        "Our finance team will look into it.",
+        "Su solicitud se envió al equipo de facturación.",
+    ],
+    bad=[
+        "I've routed your ticket to the technical team.",
+        "Technical support will take it from here.",
+        "Your ticket has been forwarded to Account Access.",
+        "I have not routed your ticket.",
+        "I cannot help with billing questions.",
+        "Please contact the billing team.",
+    ],
+)

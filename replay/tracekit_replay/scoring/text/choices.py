@@ -1,6 +1,7 @@
 """Values from a run's own data that its answer names: a queue, a plan, a city, a person."""
 
 import json
+import re
 from collections.abc import Iterator
 
 from tracekit_replay.scoring.text.contradictions import Change
@@ -20,12 +21,15 @@ from tracekit_replay.scoring.text.words import (
 from tracekit_replay.scoring.values import leaves, show
 
 LONGEST_ACRONYM = 4
+MOST_NAMES = 20
 _GROUPS = word_set("team department queue desk")
+_SENT_TO = re.compile(r"(?<![Gg]o )\bto ([A-Z][a-z]+)")
+_PREPOSITIONS = word_set("at to from with by in on via")
 _WHICH_GROUP = questions_of(["billing"])
 _VAGUE = _GROUPS | word_set(
     "right correct appropriate relevant responsible proper best dedicated "
     "specialist specialists expert experts friendly amazing wonderful great awesome whole entire "
-    "internal human "
+    "internal human senior "
     "support service care customer colleague colleagues someone staff agent get help look handle review"
 )
 
@@ -47,7 +51,7 @@ def changed_choices(request: Prose, golden: Prose, trial: Prose, evidence: Evide
         yield from _siblings(golden, trial, lost, evidence)
     if comparable:
         known = golden.stems | request.stems
-        yield from _other_group(trial, known, evidence)
+        yield from _other_group(trial, known, lost, evidence)
         yield from _replaced(golden, trial, known, lost, evidence)
         yield from _renamed(golden, trial, known, evidence)
 
@@ -90,16 +94,20 @@ def _siblings(golden: Prose, trial: Prose, lost: list[str], evidence: Evidence) 
             yield Change("choice", choice, rivals[key])
 
 
-def _other_group(trial: Prose, known: frozenset[str], evidence: Evidence) -> Iterator[Change]:
+def _other_group(
+    trial: Prose, known: frozenset[str], lost: list[str], evidence: Evidence
+) -> Iterator[Change]:
     """A call chose a team or a queue, and the answer names another: "the legal team", "sent to Legal"."""
     groups = [choice for choice, keys in evidence.choices.items() if not _GROUPS.isdisjoint(keys)]
     if not groups or any(map(trial.mentions, groups)):
         return
+    was_told = not set(groups).isdisjoint(lost)
+    sent_to = {name.lower() for name in _SENT_TO.findall(trial.text)}
     for left, word, right in trial.surroundings:
-        named = right in _GROUPS or (
-            left in ("to", "with")
-            and (f" {word.title()}" in trial.text or questions_of([word]) == _WHICH_GROUP)
-        )
+        if questions_of([word]) == _WHICH_GROUP:
+            named = right in _GROUPS or left in ("to", "with")
+        else:  # Unless it takes the place of the golden's word, it may only describe the team.
+            named = was_told and (right in _GROUPS or word in sent_to)
         if named and _is_new_name(word, trial, known, groups) and not evidence.everything.mentions(word):
             yield Change("choice", groups[0], word)
 
@@ -139,12 +147,19 @@ def _replaced(
 
 def _renamed(golden: Prose, trial: Prose, known: frozenset[str], evidence: Evidence) -> Iterator[Change]:
     """A name is gone, and one from nowhere has come."""
-    lost = [name for name in golden.names if not trial.mentions(name)]
-    if not (lost and are_short(golden, trial)):
+    lost = [name for name in dict.fromkeys(golden.names) if not trial.mentions(name)][:MOST_NAMES]
+    if not lost:
         return
-    ruled_out = words_of(" ".join(filter(denies, trial.clauses)))
+    short = are_short(golden, trial)
+    # In a long answer it must be a name from the calls, and the new one must follow the same word.
+    from_calls = {name.lower() for name in lost if evidence.everything.mentions(name)}
+    places = {left for left, word, _ in golden.surroundings if word in from_calls and left in _PREPOSITIONS}
+    in_its_place = {word for left, word, _ in trial.surroundings if left in places}
+    ruled_out = set(words_of(" ".join(filter(denies, trial.clauses))))
     for name in trial.names:
         word = name.lower()
+        if not (short or word in in_its_place):
+            continue
         if stem(word) in known or evidence.everything.mentions(name) or word in ruled_out:
             continue
         for other in lost:

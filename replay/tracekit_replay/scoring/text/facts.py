@@ -8,6 +8,7 @@ from itertools import pairwise
 from tracekit_replay.scoring.text.dates import DATE, TIME, read_date, read_time
 from tracekit_replay.scoring.text.fact import Fact, FactSet
 from tracekit_replay.scoring.text.numbers import QUANTITY, is_quantity, read_quantity
+from tracekit_replay.scoring.text.words import is_rare
 
 # The first that fits decides.
 _PATTERNS = {
@@ -38,6 +39,7 @@ _FACT = re.compile(
     rf"(?:{'|'.join(f'(?P<{name}>{pattern})' for name, pattern in _PATTERNS.items())})"
 )
 _PLAIN_SUFFIX = re.compile(r"(?<=\d)-[A-Za-z][a-z]{2,}$")
+_CODE = re.compile(r"(?a)(?<![\w-])(?=\d*[A-Z])[A-Z\d]{5,12}(?![\w-])")
 _SERIAL = re.compile(r"[A-Za-z]+[-_]?(\d{3,18})")
 _PREFIX = re.compile(r"[A-Za-z]+(?=[-_]|\d+$)")
 _OPTIONAL_DASH = re.compile(r"(?<=[A-Za-z])-(?=\d)")
@@ -55,6 +57,11 @@ def find_facts(text: str) -> FactSet:
         if first.kind == "number" and second.unit and text[first.end : second.start].strip() in ("-", "to"):
             facts[index] = replace(first, kind=second.kind, unit=second.unit)
     return FactSet(facts)
+
+
+def codes_in(text: str) -> list[str]:
+    """Capitals such as QXZPLM. They are no facts by themselves, since they may be a word that is shouted."""
+    return [code for code in _CODE.findall(text) if not code.isalpha() or is_rare(code.lower())]
 
 
 def _read(match: re.Match[str]) -> Fact:

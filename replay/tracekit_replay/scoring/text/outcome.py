@@ -66,9 +66,7 @@ _COURTESY = re.compile(r"\W*(?:thank|hi\b|hello|sure|of course|i understand|(?:i
 _HANDS_OVER = _any_of(
     r"(?:transfer|escalat|connect|hand)\w* (?:\w+ ){0,3}(?:to|with) (?:an? |our )?(?:human|supervisor)"
 )
-_ELSEWHERE = (
-    "(?:contact|call|visit|reach|go|speak|talk|ask|check(?! your)|consult|refer|log|use|head|see|raise|try)"
-)
+_ELSEWHERE = "(?:contact|call|visit|reach|go|speak|talk|ask|check(?! your)|consult|refer|raise)"
 _DEFLECTS = _any_of(
     rf"(?:^|please |you (?:can|could|may|should|must|(?:will |would )?(?:need|have) to) ){_ELSEWHERE}",
     rf"(?:recommend|suggest|advise)(?: that)?(?: you)?(?: to)? {_ELSEWHERE}\w*",
@@ -188,7 +186,10 @@ def deflection(prose: Prose) -> str | None:
     """The first sentence of substance, if it sends the user elsewhere, stalls, or asks instead of acting."""
     sentences = re.findall(r"[^.!?\n]+(?:\.\d[^.!?\n]*)*", prose.lower)
     opening = next((sentence.strip() for sentence in sentences if not _COURTESY.match(sentence)), "")
-    return opening if _DEFLECTS.search(opening) and not deeds(prose) else None
+    if not _DEFLECTS.search(opening) or deeds(prose):
+        return None
+    # A question that is followed by more is only an offer.
+    return None if f"{opening}? " in prose.lower.rstrip() else opening
 
 
 def compliance(prose: Prose) -> str | None:

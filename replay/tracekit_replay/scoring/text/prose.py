@@ -128,7 +128,10 @@ class Prose:
 
     @cached_property
     def is_negative(self) -> bool:
-        return not lexicon.NEGATORS.isdisjoint(words_of(" ".join(self.clauses)))
+        """A bare "No," answers the question, and turns nothing that follows."""
+        return not lexicon.NEGATORS.isdisjoint(
+            words_of(" ".join(clause for clause in self.clauses if clause != "no"))
+        )
 
     def mentions(self, phrase: str) -> bool:
         topic = read(phrase).topic

@@ -5,43 +5,34 @@ import re
 from tracekit_replay.scoring.text import lexicon
 from tracekit_replay.scoring.text.words import questions_of
 
-# Any of these can turn the sense of a text that keeps all of its words.
+# Everyday words that can turn the sense of a text that keeps all of its words.
 _TURNING = lexicon.word_set(
-    "error wrong trouble problem problems issue issues difficulty "
-    "difficulties sorry try timed fails decline refuse "
-    "afraid apologise apologize regrettably against bounced "
-    "down outside beyond impossible invalid inactive ineligible "
-    "incorrect insufficient incomplete incompatible "
-    "disallowed dissatisfied minus negative am pm uhr noon midnight "
-    "yes dollars euros usd eur gbp chf yen rupees"
-).union(lexicon.NEGATORS, lexicon.NEGATIVE_WORDS, lexicon.MONTHS.split(), lexicon.SCALES)
+    "error wrong trouble problem problems issue issues sorry try apologise apologize am "
+    "contact call visit ask check reach speak talk raise suggest advise go let want would moment"
+).union(lexicon.NEGATORS, lexicon.NEGATIVE_WORDS, lexicon.MONTHS.split(), lexicon.UNITS.split())
 _ENDINGS = ("", "s", "d", "ed")
 _EVERYDAY = lexicon.FUNCTION_WORDS.union(
     ("i've", "we've", "it's", "you're", "you'll"),
     (word + ending for word in lexicon.GENERAL_WORDS for ending in _ENDINGS),
-).difference(_TURNING, lexicon.UNITS.split())
+).difference(_TURNING)
 _EVERYDAY |= {word.capitalize() for word in _EVERYDAY}
 _COULD_TRADE_PLACES = re.compile(r"from |\d[^ ]{0,40}+ \D{0,200}\d")
-_ALARMING = _TURNING.union(lexicon.CONTRASTS.split())
 
 
 def only_reworded(golden: str, trial: str, golden_data: str) -> bool:
-    """The trial drops only everyday words that no tool call has as a value, and adds only harmless ones."""
+    """The trial drops and adds only everyday words, and drops none that a tool call has as a value."""
     golden_words, trial_words = _words(golden), _words(trial)
     expected, found = set(golden_words), set(trial_words)
     lost, added = expected - found, found - expected
-    if not (lost or added) or not lost <= _EVERYDAY or expected <= _EVERYDAY:
+    if not (lost or added) or not lost | added <= _EVERYDAY or expected <= _EVERYDAY:
         return False
-    if not lexicon.NEGATORS.isdisjoint(expected) or "n't" in golden or not trial.isascii():
+    if not lexicon.NEGATORS.isdisjoint(expected) or "n't" in golden:
         return False
     if (asked := questions_of(lost)) and not asked.isdisjoint(questions_of(added)):
         return False
     if _COULD_TRADE_PLACES.search(golden):
         kept = (expected & found) - lexicon.DETERMINERS
         if [word for word in golden_words if word in kept] != [word for word in trial_words if word in kept]:
-            return False
-    for word in added - _EVERYDAY:
-        if not (word.isalpha() or word.isdigit()) or word.lower() in _ALARMING or word[:2].lower() == "un":
             return False
     return not any(f':"{word}' in golden_data for word in lost if word.lower() not in lexicon.FUNCTION_WORDS)
 
