@@ -19,7 +19,7 @@ from tracekit_collectors.receivers.collector import Collector
 from tracekit_collectors.receivers.http_protocol import BoundedHttp
 from tracekit_collectors.receivers.otlp_grpc import grpc_server
 from tracekit_collectors.receivers.source import Source
-from tracekit_collectors.settings import CollectorSettings
+from tracekit_collectors.settings import MIB, CollectorSettings
 from tracekit_collectors.store_format import check_format
 from tracekit_collectors.tokens import tokens_from_environment
 
@@ -65,6 +65,7 @@ async def serve(
         rpc = grpc_server(collector)
         grpc_url = _bind_grpc(rpc, listening)
         _prepare_store(source)
+        _keep_freed_buffers()
         if not (access.local or listening.tls_cert):
             log.warning("Tokens and traces travel unencrypted. Pass --tls-cert, or put a TLS proxy in front.")
         async with collector.running():
@@ -88,6 +89,11 @@ def _prepare_store(source: Source) -> None:
         raise TracekitError(
             f"{source.inbox.folder} cannot be written: {error.strerror}. Choose another store with --store."
         ) from None
+
+
+def _keep_freed_buffers() -> None:
+    """glibc keeps twice the largest block that was ever freed. Else every request faults in new memory."""
+    bytes(4 * MIB)
 
 
 def _http_config(collector: Collector, listening: Listening, routes: Sequence[BaseRoute]) -> uvicorn.Config:

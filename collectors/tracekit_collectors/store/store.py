@@ -27,7 +27,7 @@ from tracekit_collectors.views import View
 if TYPE_CHECKING:
     import duckdb
 
-_BATCH_BYTES = 12 * 2**20
+_BATCH_BYTES = 8 * 2**20
 _COMPACT_AT = 16
 _ROUND_S = 600
 

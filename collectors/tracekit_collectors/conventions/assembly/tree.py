@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from tracekit_collectors.conventions.content.tool_values import error_text
 from tracekit_collectors.conventions.reading import MISSING, Reading
@@ -21,8 +21,13 @@ class Node(Reading):
     """The nearest agent, model call or tool call around this span."""
     in_tool: "Node | None" = None
     """The nearest tool call around this span."""
-    top: "Node" = field(init=False)
-    """The outermost span around this one that has arrived."""
+    outermost: "Node | None" = None
+    """Never the span itself, since a cycle would keep a whole batch in memory until the next collection."""
+
+    @property
+    def top(self) -> "Node":
+        """The outermost span around this one that has arrived, or else this one."""
+        return self.outermost or self
 
     @property
     def emitter(self) -> str:
@@ -92,10 +97,9 @@ def _read_trace(spans: Iterable[Span]) -> list[Node]:
 def _link(top: Node, children: dict[str | None, list[Node]], unplaced: dict[str, Node]) -> None:
     waiting = [top]
     for node in waiting:
-        node.top = top
         for child in children.get(node.span.span_id, ()):
             if unplaced.pop(child.span.span_id, None):
-                child.parent = node
+                child.parent, child.outermost = node, top
                 child.holder = node if node.kind in _HOLDERS else node.holder
                 child.in_tool = node if node.kind == "tool" else node.in_tool
                 child.is_aside = child.is_aside or node.is_aside or node.kind == "tool"
