@@ -2,7 +2,7 @@
 
 In each case, every good run is the golden for every other run. The rules were developed on the cases whose
 name hashes to an even first byte; the figures are those of the other half. Its errors were never read, but
-its totals were seen twice before the rules were final, so they may flatter a little.
+the totals of earlier rules were known when these were written, so they may flatter a little.
 
     python -m benchmarks.bench_matcher [--full] [--development] [FOLDER]
 """

@@ -7,7 +7,7 @@ from typing import Any
 from tracekit_collectors.errors import TracekitError
 from tracekit_replay.goldens.model import Turn
 from tracekit_replay.matching import Matching, MatchMode
-from tracekit_replay.scoring.engine import score_tables
+from tracekit_replay.scoring.engine import score_tables, without_collections
 from tracekit_replay.scoring.result import Result
 from tracekit_replay.scoring.tables import Tables, as_mapping, schema_of, table_of
 from tracekit_replay.validation import validate
@@ -25,6 +25,7 @@ class _Batch:
         self.own_rules: list[Any] = [[]]
 
 
+@without_collections()
 def score_objects(pairs: Iterable[Any], matching: Matching) -> list[Result]:
     batches = defaultdict[MatchMode, _Batch](_Batch)
     # By identity, since a night scores each golden many times. Holding the golden keeps its id unique.

@@ -1,5 +1,6 @@
 """Runs the scoring SQL over Arrow tables."""
 
+import gc
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -40,6 +41,19 @@ _OPTIMIZERS = {
 }
 
 
+@contextmanager
+def without_collections() -> Iterator[None]:
+    """A batch's objects all live to its end, and searching them for garbage can double its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@without_collections()
 def score_tables(
     pairs: pa.Table,
     traces: pa.Table,

@@ -107,9 +107,12 @@ def test_weighted_is_the_formula():
     assert score(golden, run(B, answer=answer), match="weighted", tolerance=0.7)
 
 
-def test_similarity_is_any_callable_or_its_name(folder):
+def test_similarity_is_any_callable_or_its_name_in_the_project(folder, monkeypatch):
     assert score(run(A), run(A), match="weighted", similarity=lambda a, b: 0.875)
     (folder / "my_likeness.py").write_text("def half(a, b): return 0.5")
+    (folder / "tracekit.toml").touch()
+    (folder / "app").mkdir()
+    monkeypatch.chdir(folder / "app")
     assert score(run(A), run(A), match="weighted", similarity="my_likeness:half").score == pytest.approx(0.8)
 
 
