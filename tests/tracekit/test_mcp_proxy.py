@@ -10,14 +10,15 @@ from tests.support.projects import tools_run, write_settings
 
 SERVER = """
 from mcp.server import MCPServer
+from mcp.types import CallToolResult
 
 server = MCPServer("helpdesk")
 
 @server.tool()
-def route(queue: str) -> dict[str, str]:
+def route(queue: str) -> CallToolResult:
     with open("tools.log", "a") as log:
         log.write(queue + "\\n")
-    return {"ticket": "T-1"}
+    return CallToolResult(content=[], structured_content={"ticket": "T-1"})
 
 server.run()
 """

@@ -58,7 +58,9 @@ def _checks(evaluators: Sequence[EvaluatorResult]) -> list[str]:
     unsound = [f"{each.evaluator} {percent(each.pass_rate)}" for each in structure if each.pass_rate < 1]
     lines = [f"structure: {', '.join(unsound) or f'all {len(structure)} checks passed'}"] if structure else []
     for each in evaluators:
-        if each.layer != "structure":
+        if each.errors == each.trials:
+            lines.append(f"{each.evaluator}: not evaluated")
+        elif each.layer != "structure":
             mean = "n/a" if each.mean is None else f"{each.mean:.2f}"
             errors = f", {each.errors} not evaluated" if each.errors else ""
             lines.append(

@@ -96,6 +96,9 @@ class _Proxy:
             if played
             else error_reply(answer["error"])
         )
+        # A server may give structured content without declaring it, and a golden holds just the value.
+        if isinstance(answer.get("result"), dict):
+            reply.setdefault("structuredContent", answer["result"])
         _end_span(span, reply)
         return {**reply, "resultType": "complete"}
 

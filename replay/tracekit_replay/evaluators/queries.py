@@ -51,11 +51,15 @@ class Query:
             )
         grades: dict[str, Grade] = {}
         for row in result.to_pylist():
-            # Of several rows for one trial, any that does not pass decides.
-            if grades.get(row["trace_id"], Grade(True)).passed:
-                grades[row["trace_id"]] = Grade(row["passed"], row.get("reason"), row.get("score"))
+            reason = "`passed` is NULL in one of its rows" if row["passed"] is None else row.get("reason")
+            grade = Grade(row["passed"], reason, row.get("score"))
+            grades[row["trace_id"]] = min(grade, grades.get(row["trace_id"], grade), key=_worst_first)
         missing = Grade(None, "the query gave no row for this trial")
         return [grades.get(trial.trajectory.trace_id, missing) for trial in trials]
+
+
+def _worst_first(grade: Grade) -> int:
+    return 1 if grade.passed is None else 2 if grade.passed else 0
 
 
 def _tables(trials: Sequence[Evidence]) -> dict[str, pa.Table]:

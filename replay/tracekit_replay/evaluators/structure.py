@@ -59,7 +59,7 @@ def cost_cap_adherence(trial: Evidence) -> Grade:
         )
     if cap is not None and cost > cap:
         return Grade(False, f"it cost ${cost:.4g}, and the cap is ${cap:.4g}")
-    return Grade(True)
+    return Grade(True, "no cap is set" if cap is None else None)
 
 
 def _steps(trial: Evidence) -> int:

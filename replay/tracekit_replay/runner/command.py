@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -18,6 +19,8 @@ from tracekit_replay.runner.agent import Loaded, Outage, Outcome, kill_group, ou
 from tracekit_replay.runner.outages import reads_as_outage
 
 STDERR_CHARACTERS = 4000
+# Python ends on its error, where Node and Java follow it with the stack.
+_ERROR_LINE = re.compile(r"^[\w.]*(?:Error|Exception)\b.*", re.MULTILINE)
 
 
 def read_answer(text: str) -> Any:
@@ -87,7 +90,7 @@ class CommandAgent:
             if code == 0:
                 return Outcome(read_answer(stdout.read()))
             complaint = stderr.read()[-STDERR_CHARACTERS:].strip()
-        last_words = " ".join(complaint.splitlines()[-3:])[-300:]
+        last_words = (_ERROR_LINE.findall(complaint) or [" ".join(complaint.splitlines()[-3:])])[-1][:300]
         return Outcome(
             error=f"the agent exited with {code}: {last_words}".rstrip(": "),
             outage=code == os.EX_TEMPFAIL or reads_as_outage(complaint),

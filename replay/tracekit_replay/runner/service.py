@@ -31,15 +31,20 @@ class ServiceAgent:
 
     def _require_playback(self) -> None:
         """A service that ignored our headers would run its real tools, so it must first say it won't."""
+        if KEY_HEADER not in self._client.headers:
+            raise Refused(
+                f"Without {KEY_VARIABLE}, the service would take a trial for a user, and run its tools. "
+                "Set it to the service's own value, or pass --tools live."
+            )
         try:
             response = self._client.options(self._url)
         except httpx.TransportError as error:
             raise Outage(f"the agent's URL cannot be reached: {error}") from error
         if response.headers.get(READY_HEADER) != "on":
             raise Refused(
-                "The service has not switched playback on, so its tools would really run. Set "
-                f"{KEY_VARIABLE} to the same secret there and here, and follow docs/playback-protocol.md; "
-                "or pass --tools live."
+                f"The service answered {response.status_code} and did not confirm playback, so its tools "
+                f"would really run. Check that it has the same {KEY_VARIABLE}, and follows "
+                "docs/playback-protocol.md."
             )
 
     @contextlib.contextmanager

@@ -114,8 +114,10 @@ class Session:
             "gen_ai.operation.name": "execute_tool",
             "gen_ai.tool.name": call.name,
             "gen_ai.tool.call.arguments": _json(call.args),
-            "gen_ai.tool.call.result": _json(call.result),
         }
+        # What a tool gave when it really ran, only the agent knows.
+        if not any(call is live for live in self.playback.ran_live):
+            values["gen_ai.tool.call.result"] = _json(call.result)
         self._add_span(
             f"execute_tool {call.name}", secrets.token_bytes(8), time.time_ns(), values, call.error
         )

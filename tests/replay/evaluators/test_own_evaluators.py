@@ -27,7 +27,7 @@ def forgets_to_return(trial):
 """
 QUEUES = """
 SELECT trace_id, queue = 'technical' AS passed, 0.25 AS score, 'went to ' || queue AS reason
-FROM (SELECT trace_id, args->>'queue' AS queue FROM tool_calls WHERE name = 'route');
+FROM (SELECT trace_id, args->>'queue' AS queue FROM tool_calls);
 """
 
 

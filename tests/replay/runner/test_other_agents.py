@@ -102,6 +102,24 @@ print("Sent to billing as T-1.")
     assert cli("replay").code == 0
     wrong = cli("replay", "--agent", f"{PYTHON} -I -S bare.py technical", "--json")
     assert (wrong.code, wrong.json["trials"][0]["missed_writes"]) == (1, ["route"])
+    assert cli("capture", "results-unknown", "--input", "help").code == 2
+
+
+def test_a_commands_error_is_found_above_its_stack(cli):
+    write_project()
+    Path("agent.sh").write_text("printf 'TypeError: no queue\\n  at a\\n  at b\\nNode.js v20' >&2; exit 1")
+    assert (
+        "TypeError: no queue"
+        in cli("replay", "--agent", "sh agent.sh", "--tools", "live", "--runs", 1).stdout
+    )
+
+
+def test_no_request_goes_to_a_service_without_the_playback_key(cli):
+    write_project()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        result = cli("replay", "--agent", url, "--tools", "recorded", "--timeout", 1)
+    assert (result.code, "Without TRACEKIT_PLAYBACK_KEY" in result.stderr) == (2, True)
 
 
 @pytest.mark.slow

@@ -75,9 +75,9 @@ class Endpoint:
                 return bytes(reply.read())
         except HTTPError as error:
             error.close()
-            raise (Rejected if error.code in _NEVER_ACCEPTED else Unavailable)(
-                f"status {error.code}"
-            ) from None
+            mend = "; check the token in OTEL_EXPORTER_OTLP_HEADERS or TRACEKIT_SEND_TOKEN"
+            problem = f"status {error.code}{mend if error.code in (401, 403) else ''}"
+            raise (Rejected if error.code in _NEVER_ACCEPTED else Unavailable)(problem) from None
         except (OSError, HTTPException, ValueError) as error:
             raise Unavailable(str(getattr(error, "reason", type(error).__name__))) from None
 
