@@ -37,6 +37,13 @@ def case(result, answer="", tool="look_up"):
         ("pay with 378282246310005", "pay with 4000000000000010"),
         ("pay the invoice with 5555555555554444", "pay the invoice with 4000000000000010"),
         ("My name is Mei Kovacs. Thanks, MEI", "My name is Arovan Exampleton. Thanks, AROVAN"),
+        ("412-77-3091, so 412773091, ending in 3091", "900-00-0001, so 900000001, ending in 0001"),
+        ("412-77-3091 and 900-00-0001", "900-00-0002 and 900-00-0001"),
+        ("My passport number is C01X00T47. Thanks", "My passport number is X90X00X01. Thanks"),
+        ("Tax ID: 12-3456789 please", "Tax ID: 90-0000001 please"),
+        ("It is AB 12 34 56 C, or ab123456c", "It is XX 90 00 01 X, or xx900001x"),
+        ("Pay DE89 3704 0044 0532 0130 00 by Friday", "Pay DE09 0000 0000 0000 0000 01 by Friday"),
+        ("IBAN GB82 WEST 1234 5698 7654 32.", "IBAN GB88 0000 0000 0000 0000 01."),
         ("Patient name: Ivo Petrov\nWard: 4", "Patient name: Arovan Exampleton\nWard: 4"),
     ],
 )
@@ -48,6 +55,8 @@ def test_personal_data_in_text_is_replaced(text, expected):
     "value",
     [
         "Order 4111111111111111, order #415-867-5309, ORD-415-867-5309, item 6817146515",
+        "order 412-77-3091, SKU-412-77-3091, DE88370400440532013000, passport 2031-04-05",
+        {"passport_expiry": "20310405", "tax": "1234567", "ssn": "unknown", "ticket_id": "412-77-3091"},
         "4111 1111 1111 1112 fails the check",
         "call on 2026-05-01 or 01/02/2026 10:30, at 2026-05-01T10:00:00+02:00",
         "+1234567.89 and 1 234 567 890 and 0.123456789 at 192.168.100.200",
@@ -133,3 +142,15 @@ def test_a_retail_agent_loses_its_customers_and_keeps_its_products():
             assert not re.search(rf"\b{re.escape(value)}\b", after)
         kept = r'"(?:order_id|item_id|city|price)": [^,]+|"name": "[^"]+", "product_id"'
         assert re.findall(kept, before) == re.findall(kept, after)
+
+
+@given(
+    st.sampled_from(["ssn", "customerSSN", "national_id", "passportNumber", "tax_id", "nino", "iban"]),
+    st.from_regex(r"[A-W]{0,2}[1-8][0-9]{2,3}[ .-]?[0-9]{3,8}[A-W]?", fullmatch=True),
+)
+def test_an_id_is_known_by_its_key_and_replaced_alike_everywhere(key, value):
+    once = replaced(case({key: value}, f"On file: {value}."))
+    stand_in = once["tool_calls"][0]["result"][key]
+    assert value not in json.dumps(once)
+    assert (once["output_text"], len(stand_in)) == (f"On file: {stand_in}.", len(value))
+    assert replaced(once) == once

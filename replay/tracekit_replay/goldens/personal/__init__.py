@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tracekit_replay.goldens.personal.contacts import Contacts
+from tracekit_replay.goldens.personal.identifiers import Identifiers
 from tracekit_replay.goldens.personal.mentions import Mentions
 from tracekit_replay.goldens.personal.records import (
     embedded_json,
@@ -38,7 +39,7 @@ class StandIns:
 
     def __init__(self, written: Document | None = None) -> None:
         self._written = written or {}
-        self._contacts, self._mentions = Contacts(), Mentions()
+        self._identifiers, self._contacts, self._mentions = Identifiers(), Contacts(), Mentions()
         self._chosen: dict[str, str] = {}
         self._issued: Counter[Kind] = Counter()
         self._taken: set[str] = set()
@@ -69,10 +70,12 @@ class StandIns:
         self._taken.update(re.findall(r"person\d+@example\.com|\b\d+ example street|[a-z]+", text))
         digits = re.sub(r"[ ().-]", "", text)
         self._taken.update(re.findall(r"\d{3}55501\d\d|4000000000\d{6}", digits))
+        self._taken.update(re.findall(r"(?:(?<!\d)90*|0{7})(0\d{3})(?!\d)", re.sub("[x/+]", "", digits)))
 
     def _learn(self, value: Any, subject: str) -> Any:
         def learn_text(text: str, field: str) -> str:
-            self._contacts.learn(_ESCAPED_SPACE.sub("\n\n", text), field)
+            for finder in (self._identifiers, self._contacts):
+                finder.learn(_ESCAPED_SPACE.sub("\n\n", text), field)
             return text
 
         for label, text in labelled_values(value, subject):
@@ -83,7 +86,8 @@ class StandIns:
         """In order. Of two that overlap, the earlier or longer: an e-mail address, not the name in it."""
         text = _ESCAPED_SPACE.sub("\n\n", text)
         position = 0
-        candidates = [*self._contacts.find(text, field), *self._mentions.find(text, field)]
+        finders = (self._identifiers, self._contacts, self._mentions)
+        candidates = [found for finder in finders for found in finder.find(text, field)]
         for found in sorted(candidates, key=lambda found: (found.start, -found.end)):
             if found.start >= position:
                 position = found.end

@@ -71,9 +71,7 @@ class Contacts:
         """In no order, and some may overlap."""
         found = [*_emails(text), *self._known_numbers(text)]
         if self._cards_by_ending:
-            labelled = f"{field} {text}".lower()
-            for ending in _LAST_FOUR.finditer(labelled):
-                start = ending.start(1) - len(field) - 1
+            for start in last_fours(text, field):
                 if card := self._cards_by_ending.get(text[start : start + 4]):
                     found.append(Found(start, start + 4, "card number", card))
         return found
@@ -96,6 +94,20 @@ class Contacts:
                     position = number.start() + len(reading)
                     yield Found(number.start(), position, *known)
                     break
+
+
+def last_fours(text: str, field: str) -> Iterator[int]:
+    """Where the text gives only the last four digits of some number."""
+    return (ending.start(1) - len(field) - 1 for ending in _LAST_FOUR.finditer(f"{field} {text}".lower()))
+
+
+def is_another_id(before: str, field: str) -> bool:
+    """Whether what comes before a number makes it an order's, an invoice's or the like."""
+    return bool(_PART_OF_AN_ID.search(before) or _OTHER_CUE.search(_lead_in(before, field)))
+
+
+def _lead_in(before: str, field: str) -> str:
+    return re.split(r"[.!?]\s(?=\w)|\d", f"{field} {before}")[-1].replace("_", " ").lower()
 
 
 def _emails(text: str) -> Iterator[Found]:
@@ -135,9 +147,9 @@ def _recognise(readings: list[str], before: str, field: str) -> tuple[Kind, str]
         (each for each in readings if _is_international(each, phonenumbers.is_valid_number)), None
     ):
         return "phone number", valid
-    lead_in = re.split(r"[.!?]\s(?=\w)|\d", f"{field} {before}")[-1].replace("_", " ").lower()
-    if _PART_OF_AN_ID.search(before) or _OTHER_CUE.search(lead_in):
+    if is_another_id(before, field):
         return None
+    lead_in = _lead_in(before, field)
     for reading in readings:
         if _is_card(reading, called_a_card=bool(_CARD_CUE.search(lead_in))):
             return "card number", reading

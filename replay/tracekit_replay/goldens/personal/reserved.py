@@ -3,7 +3,16 @@
 import re
 from typing import Literal, NamedTuple
 
-Kind = Literal["e-mail address", "phone number", "card number", "given name", "family name", "street address"]
+Kind = Literal[
+    "e-mail address",
+    "phone number",
+    "card number",
+    "given name",
+    "family name",
+    "street address",
+    "id number",
+    "IBAN",
+]
 
 
 class Found(NamedTuple):
@@ -25,6 +34,8 @@ _IDENTITIES: dict[Kind, re.Pattern[str]] = {
     "given name": _NAME,
     "family name": _NAME,
     "street address": re.compile(r"\d+ example st"),
+    "id number": re.compile(r"X*9X*0[0X]*(\dX*){1,3}"),
+    "IBAN": re.compile(r"[A-Z]{2}\d\d0{8,}\d{1,3}"),
 }
 
 
@@ -43,6 +54,8 @@ def stand_in(kind: Kind, number: int) -> str:
             return "Example" + "".join(_FAMILY[int(digit)] for digit in str(number))
         case "street address":
             return f"{100 + number} Example Street"
+        case "id number" | "IBAN":  # Their length and layout come from the original.
+            return f"{number:04}"
 
 
 def is_stand_in(found: Found) -> bool:
@@ -53,6 +66,8 @@ def spelled_like(original: str, kind: Kind, value: str) -> str:
     """The stand-in in the original's layout, so that an agent which reformats one reformats the other."""
     if kind == "e-mail address":
         return value.replace("@", "%40") if "%40" in original else value
+    if kind in ("id number", "IBAN"):
+        return _identifier_like(original, kind, value)
     if kind in ("phone number", "card number"):
         return _laid_out_like(original, kind, value)
     return value.upper() if original.isupper() else value.lower() if original.islower() else value
@@ -61,6 +76,30 @@ def spelled_like(original: str, kind: Kind, value: str) -> str:
 def passes_luhn(digits: str) -> bool:
     doubled = (sum(divmod(2 * int(digit), 10)) for digit in digits[-2::-2])
     return (sum(doubled) + sum(map(int, digits[::-2]))) % 10 == 0
+
+
+def iban_check_digits(country: str, account: str) -> str:
+    number = int("".join(str(int(character, 36)) for character in f"{account}{country}00"))
+    return f"{98 - number % 97:02}"
+
+
+def _identifier_like(original: str, kind: Kind, counter: str) -> str:
+    places, digits = sum(map(str.isalnum, original)), sum(map(str.isdecimal, original))
+    if places == len(counter):
+        return counter
+    if kind == "IBAN":  # A bank code of zeros, with check digits that hold.
+        country, account = original[:2], counter.zfill(places - 4)
+        characters = iter(country + iban_check_digits(country, account) + account)
+        return re.sub("[A-Za-z0-9]", lambda _: next(characters), original)
+    # 900-00-0001: neither that area nor that group is ever issued as a social security number.
+    keeps_letters = digits > len(counter)
+    characters = iter("9" + counter.zfill((digits if keeps_letters else places) - 1))
+    letter = "x" if original.islower() else "X"
+    return re.sub(
+        "[A-Za-z0-9]",
+        lambda old: letter if keeps_letters and old[0].isalpha() else next(characters),
+        original,
+    )
 
 
 def _laid_out_like(original: str, kind: Kind, digits: str) -> str:
