@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 from tracekit.cli.output import note
 from tracekit.text import one_line
 from tracekit_collectors.errors import TracekitError
-from tracekit_replay.alerts import runs, webhook
+from tracekit_replay.alerts import runs
 from tracekit_replay.alerts.alert import Alert, ci_link
+from tracekit_replay.alerts.settings import is_set_up
 from tracekit_replay.project import Project
 from tracekit_replay.records import Run
 from tracekit_replay.run.git import read_checkout
@@ -31,9 +32,11 @@ def warn(text: str) -> None:
 def send(compose: Callable[[], Alert | None]) -> str | None:
     """Gives "sent" or "failed", or None if there is no webhook or nothing to say."""
     try:
-        if not (webhook.is_set_up() and (alert := compose())):
+        if not (is_set_up() and (alert := compose())):
             return None
-        webhook.deliver(alert)
+        from tracekit_replay.alerts.webhook import deliver  # httpx takes 0.1 s to load
+
+        deliver(alert)
     except TracekitError as error:
         warn(f"The alert was not delivered. {error}")
         return "failed"
@@ -44,7 +47,7 @@ def send(compose: Callable[[], Alert | None]) -> str | None:
 def alert_on_run(project: Project, run: Run) -> str | None:
     if not (reason := runs.why_silent(run)):
         return send(lambda: runs.alert_for(project, run))
-    if webhook.is_set_up() and run.verdict != "pass":
+    if is_set_up() and run.verdict != "pass":
         note(f"No alert was sent: {reason}.")
     return None
 
@@ -53,7 +56,7 @@ def alert_on_production(project: Project, drift: "ProductionDrift", scope: str) 
     from tracekit_replay.alerts import production
 
     # A recovery that was not delivered is still news next time.
-    if send(lambda: production.alert_for(project, drift, scope)) != "failed" and webhook.is_set_up():
+    if send(lambda: production.alert_for(project, drift, scope)) != "failed" and is_set_up():
         try:
             production.remember(project, drift, scope)
         except TracekitError as error:

@@ -35,9 +35,12 @@ def without_quotes(run: Run) -> Run:
 def shorten_case_ids(text: str, run: Run) -> str:
     """Promotion names a case by its input's first words and a hash. The hash is enough to find it."""
     for case_id in sorted((case.case_id for case in run.cases), key=len, reverse=True):
-        if derived := _DERIVED_ID.fullmatch(case_id):
-            text = text.replace(case_id, f"…{derived[1]}")
+        text = text.replace(case_id, short_case_id(case_id))
     return text
+
+
+def short_case_id(case_id: str) -> str:
+    return f"…{derived[1]}" if (derived := _DERIVED_ID.fullmatch(case_id)) else case_id
 
 
 def _own_words(run: Run) -> set[str]:

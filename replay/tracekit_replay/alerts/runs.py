@@ -1,22 +1,27 @@
 """Whether a run is worth an alert, and what that says."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import takewhile
 from typing import Any
 
 from tracekit_collectors.errors import TracekitError
 from tracekit_replay.alerts.alert import Alert, ci_link
-from tracekit_replay.alerts.discretion import shorten_case_ids, without_quotes
+from tracekit_replay.alerts.discretion import short_case_id, shorten_case_ids, without_quotes
 from tracekit_replay.history import load_run
 from tracekit_replay.project import DEFAULT_SUITE, Project
 from tracekit_replay.records import Run
 from tracekit_replay.run import wording
-from tracekit_replay.words import counted
+from tracekit_replay.words import counted, listed
 
 MOST = 3
 _EARLIER = """
-SELECT run_id, any_value(verdict) AS verdict, any_value(kind) AS kind, list(case_id) AS cases
+SELECT run_id, any_value(verdict) AS verdict, any_value(kind) AS kind, list(case_id) AS cases,
+    coalesce(
+        list([case_id, fingerprint]) FILTER (regressed),
+        list([case_id, fingerprint]) FILTER (passes < trial_count),
+        []
+    ) AS failing
 FROM drift
 WHERE suite = ? AND on_default_branch AND kind <> 'baseline' AND started_at < ?
 GROUP BY run_id, started_at
@@ -33,11 +38,13 @@ def why_silent(run: Run) -> str | None:
 
 def alert_for(project: Project, run: Run) -> Alert | None:
     """None for a pass that ends no trouble."""
+    state = run.verdict.upper()
     try:
         troubles = list(_open_troubles(project, run))
-        since = (
-            _recovery(project, run, troubles) if run.verdict == "pass" else _repeat(project, run, troubles)
-        )
+        if run.verdict == "pass":
+            state, since = _ending(project, run, troubles)
+        else:
+            since = _repeat(project, run, troubles)
     except TracekitError:
         # A damaged history must not cost an alarm.
         if run.verdict == "pass":
@@ -47,7 +54,6 @@ def alert_for(project: Project, run: Run) -> Alert | None:
         return None
     quotes = project.settings.alerts.quote_input
     lines = [*filter(None, [since]), *_lines(run if quotes else without_quotes(run))]
-    state = "RECOVERED" if run.verdict == "pass" else run.verdict.upper()
     return Alert(
         f"{state}: {subject(project)}, {wording.rates(run)}",
         lines if quotes else [shorten_case_ids(line, run) for line in lines],
@@ -76,30 +82,43 @@ def _lines(run: Run) -> Iterator[str]:
     yield f"{wording.label(run).capitalize()}. More: tracekit report {run.run_id}"
 
 
-def _scope(kind: str, cases: list[str]) -> str | tuple[str, ...]:
-    return tuple(sorted(cases)) if kind == "partial" else kind
+def _covers(kind: str, cases: Collection[str], trouble: dict[str, Any]) -> bool:
+    """Whether a pass of these cases ends the trouble. A small run speaks only for its own kind."""
+    failing = [case_id for case_id, _ in trouble["failing"]]
+    needed = trouble["cases"] if kind == "partial" else failing
+    return kind == "full" or (kind == trouble["kind"] and set(needed) <= set(cases))
 
 
 def _open_troubles(project: Project, run: Run) -> Iterator[dict[str, Any]]:
-    """The earlier runs that did not pass, newest first, unless a pass has made up for them since.
-
-    A canary or a run of a few cases sees too little to make up for any but its own kind.
-    """
-    passed = set()
+    """The earlier runs that did not pass, newest first, unless a pass has made up for them since."""
+    passes = []
     for earlier in project.query(_EARLIER, [run.suite, run.started_at]).to_pylist():
-        earlier["scope"] = _scope(earlier["kind"], earlier["cases"])
         if earlier["verdict"] == "pass":
-            passed.add(earlier["scope"])
-        elif passed.isdisjoint({"full", earlier["scope"]}):
+            passes.append(earlier)
+        elif not any(_covers(each["kind"], each["cases"], earlier) for each in passes):
             yield earlier
 
 
-def _recovery(project: Project, run: Run, troubles: list[dict[str, Any]]) -> str | None:
-    scope = _scope(run.kind, [case.case_id for case in run.cases])
-    if ended := [trouble for trouble in troubles if scope in ("full", trouble["scope"])]:
-        first = load_run(project.store, ended[-1]["run_id"])
-        return f"It passes again, after {counted(len(ended), 'run')} in trouble since {_time(first)}."
-    return None
+def _ending(project: Project, run: Run, troubles: list[dict[str, Any]]) -> tuple[str, str | None]:
+    """The state and the first line for a pass. It has no line while any trouble is left open."""
+    now = {case.case_id: case.fingerprint for case in run.cases}
+    if not troubles or not all(_covers(run.kind, now, trouble) for trouble in troubles):
+        return "", None
+    first = load_run(project.store, troubles[-1]["run_id"])
+    after = f"after {counted(len(troubles), 'run')} in trouble since {_time(first)}"
+    regressions = (trouble for trouble in reversed(troubles) if trouble["verdict"] == "regressed")
+    failed = dict(case for trouble in regressions for case in trouble["failing"])
+    lost = {
+        "Gone from the suite": [case_id for case_id in failed if case_id not in now],
+        "With another golden or other checks": [
+            each for each in failed if now.get(each) not in (None, failed[each])
+        ],
+    }
+    name = str if project.settings.alerts.quote_input else short_case_id
+    if changes := [f"{how}: {listed([*map(name, ids)])}." for how, ids in lost.items() if ids]:
+        doubt = f"It passes, {after}, but not on the cases that failed, so the agent may be as it was."
+        return "SUITE CHANGED", " ".join([doubt, *changes])
+    return "RECOVERED", f"It passes again, {after}."
 
 
 def _repeat(project: Project, run: Run, troubles: list[dict[str, Any]]) -> str | None:

@@ -1,6 +1,15 @@
 """[alerts] in tracekit.toml. The webhook's URL is a secret, so it comes from the environment."""
 
+import os
+
 from tracekit_collectors.settings import Section
+
+URL_VARIABLE = "REGRESSION_WEBHOOK_URL"
+
+
+def is_set_up() -> bool:
+    """CI passes a secret that does not exist as empty text."""
+    return bool(os.environ.get(URL_VARIABLE, "").strip())
 
 
 class AlertSettings(Section):

@@ -11,18 +11,13 @@ import httpx
 
 from tracekit_collectors.errors import TracekitError
 from tracekit_replay.alerts.alert import Alert
+from tracekit_replay.alerts.settings import URL_VARIABLE, is_set_up
 from tracekit_replay.alerts.targets import target_for, targets
 
-URL_VARIABLE = "REGRESSION_WEBHOOK_URL"
 FORMAT_VARIABLE = "REGRESSION_WEBHOOK_FORMAT"
 PAUSES = (0.5, 2.0, 5.0)
 LONGEST_PAUSE = 30
 TIMEOUT = 10
-
-
-def is_set_up() -> bool:
-    """CI passes a secret that does not exist as empty text."""
-    return bool(os.environ.get(URL_VARIABLE, "").strip())
 
 
 def deliver(alert: Alert) -> str:

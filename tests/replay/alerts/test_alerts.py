@@ -69,6 +69,31 @@ def test_a_small_run_ends_only_trouble_of_its_own_kind(night, kind):
     assert "after 1 run in trouble" in night("pass")
 
 
+def test_a_small_run_is_no_recovery_while_wider_trouble_lasts(night):
+    night("regressed")
+    night("regressed", kind="partial", cases=1)
+    assert night("pass", kind="partial", cases=1) is None
+    assert night("pass").startswith("RECOVERED")
+    night("regressed", kind="quick", cases=3)
+    assert night("pass", kind="quick", cases=2) is None
+
+
+@pytest.mark.parametrize(
+    ("case_id", "fingerprint", "words"),
+    [("other", "f", "Gone from the suite: …-a1b2c3."), (PROMOTED, "g", "other checks: …-a1b2c3.")],
+)
+def test_a_pass_without_the_failing_golden_is_no_recovery(folder, case_id, fingerprint, words):
+    project = Project.load()
+    before, after = make_run(0, rate=0, verdict="regressed"), make_run(1)
+    before.cases[0].case_id, before.cases[0].regressed = PROMOTED, True
+    after.cases[0].case_id, after.cases[0].fingerprint = case_id, fingerprint
+    for run in (before, after):
+        save_run(project.store, run)
+    alert = alert_for(project, after)
+    assert alert.title.startswith("SUITE CHANGED") and alert.lines[0].endswith(words)
+    assert alert_for(project, make_run(2)) is None
+
+
 def test_a_value_is_named_only_if_the_tool_offers_it_as_a_choice(night):
     tool = {"versions": ['{"queue": {"enum": ["billing", "technical"]}}'], "offered_to": []}
     observed = Observed(tool_definitions={"route_to_queue": tool})
