@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -94,6 +95,45 @@ def test_a_sample_spans_the_paths_and_coverage_follows(cli, project):
     assert inputs == ["The app crashes", "Hours?", "Refund my order 3"]
 
 
+def test_a_short_sample_says_why(cli, project):
+    add_run(project, "Refund order 1", [ROUTE]), add_run(project, "Refund order 2", [ROUTE])
+    assert "Sampled 1 of 2 traces" in cli("promote", "--sample", 20).stdout
+    assert "--since, --until, --text" in cli("promote").stderr
+
+
+def test_the_newest_trace_replaces_a_cases_behaviours_and_nothing_else(cli, project):
+    def routed(queue):
+        return add_run(project, "Refund a@x.org", [("route", {"queue": queue, "by": "a@x.org"}, "T-1")])
+
+    [path] = [Path(each["path"]) for each in cli("promote", routed("billing"), "--json").json]
+    own = {"tags": ["vip"], "rules": [{"tool": "log", "ignore": True}], "expect": {"rubric": "Polite"}}
+    path.write_text(json.dumps(json.loads(path.read_text()) | own))
+    assert "--replace" in cli("promote", routed("sales")).stdout
+    routed("technical")
+    for actions in (["replaced", "unchanged", "unchanged"], ["unchanged"] * 3):
+        done = cli("promote", "--text", "Refund", "--replace", "--json")
+        assert [each["action"] for each in done.json] == actions
+    golden = json.loads(path.read_text())
+    assert golden["tool_calls"][0]["args"] == {"queue": "technical", "by": "person1@example.com"}
+    assert "variants" not in golden and own.items() <= golden.items()
+
+
+@pytest.mark.parametrize("command", [["traces"], ["report"], ["promote", "ab"], ["accept", "latest", "a"]])
+def test_a_named_store_must_exist(cli, command):
+    done = cli(*command, "--store", "misspelt", "--json")
+    assert (done.code, "There is no store" in done.json["error"]) == (2, True)
+    assert cli("traces").code == 0
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["import", "nope.json"], pytest.param(["doctor", "--agent", "nope:x"], marks=pytest.mark.slow)],
+)
+def test_bad_input_is_an_error_in_json_too(cli, command):
+    done = cli(*command, "--json")
+    assert (done.code, "nope" in done.json["error"]) == (2, True)
+
+
 def test_review(cli, project):
     add_run(project, "One"), add_run(project, "Other")
     done = cli("promote", "--where", "true", "--review", "--json", stdin="n\ny\n")
@@ -118,7 +158,7 @@ def agent(text):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("flags", [[], ["--replace"]])
-def test_accept_takes_only_what_replays(cli, project, folder, flags):
+def test_a_conversation_is_accepted_and_a_live_run_gives_it_real_results(cli, project, folder, flags):
     (folder / "app.py").write_text(AGENT)
     call = {"name": "route", "args": {"queue": "billing"}, "result": "T-1"}
     turn = {"input": "Help", "tool_calls": [call], "output_text": "Sent to billing as T-1."}
@@ -127,11 +167,11 @@ def test_accept_takes_only_what_replays(cli, project, folder, flags):
     replay = ("replay", "--agent", "app:agent", "--runs", 5)
 
     assert cli(*replay).code == 1
-    refused = cli("accept", "latest", "help", *flags)
-    assert (refused.code, "--tools live" in refused.stderr) == (2, True)
+    assert "Turn 2: Carried over" in cli("accept", "latest", "help", *flags).stdout
+    assert cli(*replay, "--json").json["pass_rate"] == 1
 
     cli(*replay, "--tools", "live")
-    assert '"queue": "technical"' in cli("accept", "latest", "help", *flags).stdout
+    assert '"result": "T-2"' in cli("accept", "latest", "help", *flags).stdout
     assert cli("accept", "latest", "help", *flags, "--json").json["diff"] == ""
     assert cli(*replay, "--json").json["pass_rate"] == 1
     assert len(load_goldens(project.goldens_folder)["help"].turns[0].variants) == (0 if flags else 1)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from tracekit_replay.goldens.personal import Replacement
     from tracekit_replay.goldens.promotion import Promotion
 
-_COLOURS = {"created": "green", "variant": "green", "updated": "green", "unchanged": None, "refused": "red"}
+_COLOURS = {"unchanged": None, "refused": "red"}
 _MOST_REPLACEMENTS = 20
 
 
@@ -20,7 +20,7 @@ def show_promotions(promotions: Sequence["Promotion"]) -> None:
         subject = f"{promotion.case_id}  (trace {promotion.trace_id[:12]})"
         if promotion.action == "refused":
             subject = f"trace {promotion.trace_id}: {promotion.reason}"
-        say(f"{promotion.action:<10}{subject}", fg=_COLOURS[promotion.action])
+        say(f"{promotion.action:<10}{subject}", fg=_COLOURS.get(promotion.action, "green"))
         show_replacements(promotion.replacements)
         if promotion.warning:
             say(f"{'':10}{promotion.warning}", fg="yellow")
@@ -28,6 +28,8 @@ def show_promotions(promotions: Sequence["Promotion"]) -> None:
     folder = next((f" Goldens are in {each.path.parent}." for each in promotions if each.path), "")
     if counts:
         say(", ".join(f"{count} {action}" for action, count in counts.items()) + f".{folder}")
+    if counts["variant"]:
+        say("A variant keeps the earlier behaviour right too. `tracekit promote TRACE --replace` drops it.")
 
 
 def show_replacements(replacements: Sequence["Replacement"]) -> None:

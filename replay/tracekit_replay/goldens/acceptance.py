@@ -1,28 +1,33 @@
 """Taking a trial's behaviour into its golden, after a deliberate change of the agent."""
 
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.trajectory import ToolCall, Trajectory
-from tracekit_replay.goldens.drafts import draft_behaviour, objection
+from tracekit_replay.goldens.carrying import Carrier
+from tracekit_replay.goldens.drafts import draft_behaviour
 from tracekit_replay.goldens.editing import (
     CaseEditor,
     adds_nothing,
-    calls_key,
     file_diff,
+    supersedes,
     turns_of,
     with_behaviours,
 )
 from tracekit_replay.goldens.files import golden_path, write_golden
-from tracekit_replay.goldens.model import Behaviour, Golden
+from tracekit_replay.goldens.model import Behaviour, Golden, GoldenCall
 from tracekit_replay.goldens.personal import Replacement
+from tracekit_replay.goldens.trials import choose_trial, missed_tools, whole_case_id
 from tracekit_replay.history import load_run
 from tracekit_replay.project import Project
-from tracekit_replay.records import Run, Trial
 from tracekit_replay.scoring import score_trials
 from tracekit_replay.words import listed
+
+_REAL_VALUES = (
+    "For real values, promote a fresh trace, or accept a trial of a live run against a test environment. "
+    "Accepting a trial of the next replay takes the agent's own answer."
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,8 @@ class Acceptance:
     """Empty if the golden had this behaviour already."""
     variants: int
     replacements: list[Replacement]
+    notes: list[str]
+    """What was carried over from the golden, and not observed."""
 
 
 def accept(
@@ -48,8 +55,9 @@ def accept(
 ) -> Acceptance:
     """Adds a variant, or replaces the one numbered `replace`: 1 is the golden's own calls and answer."""
     run = load_run(project.store, run_id, project.suite_name)
-    chosen, played = _choose_trial(project, run, case_id, trial)
+    case_id = whole_case_id(run, case_id)
     golden, editor = CaseEditor.open(project, case_id)
+    chosen, played = choose_trial(project, run, case_id, golden, trial)
     if not _same_inputs(golden, played):
         raise TracekitError(
             f"The input of {case_id} has changed since run {run.run_id}. Replay the case again."
@@ -57,26 +65,56 @@ def accept(
     if replace is not None and not 1 <= replace <= _variants(golden):
         raise TracekitError(f"{case_id} has no variant {replace}. Choose one from 1 to {_variants(golden)}.")
 
-    changed = golden
+    changed, notes = golden, []
     for index, trajectory in enumerate(played):
-        new = editor.cleaned(draft_behaviour(trajectory))
-        changed = with_behaviours(changed, index, _with(new, turns_of(golden)[index].behaviours(), replace))
+        turn = golden.by_turn()[index]
+        if any(map(missed_tools, played[:index])) and missed_tools(trajectory).isdisjoint(turn.path):
+            continue  # It answered an earlier turn's apology.
+        carrier = Carrier(turn, project.settings)
+        new = editor.cleaned(
+            carrier.complete(trajectory) if missed_tools(trajectory) else draft_behaviour(trajectory)
+        )
+        if run.tools != "live":
+            new = _as_played_back(new, turn, project.settings.live)
+        changed = with_behaviours(changed, index, _with(new, turn.behaviours(), replace))
         _check_passes(project, changed.by_turn()[index], new)
+        notes += [f"Turn {index + 1}: {note}" if golden.turns else note for note in carrier.notes]
+    calls = (call for turn in turns_of(changed) for each in turn.behaviours() for call in each.tool_calls)
+    if carried := sorted({call.name for call in calls if call.carried_over}):
+        notes += [] if notes else [f"Still carried over and not observed: the result of {listed(carried)}."]
+        notes.append(_REAL_VALUES)
     replacements = []
     if file_diff(case_id, golden, changed):
         changed, replacements = editor.with_stand_ins(changed), editor.replacements
         if not dry_run:
             write_golden(project.goldens_folder, case_id, changed, project.settings.masking.masker())
     path, diff = golden_path(project.goldens_folder, case_id), file_diff(case_id, golden, changed)
-    return Acceptance(run.run_id, case_id, chosen.trial, path, diff, _variants(changed), replacements)
+    return Acceptance(run.run_id, case_id, chosen.trial, path, diff, _variants(changed), replacements, notes)
+
+
+def _as_played_back(new: Behaviour, turn: Golden, live: list[str]) -> Behaviour:
+    """A result that was carried over is no more real for having been played back."""
+    for old in turn.behaviours():
+        carried = [call for call in old.tool_calls if call.carried_over and call.name not in live]
+        calls = [
+            next((each for each in carried if _gist(each) == _gist(call)), call) for call in new.tool_calls
+        ]
+        if calls != new.tool_calls:
+            new = new.model_copy(update={"tool_calls": calls, "source": old.source})
+    return new
+
+
+def _gist(call: GoldenCall) -> tuple[object, ...]:
+    return call.name, call.args, call.result
 
 
 def _same_inputs(golden: Golden, played: list[Trajectory]) -> bool:
     # Only text is compared: an input that is a list of messages reads back as its last message.
     turns = turns_of(golden)
-    return len(turns) == len(played) and all(
+    is_whole = len(played) == len(turns) or (len(played) < len(turns) and bool(missed_tools(played[-1])))
+    return is_whole and all(
         turn.input == trajectory.input
-        for turn, trajectory in zip(turns, played, strict=True)
+        for turn, trajectory in zip(turns, played, strict=False)
         if isinstance(turn.input, str)
     )
 
@@ -87,9 +125,15 @@ def _variants(golden: Golden) -> int:
 
 def _with(new: Behaviour, accepted: list[Behaviour], replace: int | None) -> list[Behaviour]:
     if replace is not None:
-        old = accepted[replace - 1 : replace]
-        is_same = old and (old[0].tool_calls, old[0].output_text) == (new.tool_calls, new.output_text)
-        return accepted if is_same else [*accepted[: replace - 1], new, *accepted[replace:]]
+        before, after = (
+            [old for old in others if not (supersedes(new, old) or adds_nothing(new, old))]
+            for others in (accepted[: replace - 1], accepted[replace:])
+        )
+        same = (old for old in accepted[replace - 1 : replace] if _is_same(new, old))
+        return [*before, next(same, new), *after]
+    for position, old in enumerate(accepted):
+        if supersedes(new, old):
+            return accepted if _is_same(new, old) else [*accepted[:position], new, *accepted[position + 1 :]]
     twins = [old for old in accepted if adds_nothing(new, old)]
     if twins and all(old.output_text != new.output_text for old in twins):
         raise TracekitError(
@@ -99,36 +143,13 @@ def _with(new: Behaviour, accepted: list[Behaviour], replace: int | None) -> lis
     return accepted if twins else [*accepted, new]
 
 
-def _choose_trial(
-    project: Project, run: Run, case_id: str, number: int | None
-) -> tuple[Trial, list[Trajectory]]:
-    """Of the failed trials, or else of all, one whose calls are the commonest."""
-    of_case = [trial for trial in run.trials if trial.case_id == case_id]
-    if not of_case:
-        known = listed([case.case_id for case in sorted(run.cases, key=lambda case: not case.reason)], 10)
-        raise TracekitError(f'Run {run.run_id} has no trial of "{case_id}". Its cases are: {known}.')
-    trials = [trial for trial in of_case if number in (None, trial.trial)]
-    if not trials:
-        known = ", ".join(str(trial.trial) for trial in of_case)
-        raise TracekitError(f"Run {run.run_id} has no trial {number} of {case_id}. Choose one of: {known}.")
-    usable, reason = [], "The store no longer has its trace. Replay the case again."
-    for trial in [trial for trial in trials if trial.passed is False] or trials:
-        trace_ids = trial.turn_trace_ids or [trial.trace_id]
-        played = project.store.trajectories(trace_ids)
-        if objections := [*filter(None, map(objection, played))]:
-            reason = objections[0]
-        elif len(played) == len(trace_ids):
-            usable.append(("".join(calls_key(draft_behaviour(turn)) for turn in played), trial, played))
-    if not usable:
-        raise TracekitError(f"{case_id} cannot be accepted from run {run.run_id}. {reason}")
-    counts = Counter(calls for calls, _, _ in usable)
-    _, trial, played = max(usable, key=lambda each: counts[each[0]])
-    return trial, played
+def _is_same(new: Behaviour, old: Behaviour) -> bool:
+    return (old.tool_calls, old.output_text) == (new.tool_calls, new.output_text)
 
 
 def _check_passes(project: Project, golden: Golden, behaviour: Behaviour) -> None:
     """A variant that the agent could not pass by behaving just so would be no acceptance."""
-    calls = [ToolCall(**dict(call)) for call in behaviour.tool_calls]
+    calls = [ToolCall(**call.model_dump(exclude={"carried_over"})) for call in behaviour.tool_calls]
     trial = Trajectory("", golden.input, calls, behaviour.output_text)
     [result] = score_trials([(golden, trial)], project.settings)
     if not result.passed:

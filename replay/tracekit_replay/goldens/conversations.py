@@ -20,7 +20,9 @@ def whole_conversations(project: Project, trajectories: Sequence[Trajectory]) ->
 
 def with_history(project: Project, trajectories: Sequence[Trajectory]) -> list[Trajectory]:
     """A later turn that recorded no history, because a server kept it, gets it from the earlier traces."""
-    conversations = _conversations(project, [each for each in trajectories if not each.history])
+    conversations = _conversations(
+        project, [each for each in trajectories if not each.history], earlier_only=True
+    )
     return [_after(conversations.get(_key(each), []), each) for each in trajectories]
 
 
@@ -41,13 +43,25 @@ def _messages(turn: Trajectory) -> list[dict[str, Any]]:
     return [{"role": "user", "content": asked}, {"role": "assistant", "content": turn.output_text or ""}]
 
 
-def _conversations(project: Project, trajectories: Sequence[Trajectory]) -> dict[_Key, list[Trajectory]]:
+def _conversations(
+    project: Project, trajectories: Sequence[Trajectory], earlier_only: bool = False
+) -> dict[_Key, list[Trajectory]]:
     ids = sorted({trajectory.conversation_id for trajectory in trajectories if trajectory.conversation_id})
     if not ids:
         return {}
-    sql = "SELECT trace_id FROM traces WHERE conversation_id IN (SELECT unnest(?)) ORDER BY start_time"
-    trace_ids = [row["trace_id"] for row in project.query(sql, [ids]).to_pylist()]
-    known = {each.trace_id: each for each in (*project.store.trajectories(trace_ids), *trajectories)}
+    sql = """SELECT trace_id, conversation_id, service, run_id, epoch_ns(start_time) AS start_ns
+        FROM traces WHERE conversation_id IN (SELECT unnest(?))"""
+    known = {each.trace_id: each for each in trajectories}
+    latest = {_key(each): each.start_ns for each in sorted(trajectories, key=lambda each: each.start_ns)}
+    # Reading a trajectory is the dear part, so none is read that is at hand or not wanted.
+    unread = [
+        row["trace_id"]
+        for row in project.query(sql, [ids]).to_pylist()
+        if (key := (row["conversation_id"], row["service"], row["run_id"])) in latest
+        and row["trace_id"] not in known
+        and not (earlier_only and row["start_ns"] > latest[key])
+    ]
+    known |= {each.trace_id: each for each in project.store.trajectories(unread)} if unread else {}
     conversations: dict[_Key, list[Trajectory]] = {}
     for turn in sorted(known.values(), key=lambda turn: turn.start_ns):
         if turn.conversation_id:

@@ -15,7 +15,7 @@ def objection(trajectory: Trajectory) -> str | None:
     if missed := sorted({call.name for call in trajectory.tool_calls if call.missed}):
         return (
             f"Playback had no recording for {', '.join(missed)}, so the agent got an error and no result. "
-            "Run `tracekit replay --tools live` (or list those tools under `live`), and use that run."
+            "If the call was right, `tracekit accept RUN CASE` takes it into the golden."
         )
     if trajectory.error:
         return f"The run failed ({trajectory.error:.200}). Choose one that ended well."

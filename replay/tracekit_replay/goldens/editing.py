@@ -79,8 +79,14 @@ def adds_nothing(new: Behaviour, accepted: Behaviour) -> bool:
     return new.output_text == accepted.output_text or _outcomes(new) != _outcomes(accepted)
 
 
-def calls_key(behaviour: Behaviour) -> str:
-    return json.dumps([[call.name, call.args] for call in behaviour.tool_calls], sort_keys=True)
+def supersedes(new: Behaviour, accepted: Behaviour) -> bool:
+    """Whether `new` shows how a run goes on from where `accepted` was only carried over."""
+    known = next((count for count, call in enumerate(accepted.tool_calls, 1) if call.carried_over), None)
+    return known is not None and calls_key(new, known) == calls_key(accepted, known)
+
+
+def calls_key(behaviour: Behaviour, first: int | None = None) -> str:
+    return json.dumps([[call.name, call.args] for call in behaviour.tool_calls[:first]], sort_keys=True)
 
 
 def source_ids(golden: Golden) -> list[str]:
@@ -89,9 +95,14 @@ def source_ids(golden: Golden) -> list[str]:
 
 
 def source_turns(golden: Golden, sources: Mapping[str, Trajectory]) -> list[Trajectory]:
-    """The traces that the golden was first made from, if the store still has them all."""
+    """The traces that the golden was first made from, if the store still has them all.
+
+    A trial is not one of them: it knew only the stand-ins.
+    """
     trace_ids = [(turn.source.trace_id if turn.source else None) or "" for turn in turns_of(golden)]
-    found = [sources[trace_id] for trace_id in trace_ids if trace_id in sources]
+    found = [
+        sources[trace_id] for trace_id in trace_ids if trace_id in sources and not sources[trace_id].run_id
+    ]
     return found if len(found) == len(trace_ids) else []
 
 

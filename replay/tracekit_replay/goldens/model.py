@@ -20,6 +20,8 @@ class GoldenCall(Section):
     read_only: bool | None = None
     inside: str | None = None
     """The tool that made this call, where the agent did not."""
+    carried_over: bool = False
+    """`accept` derived its result from another recording; no tool gave it."""
 
     def document(self) -> dict[str, Any]:
         # A tool that returned null has a recording. A call that was written with no result has none.

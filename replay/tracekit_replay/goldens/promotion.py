@@ -17,20 +17,23 @@ from tracekit_replay.goldens.editing import (
     fetch_sources,
     source_ids,
     source_turns,
+    supersedes,
     turns_of,
     with_behaviours,
 )
 from tracekit_replay.goldens.files import golden_path, load_goldens, masked_document, write_golden
-from tracekit_replay.goldens.model import Behaviour, Golden
+from tracekit_replay.goldens.model import Behaviour, Golden, Turn
 from tracekit_replay.goldens.personal import Replacement
 from tracekit_replay.project import Project
 from tracekit_replay.validation import validate
+
+_Action = Literal["created", "variant", "updated", "replaced", "unchanged", "refused"]
 
 
 @dataclass(frozen=True)
 class Promotion:
     trace_id: str
-    action: Literal["created", "variant", "updated", "unchanged", "refused"]
+    action: _Action
     case_id: str | None = None
     path: Path | None = None
     reason: str | None = None
@@ -82,9 +85,14 @@ def add_recordings(project: Project, case_id: str, calls: Sequence[ToolCall]) ->
 
 
 class Promoter:
-    """Reads the goldens once, for any number of promotions."""
+    """Reads the goldens once, for any number of promotions.
 
-    def __init__(self, project: Project, keep_personal_data: bool = False) -> None:
+    With `replace`, the first trace of a case takes the place of all its behaviours, so give the newest first.
+    """
+
+    def __init__(self, project: Project, keep_personal_data: bool = False, replace: bool = False) -> None:
+        self._replace = replace
+        self._settled: set[str | None] = set()
         self._folder = project.goldens_folder
         self._masker = project.settings.masking.masker()
         self._keep = keep_personal_data
@@ -110,6 +118,7 @@ class Promoter:
                 return Promotion(promotion.trace_id, "refused", reason=str(error))
             self._sources.update({turn.trace_id: turn for turn in turns})
             self._remember(promotion.case_id, promotion.golden)
+        self._settled.add(promotion.case_id)
         return promotion
 
     def preview(self, turns: Sequence[Trajectory], case_id: str | None = None) -> Promotion:
@@ -152,31 +161,39 @@ class Promoter:
                 yield case_id
 
     def _join(self, case_id: str, turns: Sequence[Trajectory], raw: Golden, fresh: Golden) -> Promotion:
-        golden = joined = self._goldens[case_id]
+        golden = self._goldens[case_id]
         path = self._folder / f"{case_id}.json"
         if self._keep and golden.stand_ins:
             return self._restore(case_id, turns, raw)
-        editor = CaseEditor(golden, self._sources, self._masker)
-        if case_id not in self._by_trace[turns[-1].trace_id]:
+        # With the source trace gone, the case was found by stand-ins that were counted off afresh.
+        is_traceable = not golden.stand_ins or source_turns(golden, self._sources)
+        editor = CaseEditor(golden if is_traceable else None, self._sources, self._masker)
+        joined = golden
+        if case_id not in (self._settled if self._replace else self._by_trace[turns[-1].trace_id]):
             new = fresh if self._keep else editor.cleaned(raw)
             for index, (old, turn) in enumerate(zip(turns_of(golden), turns_of(new), strict=False)):
-                # A person may have corrected the golden since; its traces still show what it was.
-                originals = [
-                    self._sources.get(each.source.trace_id or "") for each in old.behaviours() if each.source
-                ]
-                is_known = any(adds_nothing(turn, each) for each in old.behaviours()) or any(
-                    adds_nothing(draft_behaviour(turns[index]), draft_behaviour(each))
-                    for each in originals
-                    if each
-                )
-                if not is_known:
-                    joined = with_behaviours(joined, index, [*old.behaviours(), turn])
-        if joined is golden:
+                joined = with_behaviours(joined, index, self._behaviours(old, turn, turns[index]))
+        if joined.document() == golden.document():
             return Promotion(turns[0].trace_id, "unchanged", case_id, path, golden=golden)
-        joined = editor.with_stand_ins(joined)
-        return Promotion(
-            turns[0].trace_id, "variant", case_id, path, None, editor.replacements, golden=joined
+        action: _Action = (
+            "replaced" if self._replace else "variant" if _size(joined) > _size(golden) else "updated"
         )
+        joined = editor.with_stand_ins(joined)
+        return Promotion(turns[0].trace_id, action, case_id, path, None, editor.replacements, golden=joined)
+
+    def _behaviours(self, old: Turn, new: Behaviour, trace: Trajectory) -> list[Behaviour]:
+        accepted = old.behaviours()
+        if self._replace:
+            return [new]
+        for position, each in enumerate(accepted):
+            if supersedes(new, each) and not trace.run_id:
+                return [*accepted[:position], new, *accepted[position + 1 :]]
+        # A person may have corrected the golden since; its traces still show what it was.
+        originals = [self._sources.get(each.source.trace_id or "") for each in accepted if each.source]
+        is_known = any(adds_nothing(new, each) for each in accepted) or any(
+            adds_nothing(draft_behaviour(trace), draft_behaviour(each)) for each in originals if each
+        )
+        return accepted if is_known else [*accepted, new]
 
     def _restore(self, case_id: str, turns: Sequence[Trajectory], raw: Golden) -> Promotion:
         """Puts the personal data back into a case, if nobody has changed it since it was promoted."""
@@ -203,11 +220,16 @@ class Promoter:
             self._by_stand_ins[request_key(golden)].add(case_id)
 
 
+def _size(golden: Golden) -> int:
+    return sum(len(turn.behaviours()) for turn in turns_of(golden))
+
+
 def _recordings_clash(golden: Golden, other: Golden) -> bool:
     return any(
         (call.name, call.args) == (twin.name, twin.args) and call.result != twin.result
         for turn, other_turn in zip(turns_of(golden), turns_of(other), strict=False)
         for call in turn.tool_calls
+        if not call.carried_over
         for twin in other_turn.tool_calls
     )
 

@@ -135,3 +135,12 @@ def test_recordings_are_added_once_with_the_cases_stand_ins(project):
     assert [add_recordings(project, made.case_id, calls) for _ in range(2)] == [1, 0]
     [recording] = load_goldens(project.goldens_folder)[made.case_id].recordings
     assert recording.result == ["person2@example.com", "person1@example.com"]
+
+
+def test_only_the_earlier_turns_are_read_for_a_history(project, monkeypatch):
+    first, second, _ = (add_run(project, text, conversation="c") for text in ("Hi", "Refund", "Thanks"))
+    read, asked = project.store.trajectories, []
+    turns = read([second])
+    monkeypatch.setattr(project.store, "trajectories", lambda ids: asked.extend(ids) or read(ids))
+    [promotion] = promote(project, turns, dry_run=True)
+    assert (promotion.golden.history[0]["content"], asked) == ("Hi", [first])

@@ -8,6 +8,7 @@ from tracekit.cli.filters import with_filter
 from tracekit.cli.options import with_project
 from tracekit.cli.output import emit, say
 from tracekit.cli.promotions import promotion_json, show_promotions, show_replacements
+from tracekit.cli.stores import reads_store
 
 if TYPE_CHECKING:
     from tracekit_collectors.trajectory import Trajectory
@@ -22,10 +23,14 @@ if TYPE_CHECKING:
 @click.option("--sample", type=click.IntRange(min=1), metavar="N", help="Pick N good traces across paths.")
 @click.option("--conversation", is_flag=True, help="Make one golden of each trace's whole conversation.")
 @click.option("--case-id", metavar="NAME", help="Name the case yourself.")
+@click.option(
+    "--replace", is_flag=True, help="A case's newest trace replaces its behaviours; add no variant."
+)
 @click.option("--review", is_flag=True, help="Show each golden, and ask before writing it.")
 @click.option("--dry-run", is_flag=True, help="Say what would happen, and write nothing.")
 @click.option("--keep-personal-data", is_flag=True, help="Write real names, addresses and numbers.")
 @with_project
+@reads_store
 def command(
     project: "Project",
     as_json: bool,
@@ -34,6 +39,7 @@ def command(
     sample: int | None,
     conversation: bool,
     case_id: str | None,
+    replace: bool,
     review: bool,
     dry_run: bool,
     keep_personal_data: bool,
@@ -41,10 +47,15 @@ def command(
     """Turn good traces into goldens. Exits with 2 if any was refused."""
     from tracekit_replay.goldens.promotion import Promoter, as_cases
 
-    promoter = Promoter(project, keep_personal_data)
+    if replace and sample:
+        raise click.UsageError("--sample picks what the goldens lack, so it cannot go with --replace.")
+    cases = as_cases(project, _select(project, trace_ids, chosen, sample), conversation)
+    if replace:
+        cases.sort(key=lambda turns: turns[-1].start_ns, reverse=True)
+    promoter = Promoter(project, keep_personal_data, replace)
     promotions = [
         promoter.promote(turns, case_id, dry_run)
-        for turns in as_cases(project, _select(project, trace_ids, chosen, sample), conversation)
+        for turns in cases
         if not review or _approved(promoter.preview(turns, case_id))
     ]
     show_promotions(promotions)
@@ -65,7 +76,10 @@ def _select(
 
     is_filtered = chosen != TraceFilter()
     if not (trace_ids or is_filtered or size):
-        raise TracekitError("Say which traces to promote: give their ids, --tag, --where or --sample.")
+        raise TracekitError(
+            "Say which traces to promote: give their ids, --sample, "
+            "or a filter (--tag, --since, --until, --text, --service, --where, --run)."
+        )
     found = [named_trajectory(project, trace_id) for trace_id in trace_ids]
     if size or is_filtered:
         matched = (
@@ -76,6 +90,12 @@ def _select(
         if not matched:
             what = "good trace that the goldens lack" if size else "trace"
             raise TracekitError(f"No {what} matches, so nothing was promoted. See `tracekit traces`.")
+        if size and len(matched) < size:
+            say(
+                f"Sampled {len(matched)} of {len(matching_ids(project, chosen)):,} traces. The others "
+                "failed, are incomplete, are goldens already, or call the same tools for nearly the same "
+                "words as one that is taken. Promote those by id if you want them."
+            )
         found += matched
     return list({trajectory.trace_id: trajectory for trajectory in found}.values())
 
@@ -88,7 +108,8 @@ def _approved(preview: "Promotion") -> bool:
     say(f"\n{preview.case_id}", bold=True)
     say(json_text(preview.golden.document()).rstrip())
     show_replacements(preview.replacements)
-    question = "Add the last variant?" if preview.action == "variant" else "Make this a golden?"
+    questions = {"created": "Make this a golden?", "variant": "Add the last variant?"}
+    question = questions.get(preview.action, "Change the golden to this?")
     say(f"{question} [y/N] ", nl=False)
     if not (answer := sys.stdin.readline()):
         raise click.UsageError("--review needs an answer for each trace, but the input has ended.")

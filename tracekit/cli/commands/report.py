@@ -5,6 +5,7 @@ import click
 
 from tracekit.cli.options import with_project
 from tracekit.cli.output import emit, note
+from tracekit.cli.stores import reads_store
 from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.lean import without_pandas
 
@@ -24,6 +25,7 @@ FORMATS = {".html": "html", ".htm": "html", ".md": "markdown", ".xml": "junit", 
 )
 @click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
 @with_project
+@reads_store
 @without_pandas()
 def command(project: "Project", as_json: bool, run_id: str, form: str | None, output: Path | None) -> None:
     """Write a run as HTML, Markdown, JUnit XML or JSON.

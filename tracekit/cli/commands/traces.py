@@ -5,6 +5,7 @@ import click
 from tracekit.cli.filters import with_filter
 from tracekit.cli.options import with_project
 from tracekit.cli.output import emit, note, say_table
+from tracekit.cli.stores import reads_store
 from tracekit_collectors.lean import without_pandas
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ ROWS_ON_A_SCREEN = 20
 @with_filter
 @click.option("--limit", type=click.IntRange(min=1), help="At most so many.  [default: 20; all with --json]")
 @with_project
+@reads_store
 @without_pandas()
 def command(project: "Project", as_json: bool, chosen: "TraceFilter", limit: int | None) -> None:
     """List the agent runs in the store, newest first."""

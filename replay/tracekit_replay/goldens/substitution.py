@@ -1,0 +1,77 @@
+"""What a recording would say had one call been given other values."""
+
+import json
+import re
+from typing import Any
+
+from tracekit_replay.goldens.personal.records import embedded_json
+from tracekit_replay.scoring.arguments import Comparer
+from tracekit_replay.scoring.values import last_key, leaves, show
+
+
+class Substitution:
+    """Each scalar argument that changed, put in wherever its old value stands as a whole word."""
+
+    def __init__(self, old_args: Any, new_args: Any) -> None:
+        differences = Comparer("", [], rewording=False).differences(old_args, new_args)
+        self._changes = [each for each in differences if _is_scalar(each.golden) and _is_scalar(each.given)]
+        changed_keys = {last_key(change.path) for change in self._changes}
+        self._steady_keys = {last_key(path) for path, _ in leaves(new_args)} - changed_keys
+        self._words: dict[str, str] = {}
+        for change in self._changes:
+            old, new = _written(change.golden), _written(change.given)
+            if old.strip() and not isinstance(change.golden, bool):
+                # Prose writes account_access as "account access".
+                self._words.setdefault(old.replace("_", " ").lower(), new.replace("_", " "))
+                if "_" in old:
+                    self._words[old.lower()] = new
+        forms = map(_whole_word, sorted(self._words, key=len, reverse=True))
+        self._pattern = re.compile("|".join(forms) or "(?!)", re.IGNORECASE)
+
+    def __str__(self) -> str:
+        return ", ".join(dict.fromkeys(f"{show(each.golden)} → {show(each.given)}" for each in self._changes))
+
+    def in_value(self, value: Any, key: str | None = None) -> Any:
+        if isinstance(value, dict):
+            return {name: self.in_value(item, name) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self.in_value(item, key) for item in value]
+        if isinstance(value, str) and (parsed := embedded_json(value)) is not None:
+            changed = self.in_value(parsed, key)
+            return value if changed == parsed else json.dumps(changed, ensure_ascii=False)
+        if key in self._steady_keys:
+            return value
+        for change in sorted(self._changes, key=lambda change: last_key(change.path) != key):
+            # Only its key tells one true from another.
+            is_flag = isinstance(value, bool) or isinstance(change.golden, bool)
+            if (
+                (value is change.golden and last_key(change.path) == key)
+                if is_flag
+                else value == change.golden
+            ):
+                return change.given
+        return self.in_text(value) if isinstance(value, str) else value
+
+    def in_text(self, text: str) -> str:
+        return self._pattern.sub(self._new_word, text)
+
+    def _new_word(self, old: re.Match[str]) -> str:
+        new = self._words.get(old[0].lower(), old[0])
+        if not new.islower():
+            return new
+        return new.upper() if old[0].isupper() else new.capitalize() if old[0].istitle() else new
+
+
+def _is_scalar(value: Any) -> bool:
+    return isinstance(value, str | int | float)
+
+
+def _written(value: str | float) -> str:
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def _whole_word(word: str) -> str:
+    if re.fullmatch(r"[\d.]+", word):
+        # The 30 of "$30.00" and "30-day", but not that of "T-30", "10:30" or "30.5".
+        return rf"(?<!\w)(?<!\w[-./:,]){re.escape(word)}(?=\.0+\b|(?!\w|[-./:,]\d))"
+    return rf"(?<!\w){re.escape(word)}(?!\w)"
