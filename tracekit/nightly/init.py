@@ -124,9 +124,9 @@ def _write_workflow(result: SetUp, project: Project, modules: list[Module]) -> N
         secrets=secrets,
         keeps_history="://" not in (project.settings.store or ""),
     )
+    result.secrets = secrets
     if not result.write(path, text):
         return
-    result.secrets = secrets
     edits = [
         origin.to_edit
         and f"{origin.to_edit} In {path.name}, set TRACEKIT_SOURCE to a git URL "

@@ -26,7 +26,7 @@ def test_it_tells_what_is_recorded_and_which_tool_would_really_run(cli):
     assert [name for name, each in found.items() if each["used"]] == ["openai SDK"]
     assert finished.json["tools"] == ["classify_intent"]
     [problem] = finished.json["problems"]
-    assert (finished.code, problem.partition(",")[0]) == (1, "The goldens call route_to_queue")
+    assert (finished.code, problem.partition(",")[0]) == (2, "The goldens call route_to_queue")
 
 
 def test_it_names_a_missing_extra(cli, folder):
@@ -35,7 +35,7 @@ def test_it_names_a_missing_extra(cli, folder):
     (folder / "smolagents/agents.py").touch()
     (folder / "app.py").write_text("import smolagents\nprint('loading')\nagent = lambda text: text")
     finished = cli("doctor", "--agent", "app:agent")
-    assert finished.code == 1
+    assert finished.code == 2
     assert (
         "Problem: smolagents is not recorded. Install tracekit again with its `smolagents` extra"
         in finished.stdout

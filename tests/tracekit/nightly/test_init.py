@@ -180,3 +180,10 @@ def test_the_workflow_passes_actionlint_and_no_script_holds_an_expression(cli, f
     jobs = yaml.safe_load(Path(path).read_text())["jobs"]
     assert not any("${{" in step.get("run", "") for job in jobs.values() for step in job["steps"])
     assert "permissions" not in jobs["replay"]
+
+
+def test_a_second_init_names_the_same_secrets_and_next_steps(cli):
+    Path("app.py").write_text("import openai\ndef agent(text): ...")
+    first, second = cli("init", "--json"), cli("init", "--json")
+    assert first.json["secrets"] == second.json["secrets"] == ["OPENAI_API_KEY"]
+    assert "tracekit run --" in second.stderr and "tracekit promote" in second.stderr

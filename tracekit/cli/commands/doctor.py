@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from tracekit.cli import BAD_INPUT
 from tracekit.cli.options import with_project
 from tracekit.cli.output import emit, say, say_table
 
@@ -15,7 +16,10 @@ if TYPE_CHECKING:
 @click.option("--agent", metavar="MODULE:FUNCTION", help="Also import this agent and look at its tools.")
 @with_project
 def command(project: "Project", as_json: bool, agent: str | None) -> None:
-    """Say which frameworks are here, what is recorded, and what can be played back."""
+    """Say which frameworks are here, what is recorded, and what can be played back.
+
+    Exits with 2 for a problem that would stop a replay, as the replay would.
+    """
     from dataclasses import asdict
 
     from tracekit.recorder.diagnosis import diagnose
@@ -29,11 +33,12 @@ def command(project: "Project", as_json: bool, agent: str | None) -> None:
     if agent and not diagnosis.problems:
         _check_goldens(project, diagnosis)
     if as_json:
-        emit({"agent": agent, "recorded_to": str(destination), **asdict(diagnosis)})
+        error = {"error": "\n".join(diagnosis.problems)} if diagnosis.problems else {}
+        emit({"agent": agent, "recorded_to": str(destination), **asdict(diagnosis), **error})
     else:
         say(f"Spans go to {destination}.\n")
         _show(diagnosis, agent)
-    sys.exit(1 if diagnosis.problems else 0)
+    sys.exit(BAD_INPUT if diagnosis.problems else 0)
 
 
 def _check_goldens(project: "Project", diagnosis: "Diagnosis") -> None:

@@ -37,7 +37,8 @@ def command(project: "Project", as_json: bool, files: tuple[str, ...]) -> None:
         listed = [
             {key: value for key, value in vars(report).items() if key != "claimed"} for report in reports
         ]
-        emit({**totals, "goldens": cases, "files": listed})
+        error = {"error": "\n".join(problems)} if problems else {}
+        emit({**totals, "goldens": cases, "files": listed, **error})
     else:
         _show(totals, cases, project)
     if problems:
