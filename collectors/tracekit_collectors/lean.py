@@ -1,5 +1,6 @@
-"""pyarrow and DuckDB import pandas wherever it is installed, only to ask whether a value is a DataFrame."""
+"""Leaving out work that Python and its libraries would do for nothing."""
 
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,10 +14,25 @@ class _NoPandas:
 
 @contextmanager
 def without_pandas() -> Iterator[None]:
-    """Saves a third of a second and 35 MB. Only for tracekit's own processes, where no user's code runs."""
+    """pyarrow and DuckDB import pandas wherever it is installed, only to ask whether a value is a DataFrame.
+
+    Saves a third of a second and 35 MB. Only for tracekit's own processes, where no user's code runs.
+    """
     finder = _NoPandas()
     sys.meta_path.insert(0, finder)
     try:
         yield
     finally:
         sys.meta_path.remove(finder)
+
+
+@contextmanager
+def without_collections() -> Iterator[None]:
+    """For a batch whose objects all live to its end. Searching them for garbage would take a sixth longer."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

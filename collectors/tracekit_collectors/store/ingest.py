@@ -5,19 +5,18 @@ commits the next number, which only one writer can do; that is what keeps each s
 in the same order, so the gap between the two counts is exactly what is still to be read.
 """
 
-import gc
 import logging
 import random
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from deltalake.exceptions import CommitFailedError
 
 from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.lean import without_collections
 from tracekit_collectors.otlp import decode_logs, decode_spans
 from tracekit_collectors.signals import Signal
 from tracekit_collectors.store.columns import texts
@@ -64,19 +63,7 @@ class Traces:
         return derive(self.telemetry)
 
 
-@contextmanager
-def _without_collections() -> Iterator[None]:
-    """A batch's objects all live to its end, and searching them for garbage would take a sixth longer."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_without_collections()
+@without_collections()
 def ingest(place: Place, requests: Iterable[tuple[Signal, bytes]]) -> int | None:
     """Gives the number of the new batch, or None if all was stored already."""
     arrived = _decode(requests)

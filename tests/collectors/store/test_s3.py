@@ -52,6 +52,7 @@ def test_several_writers_give_what_one_machine_gives(writer, new_store):
         list(pool.map(write_share, map(writer, "abc"), range(3)))
     expected = contents(commit(new_store(), [span for run in runs for span in run]))
     reader = writer("reader")
+    reader.require_writable()
     assert contents(reader) == expected
     maintain(reader, Plan(rebuild=True))
     assert contents(reader) == expected
