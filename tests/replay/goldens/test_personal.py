@@ -44,6 +44,7 @@ def case(result, answer="", tool="look_up"):
         ("It is AB 12 34 56 C, or ab123456c", "It is XX 90 00 01 X, or xx900001x"),
         ("Pay DE89 3704 0044 0532 0130 00 by Friday", "Pay DE09 0000 0000 0000 0000 01 by Friday"),
         ("IBAN GB82 WEST 1234 5698 7654 32.", "IBAN GB88 0000 0000 0000 0000 01."),
+        ("My name is Sam O'Kafor. Mr O'KAFOR's bill", "My name is Arovan Exampleton. Mr EXAMPLETON's bill"),
         ("Patient name: Ivo Petrov\nWard: 4", "Patient name: Arovan Exampleton\nWard: 4"),
     ],
 )

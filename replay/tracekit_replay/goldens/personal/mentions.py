@@ -51,6 +51,8 @@ class Mentions:
         self._phrases: dict[tuple[str, ...], Kind | None] = {}
         """None for a product or place, which stays whole even if it shares a word with a person."""
         self._phrase_lengths: dict[str, set[int]] = {}
+        self._prefixes: dict[str, str] = {}
+        """The O of O'Kafor, by the word that follows it."""
 
     def learn(self, label: Label, text: str) -> None:
         if label == "street address":
@@ -82,11 +84,16 @@ class Mentions:
                 self._in_full_name(tokens, index)
                 or (index >= shielded_until and _is_name_by_itself(token, field))
             ):
-                yield Found(*token.span(), kind, words[index])
+                start = token.start()
+                if index and self._prefixes.get(words[index]) == words[index - 1] and text[start - 1] in "'’":
+                    start = tokens[index - 1].start()
+                yield Found(start, token.end(), kind, words[index])
 
     def _learn_name(self, part: str, kind: Kind) -> None:
         if re.match(f"[{_UNSPACED}]", part):
             self._learn_phrase(part, kind)
+        for prefix, word in re.findall(r"\b(\w)['’](\w+)", part):
+            self._prefixes[_folded(word)] = _folded(prefix)
         for word in _TOKEN.findall(part):
             if len(word) > 1:
                 self._words.setdefault(_folded(word), kind)
