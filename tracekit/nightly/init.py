@@ -72,6 +72,7 @@ def set_up(project: Project) -> SetUp:
         hint = f"It could be {names}." if names else "Write a function from the input to the answer."
         result.to_edit.append(f'No agent is named. {hint} Set agent = "module:function" in {SETTINGS_FILE}.')
     result.agent = project.agent
+    result.to_edit += needs.tool_mode(project)
     _write_workflow(result, project, modules)
     return result
 

@@ -9,6 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from tracekit.nightly.source import Module, Source
+from tracekit_collectors.location import SETTINGS_FILE
+from tracekit_replay.project import Project
+from tracekit_replay.runner.launch import agent_kind
 
 DEPENDENCY_FILES = (
     "uv.lock",
@@ -45,6 +48,16 @@ _MODEL_VARIABLE = re.compile(
 _RUNNERS_OWN = re.compile(
     r"(GITHUB|RUNNER|ACTIONS|TRACEKIT|REGRESSION)_|(HOME|PATH|USER|PWD|CI|LANG|TMPDIR)$"
 )
+
+
+def tool_mode(project: Project) -> list[str]:
+    """What is left to choose before a command or a URL can be replayed."""
+    if not project.agent or agent_kind(project.agent) == "python" or project.settings.tools:
+        return []
+    return [
+        f'Replay refuses a command or a URL until {SETTINGS_FILE} has tools = "recorded", for one that asks '
+        'playback before each tool call (docs/playback-protocol.md), or tools = "live", to run its tools.'
+    ]
 
 
 def knowledge_patterns(source: Source) -> list[str]:

@@ -187,3 +187,11 @@ def test_a_second_init_names_the_same_secrets_and_next_steps(cli):
     first, second = cli("init", "--json"), cli("init", "--json")
     assert first.json["secrets"] == second.json["secrets"] == ["OPENAI_API_KEY"]
     assert "tracekit run --" in second.stderr and "tracekit promote" in second.stderr
+
+
+@pytest.mark.slow
+def test_a_command_is_told_to_choose_its_tool_mode(cli):
+    [advice, *_] = cli("init", "--agent", "node agent.mjs", "--json").json["to_edit"]
+    assert 'tools = "recorded"' in advice
+    doctor = cli("doctor", "--json")
+    assert (doctor.code, doctor.json["problems"]) == (2, [advice])

@@ -22,14 +22,16 @@ def command(project: "Project", as_json: bool, agent: str | None) -> None:
     """
     from dataclasses import asdict
 
+    from tracekit.nightly.needs import tool_mode
     from tracekit.recorder.diagnosis import diagnose
     from tracekit.recorder.export.destinations import open_destination
     from tracekit_replay.runner.launch import agent_kind
 
-    agent = agent or project.agent
-    agent = agent if agent and agent_kind(agent) == "python" else None
+    project = project.overridden(agent=agent)
+    agent = project.agent if project.agent and agent_kind(project.agent) == "python" else None
     destination = open_destination(project.root, project.store_location)
     diagnosis = diagnose(project.root, agent)
+    diagnosis.problems += tool_mode(project)
     if agent and not diagnosis.problems:
         _check_goldens(project, diagnosis)
     if as_json:
