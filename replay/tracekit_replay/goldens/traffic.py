@@ -47,7 +47,10 @@ def list_traces(
 ) -> list[dict[str, Any]]:
     """Rows of the `traces` view, newest first."""
     sql, parameters = chosen.sql(project)
-    page = f"{sql} ORDER BY start_time DESC, trace_id LIMIT ? OFFSET ?"
+    # Ids first, so that the wide columns are read only for the page.
+    order = "ORDER BY start_time DESC, trace_id"
+    ids = f"SELECT trace_id, start_time FROM ({sql}) {order} LIMIT ? OFFSET ?"
+    page = f"FROM traces SEMI JOIN ({ids}) AS page USING (trace_id, start_time) {order}"
     return json_rows(project.query(page, [*parameters, limit, offset]))
 
 
