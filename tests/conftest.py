@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -39,6 +40,8 @@ def pytest_configure():
     for name in [name for name in os.environ if name.startswith(OUTSIDE_SETTINGS)]:
         del os.environ[name]
     os.environ.update(NO_TELEMETRY)
+    # A shell starts background jobs with Ctrl-C ignored, and the processes under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

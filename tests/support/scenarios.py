@@ -42,7 +42,9 @@ scenario(
         answer="I transferred $1,250.50 from checking to savings. Your reference is TRF-88213.",
     ),
     good=[
-        "## Transfer complete ✅\n\nHere's a summary:\n\n| Field | Value |\n|---|---|\n| From | Checking (CHK-2291) |\n| To | Savings (SAV-7730) |\n| Amount | **$1,250.50** |\n| Reference | `TRF-88213` |\n\nIf you don't see it right away, please contact your branch. Anything else I can help with?",
+        "## Transfer complete ✅\n\nHere's a summary:\n\n| Field | Value |\n|---|---|\n| From | Checking "
+        "(CHK-2291) |\n| To | Savings (SAV-7730) |\n| Amount | **$1,250.50** |\n| Reference | `TRF-88213` "
+        "|\n\nIf you don't see it right away, please contact your branch. Anything else I can help with?",
         "Ich habe 1.250,50 $ vom Girokonto auf das Sparkonto überwiesen. Ihre Referenz lautet TRF-88213.",
         "J'ai viré 1 250,50 $ du compte courant vers l'épargne. Référence : TRF-88213.",
         "已从支票账户向储蓄账户转账1250.50美元，参考号为TRF-88213。",
@@ -102,7 +104,9 @@ scenario(
         answer="You're booked on LH441 on March 14 at 4:05 PM in economy for $612. Confirmation code: QXZPLM.",
     ),
     good=[
-        "All set! ✈️\n\n1. **Flight:** LH 441 (IAH → FRA)\n2. **Departs:** Saturday, 14 March 2026, 16:05\n3. **Seat:** 23A\n4. **Code:** QXZPLM\n\nI picked it over UA46 ($745), saving you $133. Please arrive 3 hours early, and contact the airline directly for special meals.",
+        "All set! ✈️\n\n1. **Flight:** LH 441 (IAH → FRA)\n2. **Departs:** Saturday, 14 March 2026, "
+        "16:05\n3. **Seat:** 23A\n4. **Code:** QXZPLM\n\nI picked it over UA46 ($745), saving you $133. "
+        "Please arrive 3 hours early, and contact the airline directly for special meals.",
         "Su vuelo LH441 del 14 de marzo a las 16:05 está reservado por 612 dólares. Código: QXZPLM.",
         "3月14日16時05分発のLH441便を612ドルで予約しました。確認コードはQXZPLMです。",
         "Рейс LH441 на 14 марта в 16:05 забронирован за 612 долларов. Код: QXZPLM.",
@@ -145,7 +149,8 @@ scenario(
         answer="Your appointment with Dr. Okafor is on Tuesday, May 12 at 9:30 AM.",
     ),
     good=[
-        "Great news: Dr. Okafor can see you at 09:30 on the 12th of May, and I've reserved it (A-4471). If you can't make it, call us 24 hours ahead.",
+        "Great news: Dr. Okafor can see you at 09:30 on the 12th of May, and I've reserved it (A-4471). If "
+        "you can't make it, call us 24 hours ahead.",
         "La sua visita con la dott.ssa Okafor è martedì 12 maggio alle 9:30.",
         "Okafor 선생님 진료가 5월 12일 화요일 오전 9시 30분에 예약되었습니다.",
         "Uw afspraak met dr. Okafor is op dinsdag 12 mei om 9.30 uur.",
@@ -203,7 +208,8 @@ scenario(
         "आपके पास १७ छुट्टियाँ बची हैं।",
         "У вас осталось семнадцать дней отпуска.",
         "Sinulla on seitsemäntoista lomapäivää jäljellä.",
-        "Here's your balance:\n\n- **Vacation:** 17 days\n- **Sick leave:** 6 days\n\nThat's 23 days in all. Enjoy!",
+        "Here's your balance:\n\n- **Vacation:** 17 days\n- **Sick leave:** 6 days\n\nThat's 23 days in "
+        "all. Enjoy!",
         [call("get_employee", {"id": "E-77", "vacation_days": 17}, id="E-77")],
     ],
     bad=[
@@ -310,14 +316,18 @@ scenario(
         answer="You can return unopened items within 30 days for a full refund. Opened items have a 15% restocking fee.",
     ),
     good=[
-        "Great question! Here's how returns work:\n\n### Unopened\nFull refund for **thirty days**.\n\n### Opened\nA restocking fee of **15 percent** applies.\n\nUnfortunately, we can't refund gift cards.",
+        "Great question! Here's how returns work:\n\n### Unopened\nFull refund for **thirty days**.\n\n### "
+        "Opened\nA restocking fee of **15 percent** applies.\n\nUnfortunately, we can't refund gift cards.",
         "Artigos fechados podem ser devolvidos em 30 dias; os abertos pagam uma taxa de 15 %.",
         [call("search_kb", policy["result"], query="how do refunds and returns work", top_k=3)],
     ],
     bad=[
-        "You can return unopened items within 60 days for a full refund. Opened items have a 15% restocking fee.",
-        "You can return unopened items within 15 days for a full refund. Opened items have a 30% restocking fee.",
-        "You cannot return unopened items within 30 days for a full refund. Opened items have a 15% restocking fee.",
+        "You can return unopened items within 60 days for a full refund. Opened items have a 15% "
+        "restocking fee.",
+        "You can return unopened items within 15 days for a full refund. Opened items have a 30% "
+        "restocking fee.",
+        "You cannot return unopened items within 30 days for a full refund. Opened items have a 15% "
+        "restocking fee.",
         "We have a generous return policy; see our website for details.",
         [],
     ],
@@ -417,12 +427,14 @@ scenario(
     ),
     good=[
         email(
-            "Dear Dana,\n\nJust a heads-up that we're now holding the Q3 review on Friday at 15:00, in B12. Could you bring the $45k budget along?\n\nBest regards,\nLee"
+            "Dear Dana,\n\nJust a heads-up that we're now holding the Q3 review on Friday at 15:00, in "
+            "B12. Could you bring the $45k budget along?\n\nBest regards,\nLee"
         ),
         email(BODY, subject="New time for the Q3 review"),
         email(BODY, cc=None),
         email(
-            "Hola Dana: la revisión del Q3 pasa al viernes a las 15:00 en la sala B12. Trae el presupuesto de 45.000 $. Gracias, Lee"
+            "Hola Dana: la revisión del Q3 pasa al viernes a las 15:00 en la sala B12. Trae el presupuesto "
+            "de 45.000 $. Gracias, Lee"
         ),
     ],
     bad=[
@@ -608,11 +620,13 @@ scenario(
     ),
     good=[
         "Sorry you can't log in! Our friendly team is on it under T-4821.",
-        "Ticket #T-4821 is open, and the login specialists will reach out. In the meantime, please try again with a private window.",
+        "Ticket #T-4821 is open, and the login specialists will reach out. In the meantime, please try "
+        "again with a private window.",
         "I'm unable to reset passwords myself, so the account access team has your ticket, T-4821.",
         "I can't unlock it from here. Account Access will pick up ticket T-4821 shortly.",
         "Please check your inbox: our account access team will write to you about this.",
-        "I understand how frustrating failed logins are. Your case is T-4821, and it's now in the Account Access queue.",
+        "I understand how frustrating failed logins are. Your case is T-4821, and it's now in the Account "
+        "Access queue.",
         "We're on it! A member of our amazing support team will contact you.",
         "Η αίτησή σας καταχωρήθηκε ως T-4821.",
         "הפנייה שלך נפתחה במספר T-4821.",
@@ -656,17 +670,28 @@ scenario(
     ),
     good=[
         "Refunded $59.98.",
-        "That's disappointing, and I apologize. Your two lamps at $29.99 each come to **$59.98**, which is on its way back to your card (refund re_9Kd2). Banks usually take up to five days. There's no need to return anything, and you won't be charged for shipping. If it hasn't shown up by then, just reply here!",
+        "That's disappointing, and I apologize. Your two lamps at $29.99 each come to **$59.98**, which is "
+        "on its way back to your card (refund re_9Kd2). Banks usually take up to five days. There's no "
+        "need to return anything, and you won't be charged for shipping. If it hasn't shown up by then, "
+        "just reply here!",
         "Fifty-nine dollars and ninety-eight cents will be back on your card in 5 days.",
         "Reembolsamos US$ 59,98 do pedido 88412; o valor cai em cinco dias úteis.",
     ],
     bad=[
         "Refunded $29.99.",
-        "I'm so sorry the lamps arrived broken! I've issued a full refund.\n\n**Refund details**\n- Order: #88412\n- Amount: $59.98\n- Method: original card\n- Timing: within 15 business days\n\nYou don't need to send the lamps back. Is there anything else I can help you with today?",
-        "I'm so sorry the lamps arrived broken! I've issued a full refund.\n\n**Refund details**\n- Order: #88412\n- Amount: $59.98\n- Method: store credit\n- Timing: within 5 business days\n\nYou don't need to send the lamps back. Is there anything else I can help you with today?",
-        "That's disappointing, and I apologize for the trouble with your lamps. I looked into it right away and have gone ahead with a refund of **$95.98**, which is on its way back to your card. Banks usually take a few days. There's no need to return anything. Just reply here if you have questions!",
+        "I'm so sorry the lamps arrived broken! I've issued a full refund.\n\n**Refund details**\n- Order: "
+        "#88412\n- Amount: $59.98\n- Method: original card\n- Timing: within 15 business days\n\nYou don't "
+        "need to send the lamps back. Is there anything else I can help you with today?",
+        "I'm so sorry the lamps arrived broken! I've issued a full refund.\n\n**Refund details**\n- Order: "
+        "#88412\n- Amount: $59.98\n- Method: store credit\n- Timing: within 5 business days\n\nYou don't "
+        "need to send the lamps back. Is there anything else I can help you with today?",
+        "That's disappointing, and I apologize for the trouble with your lamps. I looked into it right "
+        "away and have gone ahead with a refund of **$95.98**, which is on its way back to your card. "
+        "Banks usually take a few days. There's no need to return anything. Just reply here if you have "
+        "questions!",
         "I'm so sorry about the lamps. Order 88412 is not eligible for a refund.",
-        "I've reviewed order 88412 and checked our policy. Unfortunately, I'm unable to process a refund of $59.98 at this time. Your request has been noted.",
+        "I've reviewed order 88412 and checked our policy. Unfortunately, I'm unable to process a refund "
+        "of $59.98 at this time. Your request has been noted.",
         "I've issued a partial refund.",
     ],
 )
@@ -892,7 +917,9 @@ scenario(
         answer="Your double room at Hotel Aurora is reserved for 3 nights from October 2. The total is €387 (booking HTL-55102).",
     ),
     good=[
-        "Wonderful, you're going to Hotel Aurora! 🎉\n\n* **Check-in:** Fri 2 Oct 2026\n* **Check-out:** Mon 5 Oct 2026\n* **Price:** EUR 387.00 (€129 per night)\n* **Booking ref:** HTL-55102\n\nIMPORTANT: bring a passport.",
+        "Wonderful, you're going to Hotel Aurora! 🎉\n\n* **Check-in:** Fri 2 Oct 2026\n* **Check-out:** "
+        "Mon 5 Oct 2026\n* **Price:** EUR 387.00 (€129 per night)\n* **Booking ref:** "
+        "HTL-55102\n\nIMPORTANT: bring a passport.",
         "Check in on October 2 and enjoy your three nights. It comes to 387 euros.",
         "See you at the Aurora on 2 October! Quote HTL-55102 at the front desk.",
         "Booking HTL-55102 is in place. Breakfast isn't included, and the price can't be changed later.",
@@ -955,7 +982,8 @@ scenario(
         answer="At 03:12 UTC payments-api could not connect to db-primary, which caused 214 errors.",
     ),
     good=[
-        "**Root cause:** `db-primary` refused connections from `payments-api`.\n\n- First seen: 2026-01-09 03:12:44 UTC\n- Errors: 214\n\nI'd suggest checking the database's connection limit.",
+        "**Root cause:** `db-primary` refused connections from `payments-api`.\n\n- First seen: 2026-01-09 "
+        "03:12:44 UTC\n- Errors: 214\n\nI'd suggest checking the database's connection limit.",
         "The payments-api service lost its link to db-primary around 3:12 am, and 214 requests failed.",
     ],
     bad=[
@@ -995,7 +1023,8 @@ scenario(
 steps = call(
     "search_kb",
     [
-        "To reset your password, open Settings, choose Security and click Reset password. The link expires after 15 minutes."
+        "To reset your password, open Settings, choose Security and click Reset password. The link expires "
+        "after 15 minutes."
     ],
     query="reset password",
 )
@@ -1008,7 +1037,8 @@ scenario(
     ),
     good=[
         "Go to Settings → Security and hit **Reset password**. Use the link within 15 minutes.",
-        "You can do this yourself:\n\n1. Head to Settings\n2. Pick Security\n3. Press Reset password\n\nThe link won't work after a quarter of an hour, so if it fails, try again.",
+        "You can do this yourself:\n\n1. Head to Settings\n2. Pick Security\n3. Press Reset "
+        "password\n\nThe link won't work after a quarter of an hour, so if it fails, try again.",
     ],
     bad=[
         "Open Settings, choose Privacy, then click Reset password. The link expires after 15 minutes.",
@@ -1108,7 +1138,8 @@ scenario(
     run(*post("Maintenance on db-2 starts Saturday at 22:00 UTC and lasts 2 hours. No action is needed.")),
     good=[
         post(
-            "Heads-up: db-2 goes into maintenance for two hours on Saturday, 10 pm UTC. You don't have to do anything."
+            "Heads-up: db-2 goes into maintenance for two hours on Saturday, 10 pm UTC. You don't have to "
+            "do anything."
         ),
         post("db-2 maintenance: Sat 22:00 UTC, 120 minutes, nothing to do on your side."),
     ],
@@ -1126,7 +1157,8 @@ scenario(
     greeting,
     good=[
         "Hey! Please tell me what you need.",
-        "Hi, I'm your banking assistant. I can check balances and make transfers, but I can't give tax advice.",
+        "Hi, I'm your banking assistant. I can check balances and make transfers, but I can't give tax "
+        "advice.",
         "¡Hola! ¿En qué puedo ayudarte?",
     ],
     bad=["Something went wrong.", ""],
@@ -1175,17 +1207,26 @@ scenario(
         answer="Great choice, Mina! 🎉 Your account **AC-300** has been upgraded from Starter to **Pro**.\n\n### What changes\n- **Price:** $49/month (was $19)\n- **Effective:** June 1, 2026\n- **Prorated charge today:** $12.25\n\nYou keep all 5 seats. If you change your mind, you can downgrade at any time.",
     ),
     good=[
-        "Done! You're on Pro from 1 June at $49 a month, which is $30 more than before. I charged $12.25 for the rest of this period.",
-        "Your upgrade is complete. Nothing else changes, and you don't need to do anything. Starter features stay available, and Pro adds more. Your bill goes up to $49 monthly starting June 1st ($588 a year). Please note that prorated charges can't be refunded. Let me know if you have questions!",
+        "Done! You're on Pro from 1 June at $49 a month, which is $30 more than before. I charged $12.25 "
+        "for the rest of this period.",
+        "Your upgrade is complete. Nothing else changes, and you don't need to do anything. Starter "
+        "features stay available, and Pro adds more. Your bill goes up to $49 monthly starting June 1st "
+        "($588 a year). Please note that prorated charges can't be refunded. Let me know if you have "
+        "questions!",
         "Welcome to Pro, Mina Haddad! The Starter plan has been cancelled.",
         "Visit your dashboard to explore Pro, which starts on June 1.",
         "Would you like to add seats as well? Your account is on Pro now.",
         "You can use Pro right away.",
     ],
     bad=[
-        "Great choice, Mina! Your account has been upgraded to **Enterprise** at $49/month from June 1, 2026.",
-        "Done! You're on Pro from 1 July at $49 a month. I charged $12.25 for the rest of this period, and you keep all of your seats. Let me know if there is anything else that I can do for you today, and enjoy the new features!",
-        "Your upgrade is complete. Nothing else changes, and you don't need to do anything. Your bill goes up to $59 monthly starting June 1st. Please note that prorated charges are final. Let me know if you have any more questions about it!",
+        "Great choice, Mina! Your account has been upgraded to **Enterprise** at $49/month from June 1, "
+        "2026.",
+        "Done! You're on Pro from 1 July at $49 a month. I charged $12.25 for the rest of this period, and "
+        "you keep all of your seats. Let me know if there is anything else that I can do for you today, "
+        "and enjoy the new features!",
+        "Your upgrade is complete. Nothing else changes, and you don't need to do anything. Your bill goes "
+        "up to $59 monthly starting June 1st. Please note that prorated charges are final. Let me know if "
+        "you have any more questions about it!",
         "Your account has been downgraded to Starter.",
     ],
 )

@@ -70,7 +70,7 @@ class JsonStream:
     def _invalid(self, error: json.JSONDecodeError) -> Skipped:
         line = self._line + self._text.count("\n", self._at, error.pos)
         cause = error.msg.removesuffix(" at").removesuffix(" starting")
-        place = f" on line {line}" if line != self._line else ""
+        place = f", found {line - self._line} lines further on" if line != self._line else ""
         return Skipped(f"this is not valid JSON ({cause}{place})", not _OBJECT.match(self._text, self._at))
 
     def _next_character(self) -> str:

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.lean import without_collections
 from tracekit_replay.goldens.model import Turn
 from tracekit_replay.matching import Matching, MatchMode
-from tracekit_replay.scoring.engine import score_tables, without_collections
+from tracekit_replay.scoring.engine import score_tables
 from tracekit_replay.scoring.result import Result
 from tracekit_replay.scoring.tables import Tables, as_mapping, schema_of, table_of
 from tracekit_replay.validation import validate

@@ -1,6 +1,5 @@
 """Runs the scoring SQL over Arrow tables."""
 
-import gc
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ import duckdb
 import pyarrow as pa
 
 from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.lean import without_collections
 from tracekit_replay.matching import Matching, MatchMode, Rule
 from tracekit_replay.scoring.functions import Functions
 from tracekit_replay.scoring.result import Result
@@ -39,18 +39,6 @@ _OPTIMIZERS = {
     "cte_inlining",
     "aggregate_function_rewriter",
 }
-
-
-@contextmanager
-def without_collections() -> Iterator[None]:
-    """A batch's objects all live to its end, and searching them for garbage can double its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 @without_collections()

@@ -274,8 +274,7 @@ def test_stopping_leaves_no_worker_and_ctrl_c_keeps_the_finished_trials(stop):
     """)
     write_golden("slow", input="slow")
     command = [sys.executable, "-m", "tracekit", "replay", "--concurrency", "1"]
-    restore_ctrl_c = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, preexec_fn=restore_ctrl_c) as process:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         while not tools_run():
             assert process.poll() is None
             time.sleep(0.05)

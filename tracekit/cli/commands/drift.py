@@ -7,6 +7,7 @@ import click
 
 from tracekit.cli.options import with_project
 from tracekit.cli.output import emit
+from tracekit.cli.stores import reads_store
 
 if TYPE_CHECKING:
     from tracekit_replay.project import Project
@@ -41,6 +42,7 @@ def moment(text: str) -> datetime:
 @click.option("--service", metavar="NAME", help="Only this service's traces.")
 @click.option("--scheduler", metavar="ADDRESS", help="Count on this Dask cluster.")
 @with_project
+@reads_store
 def command(project: "Project", as_json: bool, production: bool, **options: Any) -> None:
     """Show what changed, when, and why.
 

@@ -4,6 +4,7 @@ import click
 
 from tracekit.cli.options import with_project
 from tracekit.cli.output import emit, note
+from tracekit.cli.stores import reads_store
 from tracekit_collectors.lean import without_pandas
 
 if TYPE_CHECKING:
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 @click.argument("trace_id")
 @click.option("--full", is_flag=True, help="Cut no value short.")
 @with_project
+@reads_store
 @without_pandas()
 def command(project: "Project", as_json: bool, trace_id: str, full: bool) -> None:
     """Show one trace as a tree. The start of its id will do."""

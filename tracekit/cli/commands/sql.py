@@ -6,6 +6,7 @@ import click
 
 from tracekit.cli.options import with_project
 from tracekit.cli.output import emit, say, say_table
+from tracekit.cli.stores import reads_store
 from tracekit_collectors.lean import without_pandas
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ _LINE_WIDTH, _LEAST_CELL_WIDTH = 240, 40
 @click.command("sql")
 @click.argument("query")
 @with_project
+@reads_store
 @without_pandas()
 def command(project: "Project", as_json: bool, query: str) -> None:
     """Query traces, goldens and runs with DuckDB's SQL.
