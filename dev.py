@@ -9,7 +9,6 @@ python3 dev.py bench [--full]    every benchmark, as one table
 import os
 import subprocess
 import sys
-import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -26,8 +25,7 @@ def set_up(for_development):
     # uv lives beside the environment that it manages, so that it never removes itself.
     uv = ROOT / ".venv-uv/bin/uv"
     if not uv.exists():
-        venv.create(uv.parents[1], with_pip=True)
-        run(uv.with_name("pip"), "install", "--quiet", "uv")
+        run(sys.executable, "-m", "pip", "install", "--quiet", "--target", uv.parents[1], "uv")
     wanted = [f"--extra={extra}" for extra in EXTRAS] if for_development else ["--no-dev"]
     options = ["--locked", "--inexact", "--quiet", "--compile-bytecode", "--python", sys.executable]
     run(uv, "sync", *options, *wanted, cwd=ROOT, env={**os.environ, "VIRTUAL_ENV": str(PROGRAMS.parent)})

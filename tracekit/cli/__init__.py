@@ -1,5 +1,7 @@
 """The `tracekit` command. Each file in `commands` is one subcommand, loaded when it is asked for."""
 
+import atexit
+import gc
 import io
 import os
 import pkgutil
@@ -69,6 +71,7 @@ class Commands(click.Group):
 @click.version_option(package_name="tracekit-agents", prog_name="tracekit")
 def main() -> None:
     """Know the same day that an agent broke, and why. Start with `tracekit demo`."""
+    atexit.register(gc.freeze)  # Collecting garbage on the way out would add a sixth to a short command.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(
             errors="backslashreplace"
