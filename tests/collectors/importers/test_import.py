@@ -131,7 +131,7 @@ def test_stdin_is_read(store):
         ('{"hello": 1}', "bad: it holds no traces in a known format"),
         (b"\x89PNG\r\n\x1a\n\xff", "bad: this is neither OTLP protobuf nor UTF-8 text"),
         (GENAI.payload[:500], "bad, byte 0: this OTLP protobuf is damaged or cut short"),
-        (gzip.compress(GENAI.payload)[:200], "bad: it cannot be read"),
+        (gzip.compress(GENAI.payload, mtime=0)[:200], "bad: it cannot be read"),
         ('{\n"resourceSpans": [\n{]}', "bad, line 1: this is not valid JSON (Expecting property name"),
         ('{"resourceSpans": 5}', "bad, line 1: this OTLP JSON record is malformed"),
         ('{"a":' * 100_000, "bad, line 1: this JSON is nested too deeply"),

@@ -144,3 +144,9 @@ def test_embeddings_by_name_and_from_a_folder(tmp_path, monkeypatch):
     assert [result.score for result in by_name] == pytest.approx([result.score for result in by_folder])
     assert 0.6 < by_name[0].score < 1
     assert by_name[0].score != score(*pairs[0], match="weighted").score
+
+
+def test_a_missed_write_with_a_wrong_value_has_one_reason():
+    golden = {"tool_calls": [{"name": "route", "args": {"queue": "billing"}}]}
+    fresh = {"tool_calls": [{"name": "route", "args": {"queue": "technical"}, "error": "x", "missed": True}]}
+    assert tracekit.score(golden, fresh).reasons == ['route.queue was "technical", golden has "billing"']
