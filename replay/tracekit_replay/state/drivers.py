@@ -55,7 +55,7 @@ def _sqlite(url: URL, folder: Path, read_only: bool) -> Engine:
     def connect() -> sqlite3.Connection:
         # Neither mode creates a file that is missing.
         mode = "ro" if read_only else "rw"
-        connection = sqlite3.connect(f"{file.as_uri()}?mode={mode}", CONNECT_SECONDS, uri=True)
+        connection = sqlite3.connect(f"{file.as_uri()}?mode={mode}", timeout=CONNECT_SECONDS, uri=True)
         connection.text_factory = lambda raw: raw.decode(errors="backslashreplace")
         # Even from a read-only connection, ATTACH and VACUUM INTO can write other files.
         connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)

@@ -149,4 +149,4 @@ def test_embeddings_by_name_and_from_a_folder(tmp_path, monkeypatch):
 def test_a_missed_write_with_a_wrong_value_has_one_reason():
     golden = {"tool_calls": [{"name": "route", "args": {"queue": "billing"}}]}
     fresh = {"tool_calls": [{"name": "route", "args": {"queue": "technical"}, "error": "x", "missed": True}]}
-    assert tracekit.score(golden, fresh).reasons == ['route.queue was "technical", golden has "billing"']
+    assert score(golden, fresh).reasons == ['route.queue was "technical", golden has "billing"']
