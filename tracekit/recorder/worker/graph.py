@@ -5,29 +5,38 @@ import sys
 from types import ModuleType
 from typing import Any
 
+START, END = "__start__", "__end__"
+
 
 def compiled_graph(module: ModuleType) -> dict[str, Any] | None:
-    pregel = sys.modules.get("langgraph.pregel")
-    if pregel is None:
+    if not (langgraph := sys.modules.get("langgraph.graph.state")):
         return None
-    graphs = [item for item in vars(module).values() if issubclass(type(item), pregel.Pregel)]
-    graphs = graphs or [item for item in gc.get_objects() if issubclass(type(item), pregel.Pregel)]
+    kind = langgraph.CompiledStateGraph
+    graphs = [item for item in vars(module).values() if issubclass(type(item), kind)]
+    graphs = graphs or [item for item in gc.get_objects() if issubclass(type(item), kind)]
     try:
-        drawn = max(graphs, key=lambda graph: len(graph.nodes)).get_graph()
-    except Exception:
-        # There is none, or drawing it failed. The goldens' steps then stand for it.
+        return _shape(max(graphs, key=lambda graph: len(graph.nodes)).builder) if graphs else None
+    except AttributeError:  # Another version's builder. The goldens' steps then stand for the graph.
         return None
-    branching = {edge.source for edge in drawn.edges if edge.conditional}
-    return {
-        "nodes": {name: _node_type(name, node.data, name in branching) for name, node in drawn.nodes.items()},
-        "edges": [(edge.source, edge.target) for edge in drawn.edges],
-        "compiled": True,
+
+
+def _shape(builder: Any) -> dict[str, Any]:
+    """As declared. `get_graph()` finds edges by a dry run, which fails where the state is a plain dict."""
+    choices = {name: set(node.ends or ()) for name, node in builder.nodes.items() if node.ends}
+    for name, branches in builder.branches.items():
+        for branch in branches.values():
+            choices.setdefault(name, set()).update((branch.ends or {}).values())
+    edges = {
+        *builder.edges,
+        *((source, target) for sources, target in builder.waiting_edges for source in sources),
+        *((source, target) for source, targets in choices.items() for target in targets),
     }
+    edges |= {(name, END) for name in builder.nodes.keys() - {source for source, _ in edges}}
+    types = {name: _node_type(node.runnable, name in choices) for name, node in builder.nodes.items()}
+    return {"nodes": {START: "step", **types, END: "end"}, "edges": sorted(edges), "compiled": True}
 
 
-def _node_type(name: str, runnable: Any, branches: bool) -> str:
-    if name == "__end__":
-        return "end"
+def _node_type(runnable: Any, branches: bool) -> str:
     if hasattr(runnable, "tools_by_name"):
         return "tool call"
     return "condition" if branches else "step"
