@@ -1,7 +1,6 @@
 """A test for each golden and one for the verdict, all decided by one replay."""
 
 import fcntl
-import os
 import tempfile
 from collections.abc import Generator, Iterator
 from pathlib import Path
@@ -23,7 +22,6 @@ class GoldenTests:
 
     def __init__(self, config: pytest.Config) -> None:
         given = {name: config.getoption(f"tracekit_{name}") for name in OVERRIDES}
-        given["runs"] = given["runs"] or os.environ.get("AGENT_REGRESSION_RUNS") or None
         try:
             self.project = Project.load(suite=config.option.tracekit_suite).overridden(**given)
             self.goldens = select_cases(load_goldens(self.project.goldens_folder))

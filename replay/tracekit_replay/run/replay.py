@@ -1,5 +1,6 @@
 """The nightly run."""
 
+import os
 import secrets
 from collections.abc import Sequence
 
@@ -32,6 +33,8 @@ def replay(
     quick: bool = False,
     progress: Progress = lambda done, planned: None,
 ) -> Run:
+    if "runs" not in project.overrides:
+        project = project.overridden(runs=os.environ.get("AGENT_REGRESSION_RUNS") or None)
     plan = Plan(project, cases, tags)
     is_contract = project.settings.mode == "contract"
     baseline = None if is_contract else read_baseline(project.baseline_file)

@@ -58,7 +58,7 @@ def test_bad_settings(cli, settings, words):
 def test_runs_come_from_the_variable_and_a_call_budget_stops_the_run(cli, monkeypatch):
     write_project()
     monkeypatch.setenv("AGENT_REGRESSION_RUNS", "4")
-    assert cli("replay", "--json").json["agent_calls"] == 4
+    assert tracekit.replay().agent_calls == 4
     stopped = cli("replay", "--max-calls", 3, "--json")
     assert (stopped.code, stopped.json["agent_calls"], stopped.json["complete"]) == (3, 3, False)
 
