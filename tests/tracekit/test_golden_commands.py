@@ -119,10 +119,10 @@ def test_the_newest_trace_replaces_a_cases_behaviours_and_nothing_else(cli, proj
 
 
 @pytest.mark.parametrize("command", [["traces"], ["report"], ["promote", "ab"], ["accept", "latest", "a"]])
-def test_a_named_store_must_exist(cli, command):
-    done = cli(*command, "--store", "misspelt", "--json")
-    assert (done.code, "There is no store" in done.json["error"]) == (2, True)
-    assert cli("traces").code == 0
+def test_a_named_store_that_does_not_exist_is_pointed_out(cli, command):
+    done = cli(*command, "--store", "misspelt")
+    assert (done.code, "There is no store" in done.stderr) == (0 if command == ["traces"] else 2, True)
+    assert "There is no store" not in cli("traces").stderr
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,8 @@ class Engine:
             Starlette(routes=[*routes, *own]), log_config=None, access_log=False, lifespan="off", ws="none"
         )
         self._server = uvicorn.Server(config)
-        threading.Thread(target=self._server.run, args=([self._listener],), daemon=True).start()
+        # No daemon: uvloop crashes the process if it is still running while Python shuts down.
+        threading.Thread(target=self._server.run, args=([self._listener],), daemon=False).start()
 
     @contextlib.contextmanager
     def serving(self, session: Session) -> Iterator[str]:

@@ -49,9 +49,10 @@ def messages(streamed):
 @pytest.mark.slow
 @pytest.mark.parametrize("streamed", [False, True])
 @pytest.mark.parametrize("ask", [chat, responses, messages])
-def test_the_sdks_accept_the_goldens_turns(ask, streamed, monkeypatch):
+def test_the_sdks_accept_the_goldens_turns(ask, streamed, monkeypatch, request):
     model = RecordedModel()
     engine = Engine(model.routes())
+    request.addfinalizer(engine.close)
     for name, value in model.variables(engine.url).items():
         monkeypatch.setenv(name, value)
     model.play(Golden(**GOLDEN))
@@ -62,7 +63,6 @@ def test_the_sdks_accept_the_goldens_turns(ask, streamed, monkeypatch):
     ]
     with pytest.raises((openai.BadRequestError, anthropic.BadRequestError), match="no reply left"):
         ask(streamed)
-    engine.close()
 
 
 def test_the_research_example_needs_no_model_and_leaves_no_drift(cli, folder):

@@ -1,5 +1,6 @@
 import json
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
@@ -201,3 +202,10 @@ def test_a_misspelt_tool_in_a_rule_is_an_error():
 def test_wrong_use_is_one_json_value_too(cli):
     result = cli("replay", "--no-such-flag", "--json")
     assert (result.code, "--no-such-flag" in result.json["error"]) == (2, True)
+
+
+def test_no_daemon_thread_outlives_a_run():
+    write_project()
+    before = set(threading.enumerate())
+    tracekit.replay(runs=1, max_calls=1)
+    assert [thread for thread in set(threading.enumerate()) - before if thread.daemon] == []
