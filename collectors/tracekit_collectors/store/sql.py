@@ -4,6 +4,7 @@ import glob
 import tempfile
 import uuid
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 import duckdb
@@ -41,14 +42,9 @@ def query(
             if confined:
                 return _run_confined(connection, place, sql, parameters, views)
             Catalog(connection, place, views, paths=True).open_for(sql)
-            return _run(connection, sql, parameters)
+            return _run_until_ctrl_c(connection, sql, parameters)
         except duckdb.Error as error:
             raise TracekitError(_explain(error, views)) from None
-        except RuntimeError as error:
-            if str(error) != "Query interrupted":  # which is how DuckDB reports Ctrl-C
-                raise
-            connection.interrupt()  # else closing waits for its threads to finish the query
-            raise KeyboardInterrupt from None
         except UnicodeError:
             raise TracekitError("The query is not valid Unicode. Check the terminal's encoding.") from None
 
@@ -75,6 +71,18 @@ def _run(connection: duckdb.DuckDBPyConnection, sql: str, parameters: Sequence[A
         if (marked := _with_json(field.type, kind)) != field.type:
             table = table.set_column(position, field.name, table.column(position).cast(marked))
     return table
+
+
+def _run_until_ctrl_c(connection: duckdb.DuckDBPyConnection, sql: str, parameters: Sequence[Any]) -> pa.Table:
+    """In another thread: the one that starts a query may also work on it, and then hears no signal."""
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(_run, connection, sql, parameters)
+        try:
+            return running.result()
+        finally:
+            while not running.done():
+                connection.interrupt()
+                wait([running], timeout=0.05)
 
 
 def _run_confined(
