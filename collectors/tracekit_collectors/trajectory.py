@@ -1,7 +1,11 @@
 """What an agent did in one run, whichever convention recorded it."""
 
+import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
+
+Number = TypeVar("Number", int, float)
 
 
 @dataclass(slots=True)
@@ -90,3 +94,14 @@ class Trajectory:
     """Ids of model responses and tool calls that another trace of this run would share."""
     fragment: bool = False
     """Model calls with no enclosing span, which may be part of a run in other traces."""
+
+
+def offered_tools(trajectories: Iterable[Trajectory]) -> dict[str, dict[str, Any]]:
+    """The definitions that the models were given, by name."""
+    offers = dict.fromkeys(call.tool_definitions for each in trajectories for call in each.model_calls)
+    return {tool["name"]: tool for offer in offers if offer for tool in json.loads(offer)}
+
+
+def known_total(numbers: Iterable[Number | None]) -> Number | None:
+    known = [number for number in numbers if number is not None]
+    return sum(known) if known else None

@@ -13,7 +13,7 @@ from tracekit_replay.alerts.alert import Alert, ci_link
 from tracekit_replay.alerts.settings import is_set_up
 from tracekit_replay.project import Project
 from tracekit_replay.records import Run
-from tracekit_replay.run.git import read_checkout
+from tracekit_replay.run.checkout import read_checkout
 
 if TYPE_CHECKING:
     from tracekit_replay.drift.production import ProductionDrift

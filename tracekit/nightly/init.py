@@ -13,11 +13,11 @@ import jinja2
 
 from tracekit.nightly import needs
 from tracekit.nightly.agents import find_agents, find_plain_tools, frameworks_of
-from tracekit.nightly.git import git_line
 from tracekit.nightly.origin import installed_from, origin_of
 from tracekit.nightly.source import Module, Source
 from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.location import SETTINGS_FILE
+from tracekit_replay.git import git_line
 from tracekit_replay.project import DEFAULT_SUITE, Project
 from tracekit_replay.runner.launch import agent_kind
 from tracekit_replay.words import listed

@@ -17,7 +17,7 @@ def graph_of_goldens(goldens: Iterable[Golden]) -> Graph:
     nodes: dict[str, NodeType] = {MODEL: "model call"}
     edges: dict[tuple[str, str], None] = {}
     for turn in (turn for golden in goldens for turn in golden.by_turn()):
-        for behaviour in (turn, *turn.variants):
+        for behaviour in turn.behaviours():
             nodes |= dict.fromkeys(behaviour.path, "tool call")
             edges |= dict.fromkeys(pairwise([MODEL, *behaviour.path, END]))
     return Graph(nodes={**nodes, END: "end"}, edges=list(edges))

@@ -116,7 +116,7 @@ def answer_relevance(judge: Judge, trial: Evidence) -> Grade:
 
 
 def equivalence(judge: Judge, trial: Evidence) -> Grade:
-    references = [each.output_text for each in (trial.golden, *trial.golden.variants) if each.output_text]
+    references = [each.output_text for each in trial.golden.behaviours() if each.output_text]
     if not references:
         return Grade(None, 'the golden has no "output_text" to compare with')
     return judge.ask(_EQUIVALENT, trial, references=references)

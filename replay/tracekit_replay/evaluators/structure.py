@@ -21,7 +21,7 @@ def ended_within_bounds(trial: Evidence) -> Grade:
 
 
 def steps_executed(trial: Evidence) -> Grade:
-    could_do_without = any(not behaviour.tool_calls for behaviour in (trial.golden, *trial.golden.variants))
+    could_do_without = any(not behaviour.tool_calls for behaviour in trial.golden.behaviours())
     if _steps(trial) or (could_do_without and not trial.trajectory.error):
         return Grade(True)
     return Grade(False, "it called neither a model nor a tool")
@@ -34,7 +34,7 @@ def no_unrecovered_error(trial: Evidence) -> Grade:
     if trajectory.model_calls and (error := trajectory.model_calls[-1].error):
         return Grade(False, f"the last model call failed: {error}")
     # A tool that the golden did without was a detour, and the agent may have recovered by another way.
-    accepted = (trial.golden, *trial.golden.variants)
+    accepted = trial.golden.behaviours()
     needed = set.intersection(*({call.name for call in one.tool_calls if not call.error} for one in accepted))
     worked = {call.name for call in trajectory.tool_calls if call.error is None or call.missed}
     for call in trajectory.tool_calls:

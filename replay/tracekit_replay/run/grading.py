@@ -1,14 +1,14 @@
 """From attempts to scored trials."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import TypeVar
 
 from tracekit_collectors.errors import TracekitError
-from tracekit_collectors.trajectory import Trajectory
+from tracekit_collectors.trajectory import Trajectory, known_total
 from tracekit_replay.evaluators.evidence import Evidence
 from tracekit_replay.evaluators.graph import graph_of_goldens, total_cost, trace_nodes
 from tracekit_replay.evaluators.judge_cache import load_judgements
@@ -116,8 +116,8 @@ class Grader:
             problem=attempt.outage,
             path=[call.name for run in runs for call in run.tool_calls],
             response_model=runs[-1].response_model if runs else None,
-            input_tokens=_total(run.input_tokens for run in runs),
-            output_tokens=_total(run.output_tokens for run in runs),
+            input_tokens=known_total(run.input_tokens for run in runs),
+            output_tokens=known_total(run.output_tokens for run in runs),
             cost_usd=0 if self._settings.mode == "contract" else total_cost(run.cost_usd for run in runs),
             judge_cost_usd=total_cost(cost for turn in turns for cost in turn.judge_costs),
             seconds=attempt.seconds,
@@ -197,8 +197,3 @@ def _by_evaluator(turns: Sequence[_GradedTurn]) -> list[Score]:
 
 def _rank(score: Score) -> tuple[int, float]:
     return (False, None, True).index(score.passed), 0 if score.passed is False else score.score or 0
-
-
-def _total(counts: Iterable[int | None]) -> int | None:
-    known = [count for count in counts if count is not None]
-    return sum(known) if known else None

@@ -16,7 +16,7 @@ from tracekit_replay.goldens.files import load_goldens, select_cases
 from tracekit_replay.project import Project
 from tracekit_replay.records import Run
 from tracekit_replay.run import versions
-from tracekit_replay.run.git import read_checkout
+from tracekit_replay.run.checkout import read_checkout
 from tracekit_replay.run.grading import Grader
 from tracekit_replay.run.summary import case_results, evaluator_results
 from tracekit_replay.run.trials import AnyGate, Progress, Trials

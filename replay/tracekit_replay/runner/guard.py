@@ -1,13 +1,12 @@
 """Making sure, before and after each trial, that no tool runs unless someone said it may."""
 
 import fnmatch
-import json
 from collections import Counter
 from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 
 from tracekit_collectors.errors import TracekitError
-from tracekit_collectors.trajectory import Trajectory
+from tracekit_collectors.trajectory import Trajectory, offered_tools
 from tracekit_replay.goldens.model import Golden
 from tracekit_replay.protocol import WAYS_OUT
 from tracekit_replay.runner.agent import Refused
@@ -27,8 +26,7 @@ def refuse_stand_ins(goldens: Mapping[str, Golden]) -> None:
     if cases:
         raise Refused(
             f"The input of {listed(cases)} holds stand-ins for personal data, which must not reach live "
-            "tools. "
-            'Play the tools back, give each case set-up data under "state", '
+            'tools. Play the tools back, give each case set-up data under "state", '
             "or promote it again with --keep-personal-data."
         )
 
@@ -59,7 +57,7 @@ def refuse_unasked(
     settings: Settings,
 ) -> None:
     # A call that only the model's messages show may name a tool that does not exist, and then nothing ran.
-    real = tool_names(golden) | _offered(trajectory)
+    real = tool_names(golden) | offered_tools([trajectory]).keys()
     ran = Counter(
         call.name
         for call in trajectory.tool_calls
@@ -75,8 +73,3 @@ def refuse_unasked(
             "Have the agent ask first (docs/playback-protocol.md), list the tool under `live`, or pass "
             "--tools live."
         )
-
-
-def _offered(trajectory: Trajectory) -> set[str]:
-    definitions = {call.tool_definitions for call in trajectory.model_calls if call.tool_definitions}
-    return {tool["name"] for text in definitions for tool in json.loads(text)}

@@ -12,7 +12,7 @@ from tracekit_replay.scoring.arguments import same_arguments
 
 def recorded_calls(golden: Golden) -> list[list[GoldenCall]]:
     """Each list is one run's calls, in order."""
-    return [golden.tool_calls, *(variant.tool_calls for variant in golden.variants), golden.recordings]
+    return [*(behaviour.tool_calls for behaviour in golden.behaviours()), golden.recordings]
 
 
 def tool_names(golden: Golden) -> set[str]:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from tracekit_collectors.trajectory import ToolCall
+from tracekit_collectors.trajectory import ToolCall, offered_tools
 from tracekit_replay.evaluators.evidence import Evidence
 from tracekit_replay.goldens.model import Behaviour, GoldenCall
 from tracekit_replay.matching import Matching
@@ -13,7 +13,7 @@ from tracekit_replay.scoring import score_trials
 from tracekit_replay.scoring.arguments import is_read_only, same_arguments
 from tracekit_replay.scoring.refusals import is_refusal
 from tracekit_replay.state.findings import StaleScore
-from tracekit_replay.state.outdated import offered_tools, outdated_calls
+from tracekit_replay.state.outdated import outdated_calls
 
 FailureClass = Literal["application bug", "agent error", "stale case"]
 

@@ -1,10 +1,8 @@
 """What a golden names that today's tools and tables no longer have."""
 
-import json
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from tracekit_collectors.trajectory import Trajectory
 from tracekit_replay.goldens.model import GoldenCall
 from tracekit_replay.scoring.values import show
 from tracekit_replay.state.case import CaseState, Row
@@ -14,11 +12,6 @@ if TYPE_CHECKING:
 
 Tools = Mapping[str, Mapping[str, Any]]
 """Definitions by name: {name, description, parameters}. Empty where only the name is known."""
-
-
-def offered_tools(trajectories: Iterable[Trajectory]) -> dict[str, dict[str, Any]]:
-    offers = dict.fromkeys(call.tool_definitions for each in trajectories for call in each.model_calls)
-    return {tool["name"]: tool for offer in offers if offer for tool in json.loads(offer)}
 
 
 def outdated_calls(calls: Iterable[GoldenCall], tools: Tools) -> Iterator[str]:

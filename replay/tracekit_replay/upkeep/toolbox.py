@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from tracekit_collectors.errors import Inconclusive, TracekitError
+from tracekit_collectors.trajectory import offered_tools
 from tracekit_replay.goldens.model import Golden
 from tracekit_replay.project import Project
 from tracekit_replay.runner.agent import Launcher, Loaded
@@ -12,7 +13,7 @@ from tracekit_replay.runner.launch import agent_kind
 from tracekit_replay.runner.recordings import tool_names
 from tracekit_replay.runner.runner import Runner
 from tracekit_replay.scoring.tools import is_read_only
-from tracekit_replay.state.outdated import Tools, offered_tools
+from tracekit_replay.state.outdated import Tools
 
 _NEWEST_OFFERS = """
 WITH offers AS (FROM model_calls WHERE tool_definitions IS NOT NULL),

@@ -9,7 +9,7 @@ import tracekit
 from tests.support import run_tracekit
 from tests.support.projects import GOOD_AGENT, write_agent, write_golden, write_project, write_settings
 from tracekit_replay.project import Project
-from tracekit_replay.run.git import read_checkout
+from tracekit_replay.run.checkout import read_checkout
 
 pytestmark = pytest.mark.usefixtures("folder")
 

@@ -17,7 +17,7 @@ def command(test: bool, failed: bool, as_json: bool) -> None:
     """
     from tracekit_replay.alerts.alert import Alert, ci_link
     from tracekit_replay.alerts.webhook import deliver
-    from tracekit_replay.run.git import read_checkout
+    from tracekit_replay.run.checkout import read_checkout
 
     if test == failed:
         raise click.UsageError("Give either --test or --failed.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 from tracekit_collectors.attributes import RUN_ID
 from tracekit_collectors.conventions.assembly.gaps import Run, find_gaps
@@ -15,9 +15,7 @@ from tracekit_collectors.conventions.content.documents import read_documents
 from tracekit_collectors.conventions.content.parts import read_call
 from tracekit_collectors.conventions.content.values import as_list, as_name
 from tracekit_collectors.spans import LogRecord, Span
-from tracekit_collectors.trajectory import ToolCall, Trajectory
-
-Number = TypeVar("Number", int, float)
+from tracekit_collectors.trajectory import ToolCall, Trajectory, known_total
 
 
 def read_runs(spans: Iterable[Span], logs: Iterable[LogRecord] = ()) -> list[Trajectory]:
@@ -78,15 +76,10 @@ def _add_usage(trajectory: Trajectory, exchanges: list[Exchange], nodes: list[No
     billed = [
         exchange.call for exchange in exchanges if not exchange.call.error or exchange.call.input_tokens
     ]
-    trajectory.input_tokens = _total(call.input_tokens for call in billed)
-    trajectory.output_tokens = _total(call.output_tokens for call in billed)
+    trajectory.input_tokens = known_total(call.input_tokens for call in billed)
+    trajectory.output_tokens = known_total(call.output_tokens for call in billed)
     if all(call.cost_usd is not None for call in billed):
-        trajectory.cost_usd = _total(call.cost_usd for call in billed)
-
-
-def _total(numbers: Iterable[Number | None]) -> Number | None:
-    known = [number for number in numbers if number is not None]
-    return sum(known) if known else None
+        trajectory.cost_usd = known_total(call.cost_usd for call in billed)
 
 
 def _reported_calls(returned: Any) -> list[ToolCall]:

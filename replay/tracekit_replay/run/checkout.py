@@ -1,9 +1,11 @@
 """Which commit a run is of, and whether it belongs to the default branch's history."""
 
 import os
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+
+from tracekit_collectors.errors import TracekitError
+from tracekit_replay.git import git_line
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,6 @@ def _is_default(root: Path, commit: str, branch: str | None) -> bool:
 def _git(root: Path, *arguments: str) -> str:
     """Empty outside a repository, and where there is no git."""
     try:
-        process = subprocess.run(["git", *arguments], cwd=root, capture_output=True, text=True)
-    except OSError:
+        return git_line(root, *arguments)
+    except TracekitError:
         return ""
-    return process.stdout.strip() if process.returncode == 0 else ""
