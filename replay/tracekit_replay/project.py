@@ -76,12 +76,12 @@ class Project:
 
     def golden_sources(self) -> set[str]:
         """The traces that the goldens of any suite were made from."""
+        from tracekit_replay.goldens.editing import source_ids
         from tracekit_replay.goldens.files import load_goldens
 
         folders = {suite.goldens for suite in (self.settings.suite, *self.settings.suites.values())}
         goldens = (golden for folder in folders for golden in load_goldens(self.root / folder).values())
-        parts = (part for golden in goldens for part in (golden, *golden.variants, *golden.turns))
-        return {part.source.trace_id for part in parts if part.source and part.source.trace_id}
+        return {trace_id for golden in goldens for trace_id in source_ids(golden)}
 
     def views(self) -> list["View"]:
         """The views that this layer adds to the store's own."""
