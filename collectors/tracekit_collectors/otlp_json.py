@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 
 from google.protobuf.descriptor import FieldDescriptor
 
+from tracekit_collectors.json_text import encodable
+
 _MAX_DEPTH = 100
 """Of messages, as in protobuf's binary form."""
 
 # Ids of 8 or 16 bytes end in "=" in base64, so they never pass for hex.
 _HEX = re.compile("(?:[0-9a-fA-F]{2})+")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class _Field(NamedTuple):
@@ -76,7 +77,7 @@ def _base64(text: str) -> bytes:
 
 
 def _text(value: Any) -> Any:
-    return _SURROGATE.sub("\ufffd", value) if isinstance(value, str) and not value.isascii() else value
+    return encodable(value) if isinstance(value, str) else value
 
 
 def _integer(value: Any) -> int:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.json_text import json_text
 
 MAX_BYTES = 64 * 2**20
 MAX_DEPTH = 100
@@ -32,12 +33,11 @@ def read_json(path: Path) -> Any:
         raise TracekitError(f"{path}, line {_line(text, offset)}: {problem}") from None
     if _SURROGATE.search(text):
         # Half an emoji is valid JSON, but no table or terminal takes it.
-        halves = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass")
-        return json.loads(halves.decode("utf-16", "replace"))
+        return json.loads(json_text(value))
     return value
 
 
-def json_text(value: Any) -> str:
+def file_text(value: Any) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
 
 
@@ -45,7 +45,7 @@ def write_json(path: Path, value: Any) -> None:
     """Refuses what `read_json` would refuse, and leaves the old file in place if anything fails."""
     if too_deep(value):
         raise TracekitError(f"{path} was not written: a value is nested over {MAX_DEPTH} levels deep.")
-    content = json_text(value).encode("utf-8", "backslashreplace")
+    content = file_text(value).encode("utf-8", "backslashreplace")
     if len(content) > MAX_BYTES:
         raise TracekitError(f"{path} was not written: it would be over {MAX_BYTES >> 20} MiB.")
     target = path.resolve()

@@ -1,6 +1,5 @@
 """One trace as a tree of spans, with what the agent did at each."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
@@ -10,6 +9,7 @@ from tracekit.cli.output import say
 from tracekit.span_tree import in_tree_order
 from tracekit.text import one_line
 from tracekit_collectors.conventions import classify
+from tracekit_collectors.json_text import as_text
 from tracekit_collectors.spans import Span
 from tracekit_collectors.trajectory import ModelCall, ToolCall, Trajectory
 
@@ -87,6 +87,6 @@ def _tool_details(call: ToolCall) -> Iterator[Detail]:
 def _show_details(details: Iterable[Detail], indent: str, full: bool) -> None:
     for label, value in details:
         if value is not None:
-            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+            text = as_text(value)
             shown = text.replace("\n", f"\n{indent}  ") if full else one_line(text, _WIDTH)
             say(f"{indent}{label}: {shown}", fg=_COLOURS.get(label) if label != "model" else None)

@@ -1,6 +1,5 @@
 """`tracekit init`: settings and a workflow, from what the project's source shows."""
 
-import json
 import os
 import re
 import shlex
@@ -16,6 +15,7 @@ from tracekit.nightly.agents import find_agents, find_plain_tools, frameworks_of
 from tracekit.nightly.origin import installed_from, origin_of
 from tracekit.nightly.source import Module, Source
 from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.json_text import json_text
 from tracekit_collectors.location import SETTINGS_FILE
 from tracekit_replay.git import git_line
 from tracekit_replay.project import DEFAULT_SUITE, Project
@@ -32,7 +32,7 @@ _TEMPLATES = jinja2.Environment(
     keep_trailing_newline=True,
     undefined=jinja2.StrictUndefined,
 )
-_TEMPLATES.filters |= {"quoted": lambda value: json.dumps(value, ensure_ascii=False), "word": shlex.quote}
+_TEMPLATES.filters |= {"quoted": json_text, "word": shlex.quote}
 
 
 @dataclass

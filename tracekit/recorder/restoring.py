@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from tracekit_collectors.json_text import as_text
+
 _NAMED_ERROR = re.compile(r"(?:\w+\.)*(?P<kind>[A-Z]\w*)(?:: (?P<text>.*)|\((?P<quoted>.*)\))?", re.DOTALL)
 _NOT_A_LITERAL = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
 
@@ -30,10 +32,6 @@ def return_type(function: Any) -> Any:
     except Exception:
         return Any
     return Any if hint is inspect.Signature.empty else hint
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def restore(value: Any, declared: Any) -> Any:

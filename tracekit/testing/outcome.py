@@ -3,7 +3,6 @@
 import contextlib
 import glob
 import io
-import json
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
@@ -14,6 +13,7 @@ from tracekit.cli.run_report import show_run
 from tracekit.launcher import launcher
 from tracekit.text import one_line, printable
 from tracekit_collectors.errors import Inconclusive, TracekitError
+from tracekit_collectors.json_text import json_text
 from tracekit_collectors.trajectory import Trajectory
 from tracekit_replay.goldens.model import Golden
 from tracekit_replay.project import Project
@@ -83,4 +83,4 @@ def _diff(project: Project, golden: Golden, trial: Trajectory) -> Iterator[str]:
 
 
 def _call(call: Call) -> str:
-    return one_line(f"{call.name} {json.dumps(call.args, ensure_ascii=False, sort_keys=True)}", WIDTH)
+    return one_line(f"{call.name} {json_text(call.args, sort_keys=True)}", WIDTH)

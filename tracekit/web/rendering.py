@@ -1,6 +1,5 @@
 """Templates, and the filters that they use. Every value is escaped."""
 
-import json
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
@@ -10,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tracekit.text import one_line, printable
 from tracekit.web import phrases
+from tracekit_collectors.json_text import as_text
 from tracekit_replay import words
 from tracekit_replay.drift.metrics import in_words
 from tracekit_replay.run import wording
@@ -26,20 +26,14 @@ def url(*path: str, **query: object) -> str:
     return "/" + "/".join(quote(part, safe="", errors="replace") for part in path) + (given and f"?{given}")
 
 
-def as_text(value: Any, indent: int | None = 2) -> str:
-    return (
-        value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=indent, default=str)
-    )
-
-
 def clipped(value: Any) -> str:
-    text = as_text(value)
+    text = as_text(value, indent=2)
     rest = len(text) - LONGEST_TEXT
     return f"{text[:LONGEST_TEXT]}\n… and {words.counted(rest, 'more character')}" if rest > 0 else text
 
 
 def _brief(value: Any, width: int = 160) -> str:
-    return "" if value is None else one_line(as_text(value, None)[: 8 * width], width)
+    return "" if value is None else one_line(as_text(value)[: 8 * width], width)
 
 
 def _moment(time: datetime | str, form: str = "%Y-%m-%d %H:%M UTC") -> str:

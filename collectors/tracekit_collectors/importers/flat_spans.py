@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import json
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
@@ -14,8 +13,8 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span, SpanFlags, Status
 
 from tracekit_collectors.conventions.content.values import as_dict, as_list
 from tracekit_collectors.conventions.reading import first
+from tracekit_collectors.json_text import as_text
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _REMOTE_PARENT = SpanFlags.SPAN_FLAGS_CONTEXT_HAS_IS_REMOTE_MASK | SpanFlags.SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK
 
@@ -33,7 +32,7 @@ def span_request(flat: Mapping[str, Any]) -> ExportTraceServiceRequest:
         "span_id": id_bytes(first(context, "span_id", "spanId"), 8),
         "parent_span_id": id_bytes(parent_id, 8) if parent_id else b"",
         "flags": _REMOTE_PARENT if parent.get("is_remote") else 0,
-        "name": _text(flat.get("name") or ""),
+        "name": as_text(flat.get("name") or ""),
         "kind": _enum(Span.SpanKind, "SPAN_KIND_", flat.get("kind")),
         "start_time_unix_nano": start_ns,
         "end_time_unix_nano": _nanoseconds(end) if end else start_ns,
@@ -43,7 +42,7 @@ def span_request(flat: Mapping[str, Any]) -> ExportTraceServiceRequest:
         "status": _status(flat),
     }
     scope = as_dict(first(flat, "scope", "instrumentation_scope", "instrumentationScope"))
-    spans = {"scope": {"name": _text(scope.get("name") or "")}, "spans": [span]}
+    spans = {"scope": {"name": as_text(scope.get("name") or "")}, "spans": [span]}
     resource: Any = {"resource": _resource(flat), "scope_spans": [spans]}
     return ExportTraceServiceRequest(resource_spans=[resource])
 
@@ -53,7 +52,7 @@ def log_request(flat: Mapping[str, Any]) -> ExportLogsServiceRequest:
         "trace_id": id_bytes(flat["trace_id"], 16),
         "span_id": id_bytes(flat["span_id"], 8),
         "time_unix_nano": _nanoseconds(first(flat, "timestamp", "observed_timestamp")),
-        "event_name": _text(flat.get("event_name") or ""),
+        "event_name": as_text(flat.get("event_name") or ""),
         "body": None if flat["body"] is None else _value(flat["body"]),
         "attributes": _attributes(flat.get("attributes")),
     }
@@ -71,7 +70,7 @@ def id_bytes(value: Any, size: int) -> bytes:
         return bytes.fromhex(digits.zfill(2 * size))
     if re.fullmatch("[A-Za-z0-9+/]{11}=" if size == 8 else "[A-Za-z0-9+/]{22}==", text):
         return base64.b64decode(text)
-    return hashlib.blake2b(_text(text).encode(), digest_size=size).digest()
+    return hashlib.blake2b(as_text(text).encode(), digest_size=size).digest()
 
 
 def _nanoseconds(time: Any) -> int:
@@ -92,7 +91,7 @@ def _status(flat: Mapping[str, Any]) -> dict[str, Any]:
     fields = status if isinstance(status, dict) else {"code": status, **flat}
     message = first(fields, "description", "message", "status_message")
     code = _enum(Status.StatusCode, "STATUS_CODE_", first(fields, "status_code", "code"))
-    return {"code": code, "message": _text(message or "")}
+    return {"code": code, "message": as_text(message or "")}
 
 
 def _enum(values: Any, prefix: str, given: Any) -> int:
@@ -103,7 +102,7 @@ def _enum(values: Any, prefix: str, given: Any) -> int:
 def _event(event: dict[str, Any], start_ns: int) -> dict[str, Any]:
     time = first(event, "timestamp", "time_unix_nano", "time")
     return {
-        "name": _text(event.get("name") or ""),
+        "name": as_text(event.get("name") or ""),
         "time_unix_nano": _nanoseconds(time) if time else start_ns,
         "attributes": _attributes(event.get("attributes")),
     }
@@ -118,7 +117,7 @@ def _attributes(attributes: Any) -> list[dict[str, Any]]:
     if attributes and not as_dict(attributes):
         raise ValueError("its attributes are not an object")
     pairs = as_dict(attributes).items()
-    return [{"key": _text(key), "value": _value(value)} for key, value in pairs if value is not None]
+    return [{"key": as_text(key), "value": _value(value)} for key, value in pairs if value is not None]
 
 
 def _value(value: Any) -> dict[str, Any]:
@@ -130,10 +129,4 @@ def _value(value: Any) -> dict[str, Any]:
         return {"double_value": value}
     if isinstance(value, list) and all(isinstance(item, str | int | float) for item in value):
         return {"array_value": {"values": [_value(item) for item in value]}}
-    return {"string_value": _text(value)}
-
-
-def _text(value: Any) -> str:
-    """Protobuf cannot hold half an emoji."""
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+    return {"string_value": as_text(value)}

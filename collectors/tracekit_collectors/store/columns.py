@@ -14,6 +14,8 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tracekit_collectors.json_text import json_text
+
 T = TypeVar("T")
 
 _PLAIN: dict[Any, pa.DataType] = {
@@ -131,4 +133,4 @@ def _dumps(value: Any) -> bytes:
     try:
         return orjson.dumps(value)
     except TypeError:  # an integer beyond 64 bits, a lone surrogate or very deep nesting
-        return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+        return json_text(value).encode()

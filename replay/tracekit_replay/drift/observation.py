@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from tracekit_collectors.json_text import json_text
 from tracekit_collectors.trajectory import Trajectory
-from tracekit_replay.drift.text import canonical, digest, steady
+from tracekit_replay.drift.text import digest, steady
 from tracekit_replay.records import Observed
 
 VARIES = "varies"
@@ -83,7 +84,10 @@ def _tool_definitions(offers: set[tuple[str, str]]) -> dict[str, Any]:
     versions: dict[str, set[str]] = defaultdict(set)
     offered_to: dict[str, set[str]] = defaultdict(set)
     parsed = {
-        offer: [(str(tool.get("name")), steady(canonical(tool, indent=1))) for tool in json.loads(offer)]
+        offer: [
+            (str(tool.get("name")), steady(json_text(tool, indent=1, sort_keys=True)))
+            for tool in json.loads(offer)
+        ]
         for offer in {offer for _, offer in offers}
     }
     for agent, offer in offers:
@@ -102,9 +106,9 @@ def _tool_results(trials: Trials) -> dict[str, str]:
         repeats: Counter[str] = Counter()
         for call in trajectory.tool_calls:
             if not call.missed:
-                asked = canonical([case_id, call.name, call.args])
+                asked = json_text([case_id, call.name, call.args], sort_keys=True)
                 repeats[asked] += 1
-                returned = digest(steady(canonical([call.result, call.error])))
+                returned = digest(steady(json_text([call.result, call.error], sort_keys=True)))
                 results[call.name][digest(f"{asked}{repeats[asked]}")].append(returned)
     hashes = {}
     for tool, calls in results.items():

@@ -2,9 +2,7 @@
 
 import difflib
 import hashlib
-import json
 import re
-from typing import Any
 
 MOST_DIFF_LINES = 200
 
@@ -46,10 +44,6 @@ _RANDOM_ID = re.compile(r"\b(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a
 def steady(text: str) -> str:
     """`text` with placeholders for dates, timestamps and random ids."""
     return _ANNOUNCED.sub(r"\1{date}", _MOMENT.sub("{date}", _RANDOM_ID.sub("{id}", text)))
-
-
-def canonical(value: Any, indent: int | None = None) -> str:
-    return json.dumps(value, sort_keys=True, ensure_ascii=False, default=str, indent=indent)
 
 
 def digest(text: str) -> str:

@@ -1,6 +1,5 @@
 """Evaluators that are a .sql file: one SELECT that gives trace_id, passed, and perhaps score and reason."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ import duckdb
 import pyarrow as pa
 
 from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.json_text import as_text, json_text
 from tracekit_replay.evaluators.evidence import Evidence, Grade
 
 _TEXT, _COUNT = pa.string(), pa.int64()
@@ -69,10 +69,17 @@ def _tables(trials: Sequence[Evidence]) -> dict[str, pa.Table]:
     for trial in trials:
         run, given = trial.trajectory, trial.golden.input
         own = {"case_id": trial.case_id, "golden_output_text": trial.golden.output_text}
-        own["input"] = given if isinstance(given, str) else _json(given)
+        own["input"] = as_text(given)
         traces.append({column: own.get(column, getattr(run, column, None)) for column in _TRACES})
         for position, call in enumerate(run.tool_calls, 1):
-            values = (run.trace_id, position, call.name, _json(call.args), _json(call.result), call.error)
+            values = (
+                run.trace_id,
+                position,
+                call.name,
+                json_text(call.args),
+                json_text(call.result),
+                call.error,
+            )
             calls.append(dict(zip(_TOOL_CALLS, values, strict=True)))
         documents += [{"trace_id": run.trace_id, "id": each.id, "text": each.text} for each in run.documents]
     return {
@@ -80,7 +87,3 @@ def _tables(trials: Sequence[Evidence]) -> dict[str, pa.Table]:
         "tool_calls": pa.Table.from_pylist(calls, pa.schema(_TOOL_CALLS)),
         "documents": pa.Table.from_pylist(documents, pa.schema(_DOCUMENTS)),
     }
-
-
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)

@@ -1,10 +1,10 @@
 """Traces that share a conversation id are the turns of one conversation."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from tracekit_collectors.json_text import as_text
 from tracekit_collectors.trajectory import Gap, Trajectory
 from tracekit_replay.project import Project
 
@@ -39,7 +39,7 @@ def _after(turns: Sequence[Trajectory], trajectory: Trajectory) -> Trajectory:
 
 
 def _messages(turn: Trajectory) -> list[dict[str, Any]]:
-    asked = turn.input if isinstance(turn.input, str) else json.dumps(turn.input, ensure_ascii=False)
+    asked = as_text(turn.input)
     return [{"role": "user", "content": asked}, {"role": "assistant", "content": turn.output_text or ""}]
 
 

@@ -12,7 +12,7 @@ from tracekit_replay.goldens.drafts import draft_behaviour, draft_golden
 from tracekit_replay.goldens.files import golden_path, masked_document, read_golden
 from tracekit_replay.goldens.model import Behaviour, Golden, Turn
 from tracekit_replay.goldens.personal import Replacement, StandIns
-from tracekit_replay.json_files import json_text
+from tracekit_replay.json_files import file_text
 from tracekit_replay.project import Project
 from tracekit_replay.validation import validate
 
@@ -113,7 +113,7 @@ def fetch_sources(project: Project, goldens: Sequence[Golden]) -> dict[str, Traj
 
 
 def file_diff(case_id: str, before: Golden, after: Golden) -> str:
-    old, new = (json_text(golden.document()).split("\n") for golden in (before, after))
+    old, new = (file_text(golden.document()).split("\n") for golden in (before, after))
     return "\n".join(unified_diff(old, new, f"a/{case_id}.json", f"b/{case_id}.json", lineterm=""))
 
 

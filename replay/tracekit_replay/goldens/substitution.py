@@ -1,9 +1,9 @@
 """What a recording would say had one call been given other values."""
 
-import json
 import re
 from typing import Any
 
+from tracekit_collectors.json_text import json_text
 from tracekit_replay.goldens.personal.records import embedded_json
 from tracekit_replay.scoring.arguments import Comparer
 from tracekit_replay.scoring.values import last_key, leaves, show
@@ -38,7 +38,7 @@ class Substitution:
             return [self.in_value(item, key) for item in value]
         if isinstance(value, str) and (parsed := embedded_json(value)) is not None:
             changed = self.in_value(parsed, key)
-            return value if changed == parsed else json.dumps(changed, ensure_ascii=False)
+            return value if changed == parsed else json_text(changed)
         if key in self._steady_keys:
             return value
         for change in sorted(self._changes, key=lambda change: last_key(change.path) != key):

@@ -1,11 +1,11 @@
 """The `goldens` view, read from the files each time that a query names it."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
+from tracekit_collectors.json_text import as_text, json_text
 from tracekit_collectors.views import View
 from tracekit_replay.goldens.files import load_goldens
 from tracekit_replay.goldens.model import Golden
@@ -34,12 +34,10 @@ def goldens_view(folder: Path) -> View:
 
 
 def _row(case_id: str, golden: Golden) -> dict[str, Any]:
-    # As in `traces`: text stays as it is, and other values are JSON.
-    input = golden.input if isinstance(golden.input, str) else json.dumps(golden.input, ensure_ascii=False)
     return {
         "case_id": case_id,
-        "input": input,
-        "tool_calls": json.dumps([call.document() for call in golden.tool_calls], ensure_ascii=False),
+        "input": as_text(golden.input),
+        "tool_calls": json_text([call.document() for call in golden.tool_calls]),
         "output_text": golden.output_text,
         "path": golden.path,
         "tags": golden.tags,

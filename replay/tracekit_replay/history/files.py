@@ -15,6 +15,7 @@ import pyarrow as pa
 from pydantic_core import to_json
 
 from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.json_text import json_text
 from tracekit_collectors.views import Folder
 from tracekit_replay.drift.text import digest
 from tracekit_replay.history.measures import by_case, measure
@@ -29,7 +30,6 @@ _PARTS = ("summary", "cases", "trials", "scores", "record")
 _COLUMNS: dict[str, pa.DataType] = {"format": pa.int32(), **dict.fromkeys(_PARTS, pa.string())}
 RUNS = Folder("runs", pa.schema(_COLUMNS))
 _NAME = re.compile(r"(\d{8}T\d{12}Z)_([0-9a-f]+)_([a-z]+)_([a-z]+)_(.+)")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def _json(value: Any) -> str:
         return to_json(value, inf_nan_mode="null").decode()
     except ValueError:
         # Half a surrogate pair, as from a model's cut-off emoji, has no form in UTF-8.
-        return _SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False, default=str))
+        return json_text(value)
 
 
 def read_parts(store: "AnyStore", file: RunFile, *parts: str) -> list[Any]:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.json_text import as_text
 from tracekit_replay.protocol import URL_VARIABLE, Job
 from tracekit_replay.runner.agent import Loaded, Outage, Outcome, kill_group, out_of_time
 from tracekit_replay.runner.outages import reads_as_outage
@@ -70,12 +71,7 @@ class CommandAgent:
         # Files, not pipes: a server that the agent leaves running would hold a pipe open.
         with tempfile.TemporaryDirectory(prefix="tracekit-") as name, contextlib.ExitStack() as files:
             folder = Path(name)
-            given = (
-                job["input"]
-                if isinstance(job["input"], str)
-                else json.dumps(job["input"], ensure_ascii=False)
-            )
-            (folder / "stdin").write_text(given, encoding="utf-8", errors="replace")
+            (folder / "stdin").write_text(as_text(job["input"]), encoding="utf-8")
             (folder / "history.json").write_text(json.dumps(job["history"]))
             stdin, stdout, stderr = (
                 files.enter_context((folder / stream).open("a+", encoding="utf-8", errors="replace"))

@@ -1,9 +1,9 @@
 """What the engine answers when an agent asks about its tools."""
 
-import json
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from tracekit_collectors.json_text import json_text
 from tracekit_collectors.masking import Masker
 from tracekit_collectors.trajectory import ToolCall
 from tracekit_replay.goldens.model import Golden
@@ -23,7 +23,7 @@ def holds_stand_in(value: Any, golden: Golden) -> bool:
     """Whether `value` names someone whom only the golden knows."""
     if not golden.stand_ins or (golden.state and golden.state.setup):
         return False
-    text = json.dumps(value, ensure_ascii=False).casefold()
+    text = json_text(value).casefold()
     # A model may write a phone or card number in another way than it read it.
     compact = text.translate(_NUMBER_PUNCTUATION)
     numbers = (stand_in.translate(_NUMBER_PUNCTUATION) for stand_in in golden.stand_ins)

@@ -15,6 +15,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from tracekit_collectors import attributes
 from tracekit_collectors.conventions import read_runs
+from tracekit_collectors.json_text import encodable, json_text
 from tracekit_collectors.masking import Masker
 from tracekit_collectors.otlp import decode_logs, decode_spans
 from tracekit_collectors.signals import Signal
@@ -69,9 +70,9 @@ class Session:
 
     def finish(self, case_id: str, given: Any, output: Any, error: str | None) -> Trajectory:
         """Adds the root span, and reads the trial as any other trace is read."""
-        values = {"gen_ai.operation.name": "invoke_agent", attributes.INPUT: _json(given)}
+        values = {"gen_ai.operation.name": "invoke_agent", attributes.INPUT: json_text(given)}
         if error is None:
-            values[attributes.OUTPUT] = _json(output)
+            values[attributes.OUTPUT] = json_text(output)
         self._add_span(f"trial {case_id}", self._root_id, self.start_ns, values, error)
         trajectory = self._read()
         if unseen := self._asked_but_unseen(trajectory):
@@ -113,11 +114,11 @@ class Session:
         values = {
             "gen_ai.operation.name": "execute_tool",
             "gen_ai.tool.name": call.name,
-            "gen_ai.tool.call.arguments": _json(call.args),
+            "gen_ai.tool.call.arguments": json_text(call.args),
         }
         # What a tool gave when it really ran, only the agent knows.
         if not any(call is live for live in self.playback.ran_live):
-            values["gen_ai.tool.call.result"] = _json(call.result)
+            values["gen_ai.tool.call.result"] = json_text(call.result)
         self._add_span(
             f"execute_tool {call.name}", secrets.token_bytes(8), time.time_ns(), values, call.error
         )
@@ -134,7 +135,7 @@ class Session:
             start_time_unix_nano=start_ns,
             end_time_unix_nano=time.time_ns(),
             attributes=[_attribute(key, value) for key, value in values.items()],
-            status=None if error is None else Status(code=Status.STATUS_CODE_ERROR, message=_valid(error)),
+            status=None if error is None else Status(code=Status.STATUS_CODE_ERROR, message=encodable(error)),
         )
         resource_spans.scope_spans.add().spans.append(span)
         self.receive(request)
@@ -144,13 +145,5 @@ def _identity(call: ToolCall) -> tuple[str, str]:
     return call.name, json.dumps(call.args, sort_keys=True)
 
 
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
-
-
-def _valid(text: str) -> str:
-    return text.encode(errors="replace").decode()
-
-
 def _attribute(key: str, value: str) -> KeyValue:
-    return KeyValue(key=key, value=AnyValue(string_value=_valid(value)))
+    return KeyValue(key=key, value=AnyValue(string_value=encodable(value)))

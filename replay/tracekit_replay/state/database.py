@@ -1,7 +1,6 @@
 """The application's database. Only `insert` can write to it."""
 
 import contextlib
-import json
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,6 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError, SAWarning
 
 from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.json_text import json_text
 from tracekit_replay.state import drivers
 from tracekit_replay.state.case import MOST_ROWS, Row
 from tracekit_replay.state.findings import Gone, Unchecked
@@ -115,7 +115,7 @@ def _read(connection: sa.Connection, table: sa.Table, columns: list[str], most: 
 
 def _storable(value: Any, column: sa.Column[Any]) -> Any:
     is_json = isinstance(value, dict | list) and not isinstance(column.type, sa.ARRAY)
-    return json.dumps(value, ensure_ascii=False) if is_json else value
+    return json_text(value) if is_json else value
 
 
 def _advance_sequence(connection: sa.Connection, table: sa.Table) -> None:

@@ -6,9 +6,10 @@ import click
 from tracekit.cli import BAD_INPUT
 from tracekit.cli.filters import with_filter
 from tracekit.cli.options import with_project
-from tracekit.cli.output import emit, say
+from tracekit.cli.output import agrees, emit, say
 from tracekit.cli.promotions import promotion_json, show_promotions, show_replacements
 from tracekit.cli.stores import reads_store
+from tracekit_collectors.errors import TracekitError
 
 if TYPE_CHECKING:
     from tracekit_collectors.trajectory import Trajectory
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @click.command("promote")
-@click.argument("trace_ids", nargs=-1)
+@click.argument("trace_ids", metavar="[TRACE_ID]...", nargs=-1)
 @with_filter
 @click.option("--sample", type=click.IntRange(min=1), metavar="N", help="Pick N good traces across paths.")
 @click.option("--conversation", is_flag=True, help="Make one golden of each trace's whole conversation.")
@@ -70,7 +71,6 @@ def command(
 def _select(
     project: "Project", trace_ids: tuple[str, ...], chosen: "TraceFilter", size: int | None
 ) -> list["Trajectory"]:
-    from tracekit_collectors.errors import TracekitError
     from tracekit_replay.goldens.sampling import sample
     from tracekit_replay.goldens.traffic import TraceFilter, matching_ids, named_trajectory
 
@@ -101,16 +101,12 @@ def _select(
 
 
 def _approved(preview: "Promotion") -> bool:
-    from tracekit_replay.json_files import json_text
+    from tracekit_replay.json_files import file_text
 
     if preview.golden is None or preview.action == "unchanged":
         return True
     say(f"\n{preview.case_id}", bold=True)
-    say(json_text(preview.golden.document()).rstrip())
+    say(file_text(preview.golden.document()).rstrip())
     show_replacements(preview.replacements)
     questions = {"created": "Make this a golden?", "variant": "Add the last variant?"}
-    question = questions.get(preview.action, "Change the golden to this?")
-    say(f"{question} [y/N] ", nl=False)
-    if not (answer := sys.stdin.readline()):
-        raise click.UsageError("--review needs an answer for each trace, but the input has ended.")
-    return answer.strip().lower() in ("y", "yes")
+    return agrees(questions.get(preview.action, "Change the golden to this?"))

@@ -1,4 +1,3 @@
-import json
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +6,7 @@ import click
 from tracekit.cli.options import with_project
 from tracekit.cli.output import emit, say, say_table
 from tracekit.cli.stores import reads_store
+from tracekit_collectors.json_text import json_text
 from tracekit_collectors.lean import without_pandas
 
 if TYPE_CHECKING:
@@ -44,4 +44,4 @@ def command(project: "Project", as_json: bool, query: str) -> None:
 def _cell(value: Any) -> Any:
     if isinstance(value, float):
         return f"{value:.10g}"
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list | bool) else value
+    return json_text(value) if isinstance(value, dict | list | bool) else value

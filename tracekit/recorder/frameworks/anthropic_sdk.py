@@ -14,8 +14,8 @@ from tracekit.recorder.frameworks import preload
 from tracekit.recorder.frameworks.sdk_requests import check_requests
 from tracekit.recorder.patching import Hook, around
 from tracekit.recorder.playback import playback_url
-from tracekit.recorder.restoring import as_text
 from tracekit.recorder.values import to_data
+from tracekit_collectors.json_text import as_text
 
 _CONTENT_VARIABLE = "ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE"
 

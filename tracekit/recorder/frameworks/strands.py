@@ -19,7 +19,7 @@ from tracekit.recorder import offers, tool_spans
 from tracekit.recorder.calls import RUN, Call
 from tracekit.recorder.patching import Hook, around
 from tracekit.recorder.playback import playback_url
-from tracekit.recorder.restoring import as_text
+from tracekit_collectors.json_text import as_text
 
 
 def record() -> None:

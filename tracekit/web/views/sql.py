@@ -12,10 +12,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from tracekit.web.rendering import as_text
 from tracekit.web.routes import Reply
 from tracekit.web.visit import Visit
 from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.json_text import as_text
 from tracekit_collectors.settings import MIB
 from tracekit_collectors.store.rows import json_rows
 from tracekit_replay.history.examples import example_queries
@@ -68,7 +68,7 @@ def csv_cell(value: Any) -> Any:
     """Text that a spreadsheet would run as a formula gets an apostrophe."""
     if value is None or type(value) in (int, float):
         return value
-    text = as_text(value, None).encode(errors="replace").decode()
+    text = as_text(value)
     is_formula = text.startswith(("\t", "\r", "\n")) or text.lstrip().startswith(_FORMULA_STARTS)
     return f"'{text}" if is_formula else text
 

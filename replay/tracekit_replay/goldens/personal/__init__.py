@@ -1,12 +1,12 @@
 """Personal data out, stand-ins in: the same one everywhere in a case, so that the case still replays."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from tracekit_collectors.json_text import json_text
 from tracekit_replay.goldens.personal.contacts import Contacts
 from tracekit_replay.goldens.personal.identifiers import Identifiers
 from tracekit_replay.goldens.personal.mentions import Mentions
@@ -66,7 +66,7 @@ class StandIns:
 
     def reserve(self, document: Document) -> None:
         """The stand-ins in `document` are somebody's already, so nobody else gets them."""
-        text = json.dumps(document, ensure_ascii=False).lower()
+        text = json_text(document).lower()
         self._taken.update(re.findall(r"person\d+@example\.com|\b\d+ example street|[a-z]+", text))
         digits = re.sub(r"[ ().-]", "", text)
         self._taken.update(re.findall(r"\d{3}55501\d\d|4000000000\d{6}", digits))
@@ -137,7 +137,7 @@ def _map_texts(value: Any, change: Callable[[str, str], str], field: str = "") -
         return value
     if (parsed := embedded_json(value)) is not None:
         changed = _map_texts(parsed, change, field)
-        return value if changed == parsed else json.dumps(changed, ensure_ascii=False)
+        return value if changed == parsed else json_text(changed)
     plain = unescaped(value)
     changed = change(plain, field)
     return value if changed == plain else changed
