@@ -13,7 +13,7 @@ from tracekit_collectors.trajectory import Trajectory
 from tracekit_replay.goldens.files import masked_document
 from tracekit_replay.goldens.promotion import Promotion, promote
 from tracekit_replay.goldens.traffic import TraceFilter, find_trace, list_traces, named_trajectory
-from tracekit_replay.json_files import json_text
+from tracekit_replay.json_files import file_text
 
 TRACES_A_PAGE, SPANS_A_PAGE = 50, 300
 SHORTEST_ID = 12
@@ -91,7 +91,7 @@ def tag_trace(visit: Visit) -> Reply:
 def preview_promotion(visit: Visit) -> Reply:
     promotion = _promote(visit, dry_run=True)
     masker = visit.project.settings.masking.masker()
-    file = promotion.golden and json_text(masked_document(promotion.golden, masker))
+    file = promotion.golden and file_text(masked_document(promotion.golden, masker))
     return visit.page("promote.html", promotion=promotion, file=file)
 
 
