@@ -61,6 +61,10 @@ class Project:
         return self.root / self.suite.goldens
 
     @property
+    def all_goldens_folders(self) -> set[Path]:
+        return {self.root / suite.goldens for suite in (self.settings.suite, *self.settings.suites.values())}
+
+    @property
     def baseline_file(self) -> Path:
         return self._suite_file("baseline")
 
@@ -79,8 +83,7 @@ class Project:
         from tracekit_replay.goldens.editing import source_ids
         from tracekit_replay.goldens.files import load_goldens
 
-        folders = {suite.goldens for suite in (self.settings.suite, *self.settings.suites.values())}
-        goldens = (golden for folder in folders for golden in load_goldens(self.root / folder).values())
+        goldens = (golden for folder in self.all_goldens_folders for golden in load_goldens(folder).values())
         return {trace_id for golden in goldens for trace_id in source_ids(golden)}
 
     def views(self) -> list["View"]:

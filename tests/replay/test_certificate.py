@@ -43,6 +43,8 @@ def test_a_certificate_opens_the_gate(cli):
     [
         (lambda: write_agent(f"{GOOD_AGENT}\n# edited"), "The agent has changed since the run: app.py"),
         (lambda: Path("system_prompt.txt").write_text("new"), "system_prompt.txt"),
+        (lambda: Path("prompts.json").write_text("{}"), "prompts.json"),
+        (lambda: Path("llm_config.yaml").write_text("model: other"), "llm_config.yaml"),
         (lambda: write_settings(SETTINGS, agent="app:other"), "its settings"),
         (lambda: write_golden("third"), "The goldens"),
         (lambda: write_settings(f'{SETTINGS}\nevaluators = "research"'), "The evaluators"),

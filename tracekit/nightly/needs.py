@@ -12,6 +12,7 @@ from tracekit.nightly.source import Module, Source
 from tracekit_collectors.location import SETTINGS_FILE
 from tracekit_replay.project import Project
 from tracekit_replay.runner.launch import agent_kind
+from tracekit_replay.source_files import holds_settings
 
 DEPENDENCY_FILES = (
     "uv.lock",
@@ -24,10 +25,6 @@ DEPENDENCY_FILES = (
     "package-lock.json",
 )
 _KNOWLEDGE_FOLDERS = {"knowledge", "knowledge_base", "knowledgebase", "kb", "corpus"}
-_SETTINGS = re.compile(
-    r"(prompts?|configs?|instructions)|(.*prompt.*|models?|model[_-]config|config|agents?)\.(ya?ml|toml|json|txt|md|j2)",
-    re.IGNORECASE,
-)
 _DATA_FILE = re.compile(r"\w[\w./-]{0,200}\.(ya?ml|toml|json|txt|md|j2|jinja2?|prompt)")
 # Each provider's key, by a word in the name of a package, a class or a model.
 _PROVIDERS = {
@@ -61,7 +58,7 @@ def tool_mode(project: Project) -> list[str]:
 
 
 def knowledge_patterns(source: Source) -> list[str]:
-    folders = [folder for folder in source.folders[1:] if folder.name.lower() in _KNOWLEDGE_FOLDERS]
+    folders = [folder for folder in list(source.folders)[1:] if folder.name.lower() in _KNOWLEDGE_FOLDERS]
     return [_pattern(source.root, folder) for folder in folders if not set(folder.parents) & set(folders)]
 
 
@@ -69,7 +66,7 @@ def watch_patterns(source: Source, modules: list[Module]) -> list[str]:
     """Whole packages, so that a module which is added later is watched too."""
     root = source.root
     tops = {root / module.path.relative_to(root).parts[0] for module in modules}
-    tops |= {path for path in root.iterdir() if _SETTINGS.fullmatch(path.name)}
+    tops |= {path for path in root.iterdir() if holds_settings(path.name)}
     named = {
         path
         for module in modules

@@ -1,7 +1,6 @@
 """A project's Python files, read but never run."""
 
 import ast
-import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -9,8 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
+from tracekit_replay.source_files import INSTALLED, walk
+
 LARGEST_FILE = 1 << 20
-_NOT_THE_AGENT = {"__pycache__", "node_modules", "site-packages", "build", "dist", "test", "tests"}
+_NOT_THE_AGENT = INSTALLED | {"build", "dist", "test", "tests"}
 
 T = TypeVar("T")
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -54,7 +55,13 @@ class Module:
 class Source:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.folders, paths = _walk(root)
+        self.folders = dict(walk(root, _NOT_THE_AGENT))
+        paths = (
+            folder / name
+            for folder, names in self.folders.items()
+            for name in names
+            if name.endswith(".py") and not name.startswith(("test_", "conftest"))
+        )
         self.modules = {path: Module(path, tree) for path in paths if (tree := _parse(path))}
         self._by_parts = {
             (path.parent if path.stem == "__init__" else path.with_suffix("")).parts: module
@@ -128,19 +135,6 @@ def text_of(node: ast.AST | None) -> str | None:
 
 def calls_in(node: ast.AST) -> Iterator[ast.Call]:
     return (each for each in ast.walk(node) if isinstance(each, ast.Call))
-
-
-def _walk(root: Path) -> tuple[list[Path], list[Path]]:
-    folders, files = [], []
-    for folder, subfolders, names in os.walk(root):
-        if "pyvenv.cfg" in names or "conda-meta" in subfolders:
-            subfolders.clear()
-            continue
-        subfolders[:] = sorted(name for name in subfolders if name[0] != "." and name not in _NOT_THE_AGENT)
-        folders.append(Path(folder))
-        sources = (name for name in sorted(names) if name.endswith(".py"))
-        files += [Path(folder, name) for name in sources if not name.startswith((".", "test_", "conftest"))]
-    return folders, files
 
 
 def _parse(path: Path) -> ast.Module | None:

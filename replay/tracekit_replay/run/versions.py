@@ -3,7 +3,6 @@
 import glob
 import hashlib
 import json
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,10 +13,9 @@ from tracekit_replay.evaluators.sets import EvaluatorSet
 from tracekit_replay.goldens.model import Golden
 from tracekit_replay.project import Project
 from tracekit_replay.records import Versions
+from tracekit_replay.source_files import INSTALLED, is_source, walk
 
 AGENT_SETTINGS = {"agent", "tools", "live", "intercept", "read_only", "match", "watch", "knowledge"}
-_SOURCE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".prompt", ".j2", ".jinja", ".jinja2")
-_NEVER_THE_AGENT = {"__pycache__", "node_modules", "site-packages"}
 # What a case is held to does not depend on these.
 _NOT_BINDING = {"format", "source", "tags", "recordings", "stand_ins", "model_turns"}
 
@@ -34,14 +32,14 @@ def knowledge_files(project: Project) -> dict[str, str]:
 
 
 def watched_files(project: Project) -> dict[str, str]:
-    """Where `watch` is absent or a pattern finds nothing, all the source and prompts count too.
+    """Where `watch` is absent or a pattern finds nothing, all the code, prompts and settings count too.
 
     Watching nothing would certify any change.
     """
     root, patterns = project.root, project.settings.watch
     names = set(_matching(root, patterns))
     if not patterns or unmatched_patterns(project):
-        names.update(_source_files(root))
+        names.update(_source_files(project))
     # A run writes these itself.
     names -= {project.baseline_file.name, project.certificate_file.name}
     return dict(sorted((_hashes(root, names) | knowledge_files(project)).items()))
@@ -112,28 +110,16 @@ def _matching(root: Path, patterns: Iterable[str]) -> Iterator[str]:
         whole = f"{pattern}/**" if (root / pattern).is_dir() else pattern
         # Unlike pathlib's, this glob takes files for a last "**", and leaves hidden ones out.
         for name in glob.iglob(whole, root_dir=root, recursive=True):  # noqa: PTH207
-            if _NEVER_THE_AGENT.isdisjoint(Path(name).parts) and (root / name).is_file():
+            if INSTALLED.isdisjoint(Path(name).parts) and (root / name).is_file():
                 yield Path(name).as_posix()
 
 
-def _source_files(root: Path) -> Iterator[str]:
-    for folder, subfolders, names in os.walk(root):
-        if "pyvenv.cfg" in names:
-            subfolders.clear()
-            continue
-        subfolders[:] = [
-            name for name in subfolders if not name.startswith(".") and name not in _NEVER_THE_AGENT
-        ]
-        inside = Path(folder).relative_to(root)
-        for name in names:
-            is_source = name.endswith(_SOURCE_SUFFIXES) or "prompt" in (inside / name).as_posix().lower()
-            if (
-                is_source
-                and not name.startswith(".")
-                and not name.endswith(".json")
-                and Path(folder, name).is_file()
-            ):
-                yield (inside / name).as_posix()
+def _source_files(project: Project) -> Iterator[str]:
+    for folder, names in walk(project.root):
+        if not any(map(folder.is_relative_to, project.all_goldens_folders)):
+            inside = folder.relative_to(project.root)
+            paths = (inside / name for name in names if is_source(inside / name))
+            yield from (path.as_posix() for path in paths if (project.root / path).is_file())
 
 
 def _hashes(root: Path, names: Iterable[str]) -> dict[str, str]:
