@@ -9,6 +9,7 @@ import httpx
 import pytest
 
 from tests.support import AGENTS, run_tracekit
+from tracekit.demo.story import Demo
 
 APP = """
 import sys
@@ -75,6 +76,14 @@ def test_the_demo(folder):
     assert result.json["tools_run_in_replay"] == 0
     assert [path.name for path in folder.iterdir()] == ["tracekit-demo"]
     assert "support-model-2026-12" in run_tracekit("drift", cwd="tracekit-demo").stdout
+
+
+def test_a_second_demo_starts_afresh_but_keeps_what_the_user_added(folder):
+    Demo(folder / "demo")
+    for name in ("notes.txt", "tools.log"):
+        Path("demo", name).write_text("kept")
+    Demo(folder / "demo")
+    assert (Path("demo/notes.txt").read_text(), Path("demo/tools.log").exists()) == ("kept", False)
 
 
 def test_the_demo_leaves_another_folder_alone(cli):

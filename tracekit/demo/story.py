@@ -17,6 +17,7 @@ from tracekit_replay.run.replay import replay
 
 _TEMPLATE = Path(__file__).with_name("project")
 _MARK = ".tracekit-demo"
+_MADE = (DEFAULT_STORE, "golden_trajectories", "provider", "tools.log", "tracekit-baseline.json")
 OLD_MODEL, NEW_MODEL = "support-model-2026-09", "support-model-2026-12"
 
 
@@ -24,7 +25,7 @@ class Demo:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
         if (self.folder / _MARK).exists():
-            shutil.rmtree(self.folder)
+            self._clear()
         elif self.folder.exists() and (not self.folder.is_dir() or any(self.folder.iterdir())):
             raise TracekitError(f"{folder} is not empty, and is not the demo's. Name another folder.")
         shutil.copytree(
@@ -34,6 +35,11 @@ class Demo:
         (self.folder / "provider").mkdir()
         self.serve_model(OLD_MODEL)
         self._project = Project.load(self.folder, store=str(self.folder / DEFAULT_STORE))
+
+    def _clear(self) -> None:
+        """What an earlier demo made goes. Files that the user has added stay."""
+        for path in filter(Path.exists, map(self.folder.joinpath, _MADE)):
+            (shutil.rmtree if path.is_dir() else os.unlink)(path)
 
     def serve_model(self, name: str) -> None:
         (self.folder / "provider/model.txt").write_text(f"{name}\n")
