@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 Verdict = Literal["pass", "regressed", "inconclusive"]
 Mode = Literal["empirical", "contract"]
 ToolMode = Literal["recorded", "live"]
+RunKind = Literal["full", "quick", "partial", "baseline"]
 Layer = Literal["structure", "correctness", "state"]
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "regressed": 1, "inconclusive": 3}
 MODE_LABELS: dict[Mode, str] = {"empirical": "empirical evaluation", "contract": "contract regression"}
@@ -161,7 +162,7 @@ class Run(Record):
     agent_calls: int = 0
     cost_usd: float | None = None
     judge_cost_usd: float | None = 0
-    kind: Literal["full", "quick", "partial", "baseline"] = "full"
+    kind: RunKind = "full"
     """`partial` is a run of filtered cases."""
     suite_size: int = 0
     """How many cases the whole suite had."""

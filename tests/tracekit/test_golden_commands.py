@@ -29,7 +29,8 @@ def test_traces_filters_and_leaves_trials_out(cli, project):
     assert listed("--where", "true OR true") == listed("--service", "shop") == [new, old]
     assert listed("--tag", "golden") == listed("--text", "REFUND 100%") == [old]
     assert listed("--limit", 1, "--since", "2020-01-01") == [new]
-    assert listed("--until", "2020-01-01") == []
+    assert listed("--until", "2020-01-01") == listed("--since", "2026-05-29") == []
+    assert listed("--since", "2026-05-28", "--until", "2026-05-28") == [new, old]
     assert "Hours?" in cli("traces").stdout
     assert cli("traces", "--where", "nonsense").code == cli("traces", "--since", "soon").code == 2
 

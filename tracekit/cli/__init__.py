@@ -7,6 +7,7 @@ import os
 import pkgutil
 import sys
 import traceback
+from collections import UserDict
 from importlib import import_module
 from itertools import takewhile
 from typing import Any
@@ -20,20 +21,18 @@ from tracekit_collectors.errors import Inconclusive, TracekitError
 BAD_INPUT, INCONCLUSIVE, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
 
 
-class Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return [
-            module.name.rstrip("_").replace("_", "-") for module in pkgutil.iter_modules(commands.__path__)
-        ]
+class _OnDemand(UserDict[str, Any]):
+    """Holds the name of each command's module, and gives the command."""
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        for name, module in zip(
-            self.list_commands(ctx), pkgutil.iter_modules(commands.__path__), strict=True
-        ):
-            if name == cmd_name:
-                command: click.Command = import_module(f"{commands.__name__}.{module.name}").command
-                return command
-        return None
+    def __getitem__(self, name: str) -> Any:
+        return import_module(f"{commands.__name__}.{self.data[name]}").command
+
+
+class Commands(click.Group):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        modules = (module.name for module in pkgutil.iter_modules(commands.__path__))
+        self.commands = _OnDemand({name.rstrip("_").replace("_", "-"): name for name in modules})
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         # Before the options are parsed, since that may fail. What follows "--" is another program's.
@@ -73,6 +72,5 @@ def main() -> None:
     """Know the same day that an agent broke, and why. Start with `tracekit demo`."""
     atexit.register(gc.freeze)  # Collecting garbage on the way out would add a sixth to a short command.
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(
-            errors="backslashreplace"
-        )  # cron's locale may lack an arrow, which is no verdict
+        # cron's locale may lack an arrow, which is no reason to fail.
+        sys.stdout.reconfigure(errors="backslashreplace")

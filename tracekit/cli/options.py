@@ -12,6 +12,11 @@ Command = Callable[..., None]
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value on stdout.")
 
 
+def choice(*values: str) -> click.ParamType:
+    """In any letter case, as in tracekit.toml."""
+    return click.Choice(values, case_sensitive=False)
+
+
 def with_project(command: Command) -> Command:
     """Adds --store, --suite and --json, and calls the command with `project` and `as_json`."""
 

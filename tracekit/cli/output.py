@@ -2,14 +2,11 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from tracekit.text import one_line, printable
-
-if TYPE_CHECKING:
-    from rich.console import Console
 
 
 def emit(value: Any) -> None:
@@ -28,14 +25,11 @@ def note(text: str) -> None:
     click.echo(printable(text), err=True)
 
 
-def console() -> "Console":
-    """Writes where `say` does. Pass users' text through `printable` first."""
-    from rich.console import Console
-
-    stream = sys.stderr if _json_wanted() else sys.stdout
-    return Console(
-        file=stream, markup=False, emoji=False, highlight=False, width=None if stream.isatty() else 200
-    )
+def agrees(question: str) -> bool:
+    say(f"{question} [y/N] ", nl=False)
+    if not (answer := sys.stdin.readline()):
+        raise click.UsageError("This needs a y or an n on stdin for each question, but the input has ended.")
+    return answer.strip().lower() in ("y", "yes")
 
 
 def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]], width: int = 60) -> None:

@@ -12,6 +12,7 @@ from tracekit_replay.words import percent
 WIDTH = 110
 MOST = 3
 MOST_DIFF_LINES = 4
+_OWN_CHANGES = {"system_prompt", "watched_files", "tool_definitions"}
 _COLOURS = {"pass": "green", "regressed": "red", "inconclusive": "yellow"}
 
 
@@ -30,6 +31,8 @@ def show_run(run: Run) -> None:
         _paragraph(f"Note: {warning}", fg="yellow")
     if failed := _failed_trace(run):
         say(f"\nLook further: tracekit show {failed[:12]} · tracekit report {run.run_id} · tracekit drift")
+        if run.verdict == "regressed" and any(cause.kind in _OWN_CHANGES for cause in run.causes):
+            say("If you meant the change: tracekit accept latest --replace · tracekit baseline")
     else:
         say(f"\nRun {run.run_id}. Its history: tracekit drift")
 

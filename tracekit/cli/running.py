@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from tracekit.cli.options import Command
+from tracekit.cli.options import Command, choice
 
 if TYPE_CHECKING:
     from tracekit_replay.records import Run
@@ -23,11 +23,9 @@ timeout_option = click.option(
 )
 _OPTIONS = (
     agent_option,
-    click.option(
-        "--tools", type=click.Choice(["recorded", "live"]), help="Play tools back (default), or run them."
-    ),
+    click.option("--tools", type=choice("recorded", "live"), help="Play tools back (default), or run them."),
     click.option("--live", metavar="TOOL", multiple=True, help="Run this tool, and play the others back."),
-    click.option("--match", type=click.Choice(MATCH_MODES), help="How to compare a trial (default effects)."),
+    click.option("--match", type=choice(*MATCH_MODES), help="How to compare a trial (default effects)."),
     click.option("--case", "cases", metavar="GLOB", multiple=True, help="Only these cases."),
     click.option("--tag", "tags", metavar="TAG", multiple=True, help="Only cases with this tag."),
     click.option("--concurrency", type=click.IntRange(1), metavar="N", help="Trials at a time (default 8)."),
@@ -44,7 +42,11 @@ def trial_options(command: Command) -> Command:
     return command
 
 
-def at_least_one(ctx: click.Context, option: click.Parameter, runs: int | None) -> int | None:
+def runs_option(meaning: str) -> Callable[[Command], Command]:
+    return click.option("--runs", type=int, metavar="N", callback=_at_least_one, help=meaning)
+
+
+def _at_least_one(ctx: click.Context, option: click.Parameter, runs: int | None) -> int | None:
     if runs is not None and runs < 1:
         raise click.BadParameter(f"with {runs} runs nothing was checked. Give 1 or more.")
     return runs

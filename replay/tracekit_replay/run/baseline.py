@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.trajectory import Trajectory
-from tracekit_replay.baseline import baseline_from, case_warnings, read_baseline, write_baseline
+from tracekit_replay.baseline import Baseline, baseline_from, case_warnings, read_baseline, write_baseline
 from tracekit_replay.gate import Decision, Tally, baseline_trials, estimate
 from tracekit_replay.goldens.promotion import add_recordings
 from tracekit_replay.history import save_run
@@ -16,6 +16,7 @@ from tracekit_replay.run.replay import Interrupted
 from tracekit_replay.run.trials import Progress
 from tracekit_replay.runner.agent import Launcher
 from tracekit_replay.scoring.volatile import propose_rules
+from tracekit_replay.words import percent
 
 
 class _Measurement:
@@ -65,22 +66,45 @@ def measure_baseline(
             'A baseline measures the live model. Remove mode = "contract" from tracekit.toml.'
         )
     plan = Plan(project, cases, tags)
-    previous = None if plan.whole_suite else read_baseline(project.baseline_file)
+    previous = _previous(plan)
     measurement = _Measurement(list(plan.goldens), trials or baseline_trials(len(plan.goldens)))
     run, made = plan.carry_out(measurement, launcher, progress, kind="baseline", baseline={})
     if run.verdict == "pass":
-        write_baseline(project.baseline_file, baseline_from(run, plan.knowledge, previous))
+        kept = None if plan.whole_suite else previous
+        write_baseline(project.baseline_file, baseline_from(run, plan.knowledge, kept))
         run.reasons.append(f"The baseline is in {project.baseline_file.name}. Review it, and commit it.")
     if run.complete:
         by_case = defaultdict(list)
         for case_id, trajectory in made.trajectories:
             by_case[case_id].append(trajectory)
-        run.warnings += case_warnings(run) + _proposed_rules(plan, by_case)
+        run.warnings += _fall_since(previous, run, plan) + case_warnings(run) + _proposed_rules(plan, by_case)
         run.reasons += _add_recordings(project, by_case)
     save_run(project.store, run)
     if made.interrupted:
         raise Interrupted(run)
     return run
+
+
+def _previous(plan: Plan) -> Baseline | None:
+    try:
+        return read_baseline(plan.project.baseline_file)
+    except TracekitError:
+        if plan.whole_suite:  # which is how a broken file is mended
+            return None
+        raise
+
+
+def _fall_since(previous: Baseline | None, run: Run, plan: Plan) -> list[str]:
+    """Pinning a broken agent would make its failures the norm."""
+    before = previous.tallies(plan.fingerprints) if previous else {}
+    now = [Tally(case.passes, case.trials) for case in run.cases if case.case_id in before]
+    old, new = estimate(before.values()), estimate(now)
+    if not (old.interval and new.interval and new.interval[1] < old.interval[0]):
+        return []
+    return [
+        f"Cases that have not changed fell from {percent(old.pass_rate)} in the old baseline to "
+        f"{percent(new.pass_rate)}. If that is not meant, restore the old file: with this one, it would pass."
+    ]
 
 
 def _proposed_rules(plan: Plan, by_case: dict[str, list[Trajectory]]) -> list[str]:

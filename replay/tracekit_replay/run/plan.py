@@ -4,7 +4,6 @@ import secrets
 import time
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Literal
 
 from tracekit_collectors.errors import TracekitError
 from tracekit_replay.drift.causes import group_failures, observe
@@ -14,7 +13,7 @@ from tracekit_replay.evaluators.sets import EvaluatorSet
 from tracekit_replay.gate import Tally
 from tracekit_replay.goldens.files import load_goldens, select_cases
 from tracekit_replay.project import Project
-from tracekit_replay.records import Run
+from tracekit_replay.records import Run, RunKind
 from tracekit_replay.run import versions
 from tracekit_replay.run.checkout import read_checkout
 from tracekit_replay.run.grading import Grader
@@ -57,7 +56,7 @@ class Plan:
         gate: AnyGate,
         launcher: Launcher,
         progress: Progress,
-        kind: Literal["full", "quick", "partial", "baseline"],
+        kind: RunKind,
         baseline: Mapping[str, Tally],
     ) -> tuple[Run, Trials]:
         settings = self.project.settings
@@ -110,7 +109,7 @@ class Plan:
     def _warnings(self) -> list[str]:
         unmatched = versions.unmatched_patterns(self.project)
         warnings = [
-            f'No file matches "{pattern}", so all source and prompt files are watched.'
+            f'No file matches "{pattern}", so all code, prompts and settings are watched.'
             for pattern in unmatched
         ]
         with_state = [case_id for case_id, golden in self.goldens.items() if golden.state]

@@ -4,6 +4,7 @@ import os
 import secrets
 from collections.abc import Sequence
 
+from tracekit_collectors.errors import TracekitError
 from tracekit_replay.baseline import Baseline, read_baseline
 from tracekit_replay.contract.gate import ContractGate
 from tracekit_replay.gate import make_gate
@@ -14,6 +15,8 @@ from tracekit_replay.run.plan import Plan
 from tracekit_replay.run.trials import AnyGate, Progress
 from tracekit_replay.runner.agent import Launcher
 from tracekit_replay.words import listed
+
+RUNS_VARIABLE = "AGENT_REGRESSION_RUNS"
 
 
 class Interrupted(KeyboardInterrupt):
@@ -34,7 +37,7 @@ def replay(
     progress: Progress = lambda done, planned: None,
 ) -> Run:
     if "runs" not in project.overrides:
-        project = project.overridden(runs=os.environ.get("AGENT_REGRESSION_RUNS") or None)
+        project = project.overridden(runs=_runs_of_environment())
     plan = Plan(project, cases, tags)
     is_contract = project.settings.mode == "contract"
     baseline = None if is_contract else read_baseline(project.baseline_file)
@@ -58,6 +61,14 @@ def replay(
     if trials.interrupted:
         raise Interrupted(run)
     return run
+
+
+def _runs_of_environment() -> int | None:
+    if not (text := os.environ.get(RUNS_VARIABLE, "").strip()):
+        return None
+    if not text.isdecimal() or int(text) < 1:
+        raise TracekitError(f'{RUNS_VARIABLE} is "{text}", so nothing was checked. Set it to 1 or more.')
+    return int(text)
 
 
 def _gate(plan: Plan, baseline: Baseline | None, quick: bool) -> AnyGate:

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from tracekit_replay.records import MODE_LABELS, CaseResult, FailureGroup, Run
 from tracekit_replay.words import counted, dollars, percent
 
+_KINDS = {"quick": "canary", "partial": "part of the suite", "baseline": "baseline"}
+
 
 def label(run: Run) -> str:
-    kind = {"full": [], "quick": ["canary"], "partial": ["part of the suite"], "baseline": ["baseline"]}[
-        run.kind
-    ]
     tools = "live tools" if run.tools == "live" else "tools played back"
-    return ", ".join([MODE_LABELS[run.mode], *kind, tools])
+    return ", ".join(filter(None, [MODE_LABELS[run.mode], _KINDS.get(run.kind), tools]))
 
 
 def rates(run: Run) -> str:

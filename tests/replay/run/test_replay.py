@@ -62,6 +62,8 @@ def test_runs_come_from_the_variable_and_a_call_budget_stops_the_run(cli, monkey
     assert tracekit.replay().agent_calls == 4
     stopped = cli("replay", "--max-calls", 3, "--json")
     assert (stopped.code, stopped.json["agent_calls"], stopped.json["complete"]) == (3, 3, False)
+    monkeypatch.setenv("AGENT_REGRESSION_RUNS", "0")
+    assert 'AGENT_REGRESSION_RUNS is "0"' in cli("replay").stderr
 
 
 def test_a_cost_budget_cannot_be_kept_if_the_cost_is_unknown():
@@ -100,6 +102,29 @@ def test_a_regression_names_the_changed_file_and_compares_with_an_earlier_run(cl
     assert bad.json["failure_groups"][0]["step"] == "route.queue billing → technical"
     assert bad.json["comparison"]
     assert len(bad.stderr.partition("Look further")[0].splitlines()) < 24
+
+
+@pytest.mark.slow
+def test_a_new_baseline_says_when_it_is_worse_than_the_old_one(cli):
+    write_project()
+    write_golden("second", input="other")
+    assert cli("baseline", "--runs", 20, "--json").json["warnings"] == []
+    write_agent(GOOD_AGENT.replace("route('billing')", "route('billing' if text == 'other' else 'sales')"))
+    assert "fell from 100% in the old baseline to 50%" in cli("baseline", "--runs", 20).stdout
+
+
+@pytest.mark.slow
+def test_a_meant_change_is_accepted_case_by_case(cli):
+    write_project()
+    write_golden("second", input="other")
+    assert cli("replay", "--runs", 1).code == 0
+    write_agent(GOOD_AGENT.replace("billing", "sales"))
+    assert "If you meant the change: tracekit accept latest" in cli("replay", "--runs", 1).stdout
+    assert cli("accept", "latest", "--trial", 1).code == cli("accept", "latest").code == 2
+    assert len(cli("accept", "latest", "--dry-run", "--json").json) == 2
+    [accepted] = cli("accept", "latest", "--replace", "--json", stdin="n\ny\n").json
+    rates = {case.case_id: case.pass_rate for case in tracekit.replay(runs=1).cases}
+    assert (rates.pop(accepted["case_id"]), *rates.values()) == (1, 0)
 
 
 @pytest.mark.slow

@@ -1,19 +1,24 @@
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 
 from tracekit.cli.options import with_project
-from tracekit.cli.output import emit, say
+from tracekit.cli.output import agrees, emit, say
 from tracekit.cli.promotions import show_replacements
 from tracekit.cli.stores import reads_store
+from tracekit_collectors.errors import TracekitError
 
 if TYPE_CHECKING:
+    from tracekit_replay.goldens.acceptance import Acceptance
     from tracekit_replay.project import Project
+    from tracekit_replay.records import Run
 
 
 @click.command("accept")
-@click.argument("run")
-@click.argument("case")
+@click.argument("run_id", metavar="RUN")
+@click.argument("case", required=False)
 @click.option("--trial", type=int, metavar="N", help="This trial, not the commonest failed one.")
 @click.option("--replace", is_flag=True, help="Replace the golden's own calls and answer; add no variant.")
 @click.option("--replace-variant", type=int, metavar="N", help="Replace variant N. The golden's own is 1.")
@@ -23,32 +28,67 @@ if TYPE_CHECKING:
 def command(
     project: "Project",
     as_json: bool,
-    run: str,
-    case: str,
+    run_id: str,
+    case: str | None,
     trial: int | None,
     replace: bool,
     replace_variant: int | None,
     dry_run: bool,
 ) -> None:
-    """Accept what the agent did in RUN (an id, or `latest`) as right for CASE (or the start of its id).
+    """Take a run's new behaviour into the goldens.
 
-    No tool runs. A call that missed in playback gets its result from the golden's call to the same tool.
+    RUN is an id, the start of one, or `latest`. CASE is an id or its start. Without CASE, it shows each
+    case that failed, and asks. No tool runs: a call that missed in playback gets its result from the
+    golden's call to the same tool.
     """
     from tracekit_replay.goldens.acceptance import accept
+    from tracekit_replay.history import load_run
 
+    if not case and (trial, replace_variant) != (None, None):
+        raise click.UsageError("--trial and --replace-variant are about one case. Name it.")
+    run = load_run(project.store, run_id, project.suite_name)
     replaced = 1 if replace and replace_variant is None else replace_variant
-    accepted = accept(project, run, case, trial=trial, replace=replaced, dry_run=dry_run)
+    take = partial(accept, project, run.run_id, trial=trial, replace=replaced)
+    if case:
+        accepted = [take(case, dry_run=dry_run)]
+        _show(accepted[0])
+    else:
+        accepted = list(_reviewed(run, take, dry_run))
     if as_json:
-        emit(accepted)
+        emit(accepted[0] if case else accepted)
+    if dry_run or not (changed := [each for each in accepted if each.diff]):
+        say("Nothing was written.")
+        return
+    for each in changed:
+        say(f"Took trial {each.trial} into {each.path}. Accepted variants: {each.variants}.")
+    say("Review the diff, then run `tracekit baseline`: a changed case's old baseline no longer holds.")
+
+
+def _reviewed(run: "Run", take: Callable[..., "Acceptance"], dry_run: bool) -> Iterator["Acceptance"]:
+    """Some failures are meant and some are chance, and only a person can tell which."""
+    from tracekit_replay.run.wording import case_tally, worst_cases
+
+    if not (failed := worst_cases(run)):
+        say(f"No trial of run {run.run_id} failed.")
+    for case in failed:
+        say(f"\n{case_tally(case)}", bold=True)
+        try:
+            preview = take(case.case_id, dry_run=True)
+        except TracekitError as refusal:
+            say(str(refusal), fg="red")
+            continue
+        _show(preview)
+        if dry_run:
+            yield preview
+        elif preview.diff and agrees("Is this right?"):
+            yield take(case.case_id)
+
+
+def _show(accepted: "Acceptance") -> None:
+    if not accepted.diff:
+        say(f"{accepted.case_id} already has what trial {accepted.trial} did.")
     for line in accepted.diff.split("\n") if accepted.diff else ():
         say(line, fg={"+": "green", "-": "red"}.get(line[:1]))
     show_replacements(accepted.replacements)
     for note in accepted.notes:
         say(note, fg="yellow")
-    if not accepted.diff:
-        say(f"{accepted.case_id} already has what trial {accepted.trial} did. Nothing changed.")
-    elif dry_run:
-        say("Nothing was written.")
-    else:
-        say(f"Took trial {accepted.trial} into {accepted.path}. Accepted variants: {accepted.variants}.")
-        say("Review the diff, then run `tracekit baseline`: the case's old baseline no longer holds.")

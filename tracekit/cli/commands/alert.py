@@ -11,9 +11,9 @@ from tracekit.cli.output import emit, say
 @click.option("--failed", is_flag=True, help="Say that the nightly job ended without a verdict.")
 @json_option
 def command(test: bool, failed: bool, as_json: bool) -> None:
-    """Try the webhook in REGRESSION_WEBHOOK_URL, or report a job that could not run.
+    """Try the webhook, or report a job that could not run.
 
-    `replay` and `drift --production` send their own alerts.
+    The webhook is in REGRESSION_WEBHOOK_URL. `replay` and `drift --production` send their own alerts.
     """
     from tracekit_replay.alerts.alert import Alert, ci_link
     from tracekit_replay.alerts.webhook import deliver

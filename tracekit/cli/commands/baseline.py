@@ -5,7 +5,7 @@ import click
 
 from tracekit.cli.options import with_project
 from tracekit.cli.output import emit
-from tracekit.cli.running import at_least_one, carry_out, trial_options
+from tracekit.cli.running import carry_out, runs_option, trial_options
 
 if TYPE_CHECKING:
     from tracekit_replay.project import Project
@@ -13,13 +13,7 @@ if TYPE_CHECKING:
 
 @click.command("baseline")
 @trial_options
-@click.option(
-    "--runs",
-    type=int,
-    metavar="N",
-    callback=at_least_one,
-    help="Trials of each case (default 10, or as many as make 200).",
-)
+@runs_option("Trials of each case (default 10, or as many as make 200).")
 @with_project
 def command(
     project: "Project",

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from tracekit.cli import BAD_INPUT
 from tracekit.cli.options import with_project
 from tracekit.cli.output import emit
 from tracekit.cli.running import agent_option, sigterm_as_ctrl_c, timeout_option
@@ -60,4 +61,4 @@ def command(
     show_promotions([promotion])
     if as_json:
         emit(promotion_json(promotion))
-    sys.exit(2 if promotion.action == "refused" else 0)
+    sys.exit(BAD_INPUT if promotion.action == "refused" else 0)

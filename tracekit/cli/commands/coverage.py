@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 import click
 
 from tracekit.cli.filters import with_filter
-from tracekit.cli.options import with_project
+from tracekit.cli.options import choice, with_project
 from tracekit.cli.output import emit, say, say_table
 from tracekit.cli.running import agent_option, sigterm_as_ctrl_c
 from tracekit_collectors.lean import without_pandas
@@ -21,7 +21,7 @@ MOST_PATHS = 10
 @agent_option
 @click.option("--retire", is_flag=True, help="Move outdated goldens out of the suite, as changes to review.")
 @click.option("--draft", is_flag=True, help="Have a model draft a case for each gap, and run it once.")
-@click.option("--tools", type=click.Choice(["live"]), help="Let drafts run the real tools without a [state].")
+@click.option("--tools", type=choice("live"), help="Let drafts run the real tools without a [state].")
 @with_project
 @without_pandas()
 @sigterm_as_ctrl_c()
@@ -33,7 +33,7 @@ def command(
     draft: bool,
     **settings: str | None,
 ) -> None:
-    """Show what the goldens leave out of traffic, tools and tables, and which goldens are outdated."""
+    """Show what the goldens leave out, and which are outdated."""
     from tracekit.cli.upkeep import show_review
     from tracekit.launcher import launcher
     from tracekit_replay.coverage import measure_coverage

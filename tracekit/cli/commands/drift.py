@@ -1,10 +1,9 @@
-import re
 import sys
-from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from tracekit.cli import times
 from tracekit.cli.options import with_project
 from tracekit.cli.output import emit
 from tracekit.cli.stores import reads_store
@@ -12,33 +11,14 @@ from tracekit.cli.stores import reads_store
 if TYPE_CHECKING:
     from tracekit_replay.project import Project
 
-UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-
-
-def duration(text: str) -> timedelta:
-    if not (match := re.fullmatch(r"([1-9]\d{0,2})([mhdw])", text)):
-        raise ValueError(f'"{text}" is no length of time. Write 1 to 999 and a unit: 30m, 6h, 1d or 2w.')
-    return timedelta(**{UNITS[match[2]]: int(match[1])})
-
-
-def moment(text: str) -> datetime:
-    """A bare date includes that day."""
-    try:
-        given = datetime.fromisoformat(text)
-    except ValueError:
-        given = datetime.min
-    if not 1970 <= given.year < 3000:
-        raise ValueError(f'"{text}" is no time. Write it like 2026-03-31 or 2026-03-31T18:00.')
-    if len(text) <= len("2026-03-31"):
-        given += timedelta(days=1, microseconds=-1)
-    return given.astimezone(UTC) if given.tzinfo else given.replace(tzinfo=UTC)
-
 
 @click.command("drift")
 @click.option("--production", is_flag=True, help="Compare two windows of production traces instead.")
-@click.option("--window", type=duration, metavar="LENGTH", help="The latest window, such as 6h. [1d]")
-@click.option("--against", type=duration, metavar="LENGTH", help="The time before it. [7 windows]")
-@click.option("--until", type=moment, metavar="TIME", help="Its end, in UTC. [the newest trace]")
+@click.option("--window", type=times.window, metavar="LENGTH", help="The latest window (default 1d).")
+@click.option(
+    "--against", type=times.window, metavar="LENGTH", help="The time before it (default 7 windows)."
+)
+@click.option("--until", type=times.end, metavar="TIME", help="Its end (default the newest trace).")
 @click.option("--service", metavar="NAME", help="Only this service's traces.")
 @click.option("--scheduler", metavar="ADDRESS", help="Count on this Dask cluster.")
 @with_project

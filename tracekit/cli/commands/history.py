@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from tracekit_replay.project import Project
 
 remote_option = click.option(
-    "--remote", default="origin", show_default=True, help="A git remote, or its URL."
+    "--remote", default="origin", metavar="NAME", help="A git remote, or its URL (default origin)."
 )
 prompts_option = click.option(
     "--with-prompts", is_flag=True, help="Keep the system prompts' text, for diffs. Else only hashes."
@@ -21,7 +21,10 @@ prompts_option = click.option(
 
 @click.group("history")
 def command() -> None:
-    """Share runs between machines, on the git branch tracekit-history."""
+    """Share runs between machines, on a git branch.
+
+    The branch is tracekit-history, and shares no commit with the code.
+    """
 
 
 @command.command("pull")

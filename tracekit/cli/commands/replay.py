@@ -3,9 +3,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tracekit.cli.options import with_project
+from tracekit.cli.options import choice, with_project
 from tracekit.cli.output import emit, say
-from tracekit.cli.running import at_least_one, carry_out, trial_options
+from tracekit.cli.running import carry_out, runs_option, trial_options
 
 if TYPE_CHECKING:
     from tracekit_replay.project import Project
@@ -13,19 +13,9 @@ if TYPE_CHECKING:
 
 @click.command("replay")
 @trial_options
-@click.option(
-    "--runs",
-    type=int,
-    metavar="N",
-    envvar="AGENT_REGRESSION_RUNS",
-    show_envvar=True,
-    callback=at_least_one,
-    help="The most rounds of one trial a case.",
-)
+@runs_option("The most rounds of one trial a case; also AGENT_REGRESSION_RUNS.")
 @click.option("--quick", is_flag=True, help="A canary of few calls, which sees only large drops.")
-@click.option(
-    "--mode", type=click.Choice(["empirical", "contract"]), help="contract plays the model back too."
-)
+@click.option("--mode", type=choice("empirical", "contract"), help="contract plays the model back too.")
 @click.option(
     "--min-pass-rate", type=click.FloatRange(0, 1), metavar="RATE", help="A floor beside the baseline."
 )

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from tracekit.cli.options import with_project
+from tracekit.cli.options import choice, with_project
 from tracekit.cli.output import emit, note
 from tracekit.cli.stores import reads_store
 from tracekit_collectors.errors import TracekitError
@@ -20,7 +20,7 @@ FORMATS = {".html": "html", ".htm": "html", ".md": "markdown", ".xml": "junit", 
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["html", "markdown", "junit", "json"]),
+    type=choice("html", "markdown", "junit", "json"),
     help="By default, what the file's suffix says, or markdown on stdout.",
 )
 @click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")

@@ -14,9 +14,13 @@ PEM_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command("serve")
-@click.option("--host", default="127.0.0.1", show_default=True, help="Any but loopback needs a token.")
-@click.option("--port", type=PORT, default=4318, show_default=True, help="For HTTP; 0 picks a free one.")
-@click.option("--grpc-port", type=PORT, help="For gRPC; 0 picks a free one.  [default: 4317, if it is free]")
+@click.option(
+    "--host", default="127.0.0.1", metavar="ADDRESS", help="Any but loopback (default) needs a token."
+)
+@click.option(
+    "--port", type=PORT, default=4318, metavar="N", help="For HTTP (default 4318); 0 picks a free one."
+)
+@click.option("--grpc-port", type=PORT, metavar="N", help="For gRPC (default 4317, if it is free).")
 @click.option("--allow-host", multiple=True, metavar="NAME", help="A name by which clients reach it.")
 @click.option("--tls-cert", type=PEM_FILE, help="Serve with TLS, with this certificate chain.")
 @click.option("--tls-key", type=PEM_FILE, help="The certificate's private key.")

@@ -17,7 +17,9 @@ ROWS_ON_A_SCREEN = 20
 
 @click.command("traces")
 @with_filter
-@click.option("--limit", type=click.IntRange(min=1), help="At most so many.  [default: 20; all with --json]")
+@click.option(
+    "--limit", type=click.IntRange(min=1), metavar="N", help="At most so many (default 20; all with --json)."
+)
 @with_project
 @reads_store
 @without_pandas()
