@@ -71,10 +71,11 @@ def push(project: Project, remote: str, with_prompts: bool) -> int:
     return len(Branch(project.root, remote).add(additions).keys() - {INDEX})
 
 
-def export(project: Project, run_id: str, folder: Path, with_prompts: bool) -> None:
-    """Makes `folder` a store that holds the run as it would be pushed."""
-    file = RunFile.of(load_run(project.store, run_id))
+def export(project: Project, run_id: str, folder: Path, with_prompts: bool) -> str:
+    """Makes `folder` a store that holds the run as it would be pushed. Gives the run's whole id."""
+    file = RunFile.of(load_run(project.store, run_id, project.suite_name if run_id == "latest" else None))
     Store(str(folder)).write_file(RUNS.name, file.name, _shared_table(project, file, with_prompts))
+    return file.run_id
 
 
 def _runs_in(files: Files) -> Files:

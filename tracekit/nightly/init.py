@@ -11,14 +11,17 @@ from pathlib import Path
 import jinja2
 
 from tracekit.nightly import needs
-from tracekit.nightly.agents import find_agents, find_plain_tools, frameworks_of
+from tracekit.nightly.agents import find_agents
 from tracekit.nightly.origin import installed_from, origin_of
+from tracekit.nightly.providers import frameworks_of
 from tracekit.nightly.source import Module, Source
+from tracekit.nightly.tools import tools_to_intercept
 from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.json_text import json_text
 from tracekit_collectors.location import SETTINGS_FILE
 from tracekit_replay.git import git_line
 from tracekit_replay.project import DEFAULT_SUITE, Project
+from tracekit_replay.run.checkout import remote_default_branch
 from tracekit_replay.runner.launch import agent_kind
 from tracekit_replay.words import listed
 
@@ -88,7 +91,7 @@ def _module_of(source: Source, agent: str | None) -> Module | None:
 
 
 def _write_settings(result: SetUp, source: Source, home: Module | None, others: list[str]) -> None:
-    intercept = find_plain_tools(source, home) if home else []
+    intercept = tools_to_intercept(source, home) if home else []
     text = _TEMPLATES.get_template("tracekit.toml.jinja").render(
         agent=result.agent,
         is_opaque=result.agent and agent_kind(result.agent) != "python",
@@ -163,10 +166,8 @@ def _repository(root: Path) -> Path:
 
 
 def _default_branch(repository: Path) -> str:
-    with suppress(TracekitError):
-        return git_line(repository, "symbolic-ref", "--short", "refs/remotes/origin/HEAD").removeprefix(
-            "origin/"
-        )
+    if name := remote_default_branch(repository):
+        return name
     with suppress(TracekitError):
         usual = git_line(
             repository, "branch", "--list", "--format=%(refname:short)", "main", "master"

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from tracekit.nightly.providers import provider_keys
 from tracekit.nightly.source import Module, Source
 from tracekit_collectors.location import SETTINGS_FILE
 from tracekit_replay.project import Project
@@ -26,18 +27,6 @@ DEPENDENCY_FILES = (
 )
 _KNOWLEDGE_FOLDERS = {"knowledge", "knowledge_base", "knowledgebase", "kb", "corpus"}
 _DATA_FILE = re.compile(r"\w[\w./-]{0,200}\.(ya?ml|toml|json|txt|md|j2|jinja2?|prompt)")
-# Each provider's key, by a word in the name of a package, a class or a model.
-_PROVIDERS = {
-    "OPENAI_API_KEY": r"openai|^agents\.|^gpt-",
-    "AZURE_OPENAI_API_KEY": r"azure.?(chat)?openai",
-    "ANTHROPIC_API_KEY": r"anthropic|^claude-",
-    "GOOGLE_API_KEY": r"google.(genai|adk|generativeai)|^gemini[-/]|^google-gla:",
-    "MISTRAL_API_KEY": r"mistral",
-    "GROQ_API_KEY": r"groq",
-    "CO_API_KEY": r"\bcohere\b",
-    "OPENROUTER_API_KEY": r"openrouter",
-    "AWS_BEARER_TOKEN_BEDROCK": r"bedrock",
-}
 _MODEL_VARIABLE = re.compile(
     r"(OPENAI|ANTHROPIC|GEMINI|GOOGLE_API|MISTRAL|GROQ|COHERE|OPENROUTER|TOGETHER|DEEPSEEK|FIREWORKS|XAI|HF|LLM|MODEL)"
     r"\w*_(KEY|TOKEN)$"
@@ -70,7 +59,7 @@ def watch_patterns(source: Source, modules: list[Module]) -> list[str]:
     named = {
         path
         for module in modules
-        for text in filter(_DATA_FILE.fullmatch, module.texts)
+        for text in filter(_DATA_FILE.fullmatch, module.words)
         if ".." not in text and (path := root / text).is_file() and tops.isdisjoint(path.parents)
     }
     patterns = {"*.py" if path.suffix == ".py" else _pattern(root, path) for path in tops | named}
@@ -79,23 +68,12 @@ def watch_patterns(source: Source, modules: list[Module]) -> list[str]:
 
 def secret_names(modules: list[Module]) -> list[str]:
     """The model's keys, and what the agent cannot start without. Played-back tools need none."""
-    texts = {text for module in modules for text in module.texts if re.fullmatch(r"\S{1,80}", text)}
-    words = texts | {name for module in modules for name in module.imports.values()}
-    keys = {
-        key for key, sign in _PROVIDERS.items() if any(re.search(sign, word, re.IGNORECASE) for word in words)
+    variables = {word for module in modules for word in module.words if _MODEL_VARIABLE.search(word)}
+    variables.update(name for module in modules for name in _required(module))
+    own = {
+        name for name in variables if re.fullmatch(r"[A-Z][A-Z0-9_]*", name) and not _RUNNERS_OWN.match(name)
     }
-    variables = {
-        *filter(_MODEL_VARIABLE.search, texts),
-        *(name for each in modules for name in _required(each)),
-    }
-    return sorted(
-        keys
-        | {
-            name
-            for name in variables
-            if re.fullmatch(r"[A-Z][A-Z0-9_]*", name) and not _RUNNERS_OWN.match(name)
-        }
-    )
+    return sorted(provider_keys(modules) | own)
 
 
 def install_commands(root: Path) -> list[str]:

@@ -1,6 +1,7 @@
 """A project's Python files, read but never run."""
 
 import ast
+import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -43,8 +44,12 @@ class Module:
         return imports
 
     @cached_property
-    def texts(self) -> set[str]:
-        return {text for node in self.nodes if (text := text_of(node))}
+    def words(self) -> set[str]:
+        """The short strings with no space, such as the names of files, models and variables."""
+        return {text for node in self.nodes if (text := text_of(node)) and re.fullmatch(r"\S{1,200}", text)}
+
+    def is_decorated(self, function: Function, decorator: str) -> bool:
+        return decorator in map(self.expand, function.decorator_list)
 
     def expand(self, node: ast.expr) -> str:
         """A name or a call as written, with what it was imported as: `Agent(…)` gives "agents.Agent"."""

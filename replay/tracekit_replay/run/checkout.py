@@ -28,11 +28,14 @@ def read_checkout(root: Path) -> Checkout:
     return Checkout(head[0], branch, is_scheduled or (not is_proposal and _is_default(root, head[0], branch)))
 
 
+def remote_default_branch(root: Path) -> str:
+    """Empty where the clone does not know it."""
+    return _git(root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD").removeprefix("origin/")
+
+
 def _is_default(root: Path, commit: str, branch: str | None) -> bool:
-    default = os.environ.get("CI_DEFAULT_BRANCH") or _git(
-        root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD"
-    )
-    names = [default.removeprefix("origin/")] if default else ["main", "master"]
+    default = os.environ.get("CI_DEFAULT_BRANCH") or remote_default_branch(root)
+    names = [default] if default else ["main", "master"]
     references = [f"refs/{place}/{name}" for name in names for place in ("heads", "remotes/origin")]
     tips = _git(root, "for-each-ref", "--format=%(objectname)", *references).split()
     if branch is None:

@@ -73,6 +73,28 @@ def test_each_frameworks_agent_is_found_and_only_a_loop_gets_intercept(cli, fold
     assert settings.intercept == (PLAIN_TOOLS if is_loop else [])
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from agno.agent import Agent\nbuyer = Agent(tools=[count, order])\n"
+        "def restock(request): return buyer.run(request).content",
+        "import dspy\nreact = dspy.ReAct('q -> a', tools=[dspy.Tool(count), order])\n"
+        "def restock(request): return react(q=request).a",
+        "import litellm\nTOOLS = {'count': count}\n"
+        "def step(messages): return litellm.completion(model='m', messages=messages)\n"
+        "def restock(request): return step([request])",
+        "import httpx\nFUNCTIONS = [count]\ndef restock(request): httpx.post(f'{URL}/chat/completions')",
+    ],
+    ids=["agno", "dspy", "litellm", "httpx"],
+)
+def test_an_agent_in_a_framework_with_no_hooks_is_found_with_its_tools(cli, source):
+    tools = "def count(sku): ...\n@tool(name='place_order')\ndef order(sku): ...\ndef tidy(sku): ..."
+    write({"stock.py": tools, "app.py": f"from stock import count, order\n{source}"})
+    result = cli("init", "--json").json
+    assert result["agent"] == "app:restock"
+    assert result["intercept"] == ["stock:count", "stock:order as place_order"]
+
+
 def test_a_package_is_read_and_never_imported(cli, folder):
     write(SHOP)
     result = cli("init", "--json").json

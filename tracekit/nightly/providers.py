@@ -1,0 +1,42 @@
+"""The frameworks and model providers that a project's source names."""
+
+import re
+
+from tracekit.nightly.source import Module
+from tracekit.recorder.frameworks import FRAMEWORKS, Framework
+
+# Each provider's key, by a word in the name of a package, a class or a model.
+_KEYS = {
+    "OPENAI_API_KEY": r"openai|^agents\.|^gpt-",
+    "AZURE_OPENAI_API_KEY": r"azure.?(chat)?openai",
+    "ANTHROPIC_API_KEY": r"anthropic|^claude-",
+    "GOOGLE_API_KEY": r"google.(genai|adk|generativeai)|^gemini[-/]|^google-gla:",
+    "MISTRAL_API_KEY": r"mistral",
+    "GROQ_API_KEY": r"groq",
+    "CO_API_KEY": r"\bcohere\b",
+    "OPENROUTER_API_KEY": r"openrouter",
+    "AWS_BEARER_TOKEN_BEDROCK": r"bedrock",
+}
+_OTHER_WAYS_TO_A_MODEL = r"^(agno|autogen\w*|dspy|haystack|litellm|ollama|semantic_kernel)\b|chat/completions"
+
+
+def frameworks_of(modules: list[Module]) -> list[Framework]:
+    """Those that the recorder has hooks for."""
+    imported = {f"{name}." for module in modules for name in module.imports.values()}
+    if any(name.startswith(("langchain", "langgraph")) for name in imported):
+        imported.add("langchain_core.")  # on which they all stand
+    return [each for each in FRAMEWORKS if any(name.startswith(f"{each.package}.") for name in imported)]
+
+
+def provider_keys(modules: list[Module]) -> set[str]:
+    return {key for key, sign in _KEYS.items() if any(_names(module, sign) for module in modules)}
+
+
+def names_a_model(module: Module) -> bool:
+    return bool(
+        frameworks_of([module]) or _names(module, "|".join([*_KEYS.values(), _OTHER_WAYS_TO_A_MODEL]))
+    )
+
+
+def _names(module: Module, sign: str) -> bool:
+    return any(re.search(sign, word, re.IGNORECASE) for word in (*module.words, *module.imports.values()))

@@ -1,0 +1,77 @@
+"""Finding the functions that an agent calls as tools, where the recorder has no hook that would."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from tracekit.nightly.providers import frameworks_of
+from tracekit.nightly.source import Function, Module, Source, calls_in, dotted, text_of
+
+_TOOL_TABLE = re.compile(r"tool|func|dispatch|registry|action", re.IGNORECASE)
+_TOOL_DECORATOR = re.compile(r"tool|kernel_function", re.IGNORECASE)
+
+
+def tools_to_intercept(source: Source, agent: Module) -> list[str]:
+    """As `intercept` in tracekit.toml takes them."""
+    modules = source.reachable(agent)
+    if any(framework.runs_tools for framework in frameworks_of(modules)) or any(
+        name.endswith(".tool_runner") for module in modules for name in map(dotted, calls_in(module.tree))
+    ):
+        return []
+    tools: dict[Function, str] = {}
+    for module, function, name in offered_tools(source, modules):
+        if not module.is_decorated(function, "tracekit.tool"):
+            home = source.import_name(module, agent if source.is_script(agent) else None)
+            alias = "" if name == function.name else f" as {name}"
+            tools.setdefault(function, f"{home}:{function.name}{alias}")
+    return sorted(tools.values())
+
+
+def offered_tools(source: Source, modules: list[Module]) -> Iterator[tuple[Module, Function, str]]:
+    """Functions that are decorated as tools, listed as such or named in a schema, with the model's names."""
+    for module in modules:
+        for function in module.functions.values():
+            for decorator in function.decorator_list:
+                if _TOOL_DECORATOR.search(dotted(decorator)):
+                    yield module, function, _given_name(decorator) or function.name
+    for module in modules:
+        for name, node in _table_entries(module):
+            if not isinstance(node, ast.Call) and (found := source.function(module, node)):
+                yield *found, name or found[1].name
+    named = {name for module in modules for name in _schema_names(module)}
+    for module in modules:
+        yield from ((module, module.functions[name], name) for name in named & module.functions.keys())
+
+
+def _table_entries(module: Module) -> Iterator[tuple[str | None, ast.expr]]:
+    for node in module.nodes:
+        match node:
+            case ast.Assign([target, *_], value) | ast.AnnAssign(target, _, ast.expr() as value) if (
+                _TOOL_TABLE.search(dotted(target))
+            ):
+                yield from _entries(value)
+            case ast.keyword("tools" | "functions", value):
+                yield from _entries(value)
+            case ast.Call(wrapper, arguments, keywords) if dotted(wrapper).endswith("Tool"):
+                wrapped = [*arguments, *(keyword.value for keyword in keywords)]
+                yield from ((_given_name(node), each) for each in wrapped)
+
+
+def _entries(table: ast.expr) -> Iterator[tuple[str | None, ast.expr]]:
+    if isinstance(table, ast.Dict):
+        yield from zip(map(text_of, table.keys), table.values, strict=True)
+    elif isinstance(table, ast.List | ast.Tuple):
+        yield from ((None, item) for item in table.elts)
+
+
+def _given_name(node: ast.expr) -> str | None:
+    keywords = node.keywords if isinstance(node, ast.Call) else []
+    return next((text_of(keyword.value) for keyword in keywords if keyword.arg == "name"), None)
+
+
+def _schema_names(module: Module) -> Iterator[str]:
+    for node in module.nodes:
+        if isinstance(node, ast.Dict):
+            schema = dict(zip(map(text_of, node.keys), node.values, strict=True))
+            if {"parameters", "input_schema"} & schema.keys() and (name := text_of(schema.get("name"))):
+                yield name
