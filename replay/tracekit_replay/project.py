@@ -57,6 +57,11 @@ class Project:
         return self.overrides.get("agent") or self.suite.agent or self.settings.agent
 
     @property
+    def has_own_code(self) -> bool:
+        """Whether the settings name a function, as `module:function`, that tracekit itself will call."""
+        return ":" in f"{self.suite.evaluators}{self.settings.similarity}"
+
+    @property
     def goldens_folder(self) -> Path:
         return self.root / self.suite.goldens
 

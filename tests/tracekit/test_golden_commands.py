@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -46,6 +47,16 @@ def test_show(cli, project):
     shown = cli("show", expected["trace_id"], "--json").json
     assert expected.keys() <= shown.keys()
     assert shown["tool_calls"][2]["result"] == expected["tool_calls"][2]["result"]
+
+
+def test_a_call_with_no_span_is_shown_after_the_reply_that_asked_for_it(cli, project):
+    scenario = Scenario("openai-sdk-openinference/sequential")
+    project.store.add(scenario.payload)
+    [expected] = scenario.expected["trajectories"]
+    steps = re.findall(r"(asks for:|tool) (\w+)", cli("show", expected["trace_id"]).stdout)
+    assert steps == [
+        (step, call["name"]) for call in expected["tool_calls"] for step in ("asks for:", "tool")
+    ]
 
 
 def test_show_explains_a_trace_that_is_no_agent_run(cli, project):

@@ -1,10 +1,13 @@
 """The options that commands share."""
 
+import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any
 
 import click
+
+from tracekit_collectors.lean import without_pandas
 
 Command = Callable[..., None]
 
@@ -12,7 +15,7 @@ Command = Callable[..., None]
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value on stdout.")
 
 
-def choice(*values: str) -> click.ParamType:
+def choice(*values: str) -> "click.Choice[str]":
     """In any letter case, as in tracekit.toml."""
     return click.Choice(values, case_sensitive=False)
 
@@ -27,6 +30,8 @@ def with_project(command: Command) -> Command:
     def load_project(store: str | None, suite: str | None, **options: Any) -> None:
         from tracekit_replay.project import Project
 
-        command(project=Project.load(store=store, suite=suite), **options)
+        project = Project.load(store=store, suite=suite)
+        with contextlib.nullcontext() if project.has_own_code else without_pandas():
+            command(project=project, **options)
 
     return load_project

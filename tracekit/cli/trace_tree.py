@@ -34,23 +34,33 @@ def show_trace(spans: Sequence[Span], trajectory: Trajectory | None, full: bool)
 
 def _show_tree(spans: Sequence[Span], trajectory: Trajectory, full: bool) -> None:
     details: defaultdict[str | None, list[Detail]] = defaultdict(list)
+    asked_in: dict[str, str] = {}
     for reply in trajectory.model_calls:
         details[reply.span_id] += _model_details(reply)
+        asked_in |= {call.call_id: reply.span_id for call in reply.requested_calls if call.call_id}
+    # Some calls are known only from the model's messages. They follow the reply that asked for them.
+    without_span: defaultdict[str | None, list[ToolCall]] = defaultdict(list)
+    span_ids = {span.span_id for span in spans}
     for call in trajectory.tool_calls:
-        details[call.span_id] += _tool_details(call)
+        if call.span_id in span_ids:
+            details[call.span_id] += _tool_details(call)
+        else:
+            without_span[asked_in.get(call.call_id or "")].append(call)
     for span, branch, below in in_tree_order(spans):
-        kind, name = classify(span).kind, classify(span).name
-        label = {"other": span.name, "handoff": f"hand-off to {name}"}.get(kind, f"{kind} {name}")
-        say(
-            f"{branch}{one_line(label)}  {(span.end_ns - span.start_ns) / 1e6:,.0f} ms", fg=_COLOURS.get(kind)
-        )
+        step = classify(span)
+        label = {"other": span.name, "handoff": f"hand-off to {step.name}"}.get(step.kind)
+        title = one_line(f"{step.kind} {step.name}" if label is None else label)
+        say(f"{branch}{title}  {(span.end_ns - span.start_ns) / 1e6:,.0f} ms", fg=_COLOURS.get(step.kind))
         failure = [("error", span.status_message or "failed")] if span.status == "error" else []
         _show_details(details.pop(span.span_id, failure), f"{below}  ", full)
-    # Some calls have no span of their own: they are known from the model's messages.
-    for call in trajectory.tool_calls:
-        if call.span_id in details:
-            say(f"tool {one_line(call.name)}  (no span)", fg=_COLOURS["tool"])
-            _show_details(_tool_details(call), "  ", full)
+        _show_calls(without_span[span.span_id], f"{below}  ", full)
+    _show_calls(without_span[None], "", full)
+
+
+def _show_calls(calls: Sequence[ToolCall], indent: str, full: bool) -> None:
+    for call in calls:
+        say(f"{indent}tool {one_line(call.name)}  (no span)", fg=_COLOURS["tool"])
+        _show_details(_tool_details(call), f"{indent}  ", full)
 
 
 def _opening(run: Trajectory) -> Iterator[Detail]:

@@ -110,7 +110,9 @@ def test_a_new_baseline_says_when_it_is_worse_than_the_old_one(cli):
     write_golden("second", input="other")
     assert cli("baseline", "--runs", 20, "--json").json["warnings"] == []
     write_agent(GOOD_AGENT.replace("route('billing')", "route('billing' if text == 'other' else 'sales')"))
-    assert "fell from 100% in the old baseline to 50%" in cli("baseline", "--runs", 20).stdout
+    worse = cli("baseline", "--runs", 20)
+    assert "This takes 40 agent calls" in worse.stderr
+    assert "fell from 100% in the old baseline to 50%" in worse.stdout
 
 
 @pytest.mark.slow

@@ -4,11 +4,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tracekit.cli.options import with_project
-from tracekit.cli.output import emit
+from tracekit.cli.output import emit, note
 from tracekit.cli.running import carry_out, runs_option, trial_options
 
 if TYPE_CHECKING:
     from tracekit_replay.project import Project
+    from tracekit_replay.records import Run
+    from tracekit_replay.run.trials import Progress
 
 
 @click.command("baseline")
@@ -28,13 +30,21 @@ def command(
     from tracekit.cli.run_report import show_run
     from tracekit.launcher import launcher
     from tracekit_replay.run.baseline import measure_baseline
+    from tracekit_replay.words import counted
 
     project = project.overridden(**settings).with_live(live)
-    run, exit_code = carry_out(
-        lambda progress: measure_baseline(
-            project, launcher(project), cases=cases, tags=tags, trials=runs, progress=progress
+
+    def measure(progress: "Progress") -> "Run":
+        def announce(done: int, planned: int) -> None:
+            if not done:
+                note(f"This takes {counted(planned, 'agent call')}. Ctrl-C stops it.")
+            progress(done, planned)
+
+        return measure_baseline(
+            project, launcher(project), cases=cases, tags=tags, trials=runs, progress=announce
         )
-    )
+
+    run, exit_code = carry_out(measure)
     show_run(run)
     if as_json:
         emit(run)

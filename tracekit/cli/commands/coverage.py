@@ -6,7 +6,6 @@ from tracekit.cli.filters import with_filter
 from tracekit.cli.options import choice, with_project
 from tracekit.cli.output import emit, say, say_table
 from tracekit.cli.running import agent_option, sigterm_as_ctrl_c
-from tracekit_collectors.lean import without_pandas
 
 if TYPE_CHECKING:
     from tracekit_replay.coverage import Coverage
@@ -23,7 +22,6 @@ MOST_PATHS = 10
 @click.option("--draft", is_flag=True, help="Have a model draft a case for each gap, and run it once.")
 @click.option("--tools", type=choice("live"), help="Let drafts run the real tools without a [state].")
 @with_project
-@without_pandas()
 @sigterm_as_ctrl_c()
 def command(
     project: "Project",

@@ -83,10 +83,13 @@ def push(project: "Project", as_json: bool, remote: str, with_prompts: bool) -> 
 @prompts_option
 @with_project
 def export(project: "Project", as_json: bool, run_id: str, folder: Path, with_prompts: bool) -> None:
-    """Write a run as it would be pushed, for another job's `push --store FOLDER`."""
+    """Write a run as it would be pushed.
+
+    Another job then adds it with `history push --store FOLDER`.
+    """
     from tracekit.nightly import history
 
-    history.export(project, run_id, folder, with_prompts)
-    say(f"Wrote the run to {folder}.")
+    run_id = history.export(project, run_id, folder, with_prompts)
+    say(f"Wrote run {run_id} to {folder}.")
     if as_json:
-        emit({"folder": folder})
+        emit({"run_id": run_id, "folder": folder})

@@ -5,7 +5,6 @@ import click
 from tracekit.cli.options import with_project
 from tracekit.cli.output import emit, say
 from tracekit_collectors.errors import TracekitError
-from tracekit_collectors.lean import without_pandas
 
 if TYPE_CHECKING:
     from tracekit_collectors.store.maintenance import Outcome, Plan
@@ -38,7 +37,6 @@ def _pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> lis
 @click.option("--scheduler", metavar="ADDRESS", help="Rebuild on the Dask cluster at this address.")
 @click.option("--dry-run", is_flag=True, help="Only say what would be removed.")
 @with_project
-@without_pandas()
 def command(
     project: "Project",
     as_json: bool,

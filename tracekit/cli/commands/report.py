@@ -4,10 +4,9 @@ from typing import TYPE_CHECKING
 import click
 
 from tracekit.cli.options import choice, with_project
-from tracekit.cli.output import emit, note
+from tracekit.cli.output import emit, say
 from tracekit.cli.stores import reads_store
 from tracekit_collectors.errors import TracekitError
-from tracekit_collectors.lean import without_pandas
 
 if TYPE_CHECKING:
     from tracekit_replay.project import Project
@@ -26,7 +25,6 @@ FORMATS = {".html": "html", ".htm": "html", ".md": "markdown", ".xml": "junit", 
 @click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
 @with_project
 @reads_store
-@without_pandas()
 def command(project: "Project", as_json: bool, run_id: str, form: str | None, output: Path | None) -> None:
     """Write a run as HTML, Markdown, JUnit XML or JSON.
 
@@ -55,7 +53,7 @@ def command(project: "Project", as_json: bool, run_id: str, form: str | None, ou
         raise TracekitError(
             f"{output} cannot be written: {error.strerror}. Choose another --output."
         ) from None
-    note(f"Wrote run {run.run_id} to {output}.")
+    say(f"Wrote run {run.run_id} to {output}.")
     if as_json:
         emit(run)
 

@@ -5,7 +5,6 @@ import click
 from tracekit.cli.options import with_project
 from tracekit.cli.output import emit, note
 from tracekit.cli.stores import reads_store
-from tracekit_collectors.lean import without_pandas
 
 if TYPE_CHECKING:
     from tracekit_replay.project import Project
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
 @click.option("--full", is_flag=True, help="Cut no value short.")
 @with_project
 @reads_store
-@without_pandas()
 def command(project: "Project", as_json: bool, trace_id: str, full: bool) -> None:
     """Show one trace as a tree. The start of its id will do."""
     from tracekit.cli.trace_tree import show_trace

@@ -7,7 +7,6 @@ from tracekit.cli.options import with_project
 from tracekit.cli.output import emit, say, say_table
 from tracekit.cli.stores import reads_store
 from tracekit_collectors.json_text import json_text
-from tracekit_collectors.lean import without_pandas
 
 if TYPE_CHECKING:
     from tracekit_replay.project import Project
@@ -19,7 +18,6 @@ _LINE_WIDTH, _LEAST_CELL_WIDTH = 240, 40
 @click.argument("query")
 @with_project
 @reads_store
-@without_pandas()
 def command(project: "Project", as_json: bool, query: str) -> None:
     """Query traces, goldens and runs with DuckDB's SQL.
 

@@ -5,7 +5,6 @@ import click
 from tracekit.cli.options import with_project
 from tracekit.cli.output import emit, say
 from tracekit_collectors.errors import TracekitError
-from tracekit_collectors.lean import without_pandas
 
 if TYPE_CHECKING:
     from tracekit_replay.project import Project
@@ -15,7 +14,6 @@ if TYPE_CHECKING:
 @click.argument("trace_id")
 @click.argument("tags", metavar="TAG...", nargs=-1, required=True)
 @with_project
-@without_pandas()
 def command(project: "Project", as_json: bool, trace_id: str, tags: tuple[str, ...]) -> None:
     """Tag a trace, to find or promote it later."""
     from tracekit_replay.goldens.traffic import named_trajectory

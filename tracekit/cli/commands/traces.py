@@ -6,7 +6,6 @@ from tracekit.cli.filters import with_filter
 from tracekit.cli.options import with_project
 from tracekit.cli.output import emit, note, say_table
 from tracekit.cli.stores import reads_store
-from tracekit_collectors.lean import without_pandas
 
 if TYPE_CHECKING:
     from tracekit_replay.goldens.traffic import TraceFilter
@@ -22,7 +21,6 @@ ROWS_ON_A_SCREEN = 20
 )
 @with_project
 @reads_store
-@without_pandas()
 def command(project: "Project", as_json: bool, chosen: "TraceFilter", limit: int | None) -> None:
     """List the agent runs in the store, newest first."""
     from tracekit_replay.goldens.traffic import list_traces
