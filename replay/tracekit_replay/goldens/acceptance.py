@@ -149,7 +149,10 @@ def _is_same(new: Behaviour, old: Behaviour) -> bool:
 
 def _check_passes(project: Project, golden: Golden, behaviour: Behaviour) -> None:
     """A variant that the agent could not pass by behaving just so would be no acceptance."""
-    calls = [ToolCall(**call.model_dump(exclude={"carried_over"})) for call in behaviour.tool_calls]
+    calls = [
+        ToolCall(**call.model_dump(exclude={"carried_over", "state_changes"}))
+        for call in behaviour.tool_calls
+    ]
     trial = Trajectory("", golden.input, calls, behaviour.output_text)
     [result] = score_trials([(golden, trial)], project.settings)
     if not result.passed:

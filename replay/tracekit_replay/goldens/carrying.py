@@ -113,7 +113,11 @@ def _observed(call: ToolCall) -> GoldenCall:
 
 def _carried(call: ToolCall, twin: GoldenCall | None, changes: Substitution) -> GoldenCall:
     recorded = twin.document() if twin else {}
-    outcome = {key: changes.in_value(recorded[key]) for key in ("result", "error") if key in recorded}
+    outcome = {
+        key: changes.in_value(recorded[key])
+        for key in ("result", "error", "state_changes")
+        if key in recorded
+    }
     return GoldenCall(
         name=call.name,
         args=call.args,

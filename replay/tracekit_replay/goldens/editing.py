@@ -118,4 +118,4 @@ def file_diff(case_id: str, before: Golden, after: Golden) -> str:
 
 
 def _outcomes(behaviour: Behaviour) -> list[object]:
-    return [(call.result, call.error) for call in behaviour.tool_calls]
+    return [call.outcome for call in behaviour.tool_calls]

@@ -17,11 +17,17 @@ class GoldenCall(Section):
     args: Any = {}
     result: Any = None
     error: str | None = None
+    state_changes: dict[str, Any] | None = None
+    """What the tool changed in the agent's own state, which playback changes again."""
     read_only: bool | None = None
     inside: str | None = None
     """The tool that made this call, where the agent did not."""
     carried_over: bool = False
     """`accept` derived its result from another recording; no tool gave it."""
+
+    @property
+    def outcome(self) -> tuple[Any, ...]:
+        return self.result, self.error, self.state_changes
 
     def document(self) -> dict[str, Any]:
         # A tool that returned null has a recording. A call that was written with no result has none.

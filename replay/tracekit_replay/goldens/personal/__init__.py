@@ -22,7 +22,7 @@ from tracekit_replay.goldens.personal.reserved import Found, Kind, is_stand_in, 
 Document = dict[str, Any]
 """A golden or a part of one, as in its file."""
 
-_CONTENT = {"input", "args", "result", "error", "output_text", "text", "history", "tags"}
+_CONTENT = {"input", "args", "result", "error", "state_changes", "output_text", "text", "history", "tags"}
 _PARTS = {"tool_calls", "turns", "variants", "recordings", "model_turns", "calls"}
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
 
