@@ -15,3 +15,9 @@ RUN_ID = "tracekit.run_id"
 
 MISS_MARKER = "tracekit has no recording"
 """In the error that playback gives for a miss. Frameworks wrap errors, but keep their text."""
+
+WITHHELD = "tracekit.withheld"
+"""On the copy of a span that a program's own exporters get. The recorder sends the whole span."""
+
+STATE_CHANGES = "tracekit.tool.state_changes"
+"""On a tool span: a JSON object of what the tool changed in the agent's own state."""

@@ -22,6 +22,8 @@ class ToolCall:
     span_id: str | None = None
     inside: str | None = None
     """The name of the nearest tool call around this one, such as a sub-agent that was used as a tool."""
+    state_changes: dict[str, Any] | None = None
+    """What the tool changed in the agent's own state, in a form that only the recorder reads."""
 
 
 @dataclass(slots=True)

@@ -29,7 +29,7 @@ def explain_unread(spans: Sequence[Span]) -> str:
     return (
         "No span of this trace is marked as an agent, a model call or a tool call, so it has no input, "
         f"calls or answer. It is stored whole. {seen if prefixes else 'Its spans have no attributes.'}\n"
-        f"The known conventions are: {', '.join(conventions())}.\n"
+        f"The known conventions are: {', '.join(convention.name for convention in conventions())}.\n"
         "To add a convention, write a function read(span, reading), register it in your package under the "
         f'entry point group "{ENTRY_POINT_GROUP}", and run `tracekit maintain --rebuild`. '
         "docs/formats.md has an example."

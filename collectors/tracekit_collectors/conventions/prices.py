@@ -1,8 +1,9 @@
 """What a model call cost. genai-prices takes some 100 µs a call, so only its rates are asked for."""
 
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from tracekit_collectors.trajectory import ModelCall
 
@@ -13,7 +14,8 @@ _RATE_PERIOD_NS = 1800 * 10**9
 """Prices change with the date, and some with the time of day."""
 
 
-class _Rates(NamedTuple):
+@dataclass(slots=True)
+class _Rates:
     above_tokens: int
     request: float
     input: float
@@ -22,28 +24,28 @@ class _Rates(NamedTuple):
     output: float
 
 
-def cost_usd(call: ModelCall, cache_read: int, cache_write: int) -> float | None:
+def cost_usd(call: ModelCall, cache_read: int = 0, cache_write: int = 0) -> float | None:
     """None for an unknown model, or without token counts."""
     if call.input_tokens is None or call.output_tokens is None:
         return None
-    period = call.start_ns // _RATE_PERIOD_NS
-    tiers = _tiers(call.response_model, call.provider, period) or _tiers(
-        call.request_model, call.provider, period
-    )
     cached = cache_read + cache_write
     # Anthropic's own counts leave the cached tokens out of the input.
     fresh = call.input_tokens - cached if call.input_tokens >= cached else call.input_tokens
+    tiers = _tiers(call.response_model, call.request_model, call.provider, call.start_ns // _RATE_PERIOD_NS)
     for rates in tiers:
         if fresh + cached > rates.above_tokens:
-            cache = cache_read * rates.cache_read + cache_write * rates.cache_write
+            cache = cache_read * rates.cache_read + cache_write * rates.cache_write if cached else 0.0
             return rates.request + fresh * rates.input + cache + call.output_tokens * rates.output
     return None
 
 
 @lru_cache(maxsize=4096)
-def _tiers(model: str | None, provider: str | None, period: int) -> list[_Rates]:
+def _tiers(served: str | None, requested: str | None, provider: str | None, period: int) -> list[_Rates]:
     """The largest requests' rates first."""
-    if not model or not (found := _find_model(model, provider)):
+    if not (
+        found := (served and _find_model(served, provider))
+        or (requested and _find_model(requested, provider))
+    ):
         return []
     price = found.get_prices(datetime.fromtimestamp(period * _RATE_PERIOD_NS / 1e9, UTC))
     cache = [

@@ -47,6 +47,7 @@ class Reading:
     error: str | None = None
     """For an error that the span's status does not tell."""
     read_only: bool | None = None
+    state_changes: dict[str, Any] | None = None
 
     provider: str | None = None
     request_model: str | None = None
@@ -67,11 +68,15 @@ class Reading:
 
 def present(attributes: Mapping[str, Any], *keys: str) -> list[Any]:
     """The values of those keys that are set."""
-    return [attributes[key] for key in keys if key in attributes]
+    values = []
+    for key in keys:
+        if key in attributes:
+            values.append(attributes[key])
+    return values
 
 
 def first(attributes: Mapping[str, Any], *keys: str, default: Any = None) -> Any:
     for key in keys:
-        if (value := attributes.get(key)) is not None:
+        if key in attributes and (value := attributes[key]) is not None:
             return value
     return default

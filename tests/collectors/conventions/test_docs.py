@@ -45,7 +45,7 @@ def test_the_support_table_is_what_the_recordings_give():
 
 
 def test_every_convention_and_format_is_listed():
-    assert {row[0] for row in rows("Conventions")} == conventions().keys()
+    assert {row[0] for row in rows("Conventions")} == {convention.name for convention in conventions()}
     assert {row[0] for row in rows("Importing files")} == {"OTLP protobuf", "ADK evalset"} | {
         each.NAME for each in formats()
     }

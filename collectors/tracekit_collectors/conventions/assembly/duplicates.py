@@ -18,25 +18,31 @@ _SERVER_FACTS = (
 )
 
 
-def distinct_models(models: list[Node]) -> list[Node]:
+def distinct_models(nodes: list[Node]) -> list[Node]:
     """One node for each model call, holding what all its records tell."""
-    if any(node.holder and node.holder.kind == "model" for node in models):
+    models, is_nested = [], False
+    for node in nodes:
+        if node.kind == "model":
+            models.append(node)
+            if node.holder and node.holder.kind == "model":
+                is_nested = True
+    if is_nested:
         models = _merge_nested(models)
-    if len({node.emitter for node in models}) > 1:
-        models = _merge_beside(models)
-    return models
+    return _merge_beside(models) if _has_several_emitters(models) else models
 
 
 def distinct_tools(tools: list[Node]) -> list[Node]:
     """One node for each tool call. Its two records may be nested either way, or lie side by side."""
     kept: list[Node] = []
     merged_into: dict[Node, Node] = {}
-    running: dict[str | None, dict[str, list[Node]]] = defaultdict(lambda: defaultdict(list))
-    several_emitters = len({node.emitter for node in tools}) > 1
+    running: dict[str | None, dict[str, list[Node]]] = {}
+    several_emitters = _has_several_emitters(tools)
     for node in tools:
-        twin = node.holder if node.holder and _wraps(node.holder, node) else None
+        twin = (
+            node.holder if node.holder and node.holder.kind == "tool" and _wraps(node.holder, node) else None
+        )
         if twin is None and several_emitters:
-            twin = _take_twin(node, running[node.name])
+            twin = _take_twin(node, running.setdefault(node.name, defaultdict(list)))
         if twin:
             merged_into[node] = merged_into.get(twin, twin)
             _absorb_tool(merged_into[node], node)
@@ -54,6 +60,10 @@ def arguments_agree(given: object, seen: object) -> bool:
 
 def _spellings(value: object) -> set[str]:
     return {str(leaf).lower().removesuffix(".0") for leaf in leaves(value) if leaf is not None}
+
+
+def _has_several_emitters(nodes: list[Node]) -> bool:
+    return len({node.emitter for node in nodes}) > 1
 
 
 def _merge_nested(models: list[Node]) -> list[Node]:
@@ -122,7 +132,7 @@ def _fill(node: Node, facts: tuple[str, ...], best: Node, second: Node) -> None:
 
 
 def _wraps(outer: Node, inner: Node) -> bool:
-    if outer.kind != "tool" or not outer.name or not inner.name:
+    if not outer.name or not inner.name:
         return False
     if outer.call_id and inner.call_id and outer.emitter == inner.emitter:
         return outer.call_id == inner.call_id
@@ -151,6 +161,7 @@ def _absorb_tool(node: Node, other: Node) -> None:
     node.error = other.failure() or node.failure()
     node.call_id = node.call_id or other.call_id
     node.read_only = other.read_only if other.read_only is not None else node.read_only
+    node.state_changes = node.state_changes or other.state_changes
     if node.arguments is MISSING or (other.exact and not isinstance(node.arguments, dict)):
         node.arguments = other.arguments
     if other.result is not MISSING and (node.result is MISSING or (other.exact and not node.exact)):

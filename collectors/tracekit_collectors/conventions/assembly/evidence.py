@@ -1,16 +1,17 @@
 """All that a trace holds about one tool call."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from tracekit_collectors.conventions.assembly.model_calls import Exchange
 from tracekit_collectors.conventions.assembly.tree import Node
 from tracekit_collectors.conventions.content.parts import Result
+from tracekit_collectors.trajectory import ToolCall
 
 
 @dataclass(slots=True, eq=False)
 class Evidence:
-    """There is a model's request, a span, or both. `result` is from a later message to the model."""
+    """There is a model's request, a span, or both."""
 
     name: str
     arguments: Any
@@ -20,8 +21,6 @@ class Evidence:
     exchange: Exchange | None = None
     node: Node | None = None
     result: Result | None = None
-
-    @classmethod
-    def of_span(cls, node: Node) -> "Evidence":
-        call_id = str(node.call_id) if node.call_id else None
-        return cls(str(node.name or node.span.name), node.arguments, call_id, node.span.start_ns, node=node)
+    """From a later message to the model."""
+    call: ToolCall = field(init=False)
+    """What all this comes to."""

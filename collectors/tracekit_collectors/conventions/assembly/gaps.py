@@ -1,8 +1,5 @@
 """Finding out whether a trajectory is the whole truth."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-
 from tracekit_collectors.conventions.assembly.model_calls import Exchange
 from tracekit_collectors.conventions.assembly.tool_calls import Calls
 from tracekit_collectors.conventions.assembly.tree import Node
@@ -26,109 +23,128 @@ _DELIVERY = (
 )
 _FINISHED_RUN = "Choose a run that finished."
 _OWN_SPANS = "Choose a run that finished, or record it with @tracekit.agent and @tracekit.tool."
+_MEND_CONVENTION = "Mend the convention, then run `tracekit maintain --rebuild`."
+_NAME_THE_FILE = "Put @tracekit.agent on a function whose input names the file."
 _WITHHELD = ("__REDACTED__", "<elided>", "<truncated due to size exceeding limit>")
 
 
-@dataclass(slots=True)
-class Run:
-    nodes: list[Node]
-    exchanges: list[Exchange]
-    calls: Calls
-    turn: Turn
-
-
-def find_gaps(run: Run) -> list[Gap]:
-    gaps = list(_missing_spans(run))
-    lacking, unfinished = ", ".join(_lacking_content(run)), list(_unfinished(run))
-    if limit := _length_limit(run, is_lacking=bool(lacking or unfinished)):
+def find_gaps(nodes: list[Node], exchanges: list[Exchange], calls: Calls, turn: Turn) -> list[Gap]:
+    gaps = _missing_spans(nodes, exchanges, calls)
+    lacking, unfinished = _lacking_content(exchanges, calls, turn), _unfinished(exchanges, calls, turn)
+    is_lacking = bool(lacking or unfinished)
+    if limit := _length_limit(nodes, exchanges, _texts(exchanges, calls, turn), is_lacking):
         gaps.append(Gap("truncated", f"Attribute values were cut off at {limit} characters.", _LENGTH_LIMIT))
-    elif (lacking or unfinished) and any(map(_is_overfull, run.nodes)):
+    elif is_lacking and any(map(_is_overfull, nodes)):
         gaps.append(Gap("truncated", "Spans passed their limit of attributes or events.", _COUNT_LIMIT))
     elif lacking:
-        gaps.append(Gap("no_content", f"The trace does not hold {lacking}.", _CAPTURE))
+        gaps.append(Gap("no_content", f"The trace does not hold {', '.join(lacking)}.", _CAPTURE))
     return gaps + unfinished
 
 
-def _missing_spans(run: Run) -> Iterator[Gap]:
-    work = [item.node for item in run.exchanges] + [item.node for _, item in run.calls.made if item.node]
-    tops = dict.fromkeys(node.top for node in work)
-    for top in tops:
-        is_orphan = top.span.parent_span_id and not top.span.has_remote_parent
-        # One agent or request around all the work is the run's own root, whoever called it from outside.
-        if is_orphan and (len(tops) > 1 or top.kind not in ("agent", "other")):
-            yield Gap("incomplete", f'The span around "{top.span.name}" has not arrived.', _DELIVERY)
-            break
-    for node in run.nodes:
+def _missing_spans(nodes: list[Node], exchanges: list[Exchange], calls: Calls) -> list[Gap]:
+    gaps, has_orphans = [], False
+    for node in nodes:
         if node.unreadable:
             reason = f'The span "{node.span.name}" could not be read: {node.unreadable}.'
-            yield Gap("incomplete", reason, "Mend the convention, then run `tracekit maintain --rebuild`.")
+            gaps.append(Gap("incomplete", reason, _MEND_CONVENTION))
+        if not node.parent and node.span.parent_span_id:
+            has_orphans = True
+    if has_orphans:
+        work = [exchange.node for exchange in exchanges] + [item.node for item in calls.made if item.node]
+        tops = dict.fromkeys(node.top or node for node in work)
+        for top in tops:
+            is_orphan = top.span.parent_span_id and not top.span.has_remote_parent
+            # One agent or request around all the work is the run's own root, whoever called it from outside.
+            if is_orphan and (len(tops) > 1 or top.kind not in ("agent", "other")):
+                reason = f'The span around "{top.span.name}" has not arrived.'
+                return [Gap("incomplete", reason, _DELIVERY), *gaps]
+    return gaps
 
 
-def _length_limit(run: Run, is_lacking: bool) -> int | None:
-    """A tool may well return half a JSON text. It was cut by a limit only if no attribute is longer."""
-    values = [run.turn.input, run.turn.answer, *(item.call.output_text for item in run.exchanges)]
-    values += [value for call, _ in run.calls.made for value in (call.args, call.result, call.error)]
-    used = [value for value in values if isinstance(value, str)]
-    lengths = set(map(len, used))
-    prompts = run.exchanges[-1].node.inputs if run.exchanges else ()
-    prompts = [text for text in prompts if isinstance(text, str) and (is_lacking or len(text) in lengths)]
-    if not (cut := {len(text) for text in filter(is_cut_json, [*used, *prompts])}):
-        return None
-    spans = [node.span for node in run.nodes]
-    holders = [span.attributes for span in spans] + [
-        event.attributes for span in spans for event in span.events
-    ]
-    texts = (value for attributes in holders for value in attributes.values() if isinstance(value, str))
-    limit = max(map(len, texts), default=0)
-    return limit if limit in cut and (is_lacking or limit in lengths) else None
+def _texts(exchanges: list[Exchange], calls: Calls, turn: Turn) -> list[str]:
+    """The values of the trajectory that are text, as JSON that was cut off would be."""
+    values = [turn.input, turn.answer]
+    for exchange in exchanges:
+        values.append(exchange.call.output_text)
+    for item in calls.made:
+        values += item.call.args, item.call.result, item.call.error
+    return [value for value in values if value and isinstance(value, str)]
 
 
-def _lacking_content(run: Run) -> Iterator[str]:
-    turn = run.turn
+def _length_limit(nodes: list[Node], exchanges: list[Exchange], texts: list[str], is_lacking: bool) -> int:
+    """The length at which attributes were cut off, if that harmed the trajectory, or else 0.
+
+    A tool may well return half a JSON text. It was cut by a limit only if no attribute is longer."""
+    lengths = set(map(len, texts))
+    for prompt in exchanges[-1].node.inputs if exchanges else ():
+        if isinstance(prompt, str) and (is_lacking or len(prompt) in lengths):
+            texts = [*texts, prompt]
+    if not (cut := set(map(len, filter(is_cut_json, texts)))):
+        return 0
+    holders = [node.span.attributes for node in nodes]
+    holders += [event.attributes for node in nodes for event in node.span.events]
+    values = (value for attributes in holders for value in attributes.values() if isinstance(value, str))
+    limit = max(map(len, values), default=0)
+    return limit if limit in cut and (is_lacking or limit in lengths) else 0
+
+
+def _lacking_content(exchanges: list[Exchange], calls: Calls, turn: Turn) -> list[str]:
+    lacking = []
     if turn.input in _WITHHELD or (turn.input is None and not turn.has_media):
-        yield "the input"
-    if any(call.args is None or call.args in _WITHHELD for call, _ in run.calls.made):
-        yield "the tools' arguments"
-    if _lacks_results(run.calls):
-        yield "the tools' results"
-    if _may_hide_calls(run):
-        yield "the model's replies"
-    elif turn.answer in _WITHHELD or (_lacks_answer(turn) and run.exchanges and not run.exchanges[-1].reply):
-        yield "the answer"
+        lacking.append("the input")
+    for item in calls.made:
+        if item.call.args is None or item.call.args in _WITHHELD:
+            lacking.append("the tools' arguments")
+            break
+    if _lacks_results(calls):
+        lacking.append("the tools' results")
+    if _may_hide_calls(exchanges, calls, turn):
+        lacking.append("the model's replies")
+    elif turn.answer in _WITHHELD or (_lacks_answer(turn) and exchanges and not exchanges[-1].reply):
+        lacking.append("the answer")
+    return lacking
 
 
 def _lacks_results(calls: Calls) -> bool:
-    if any(call.result in _WITHHELD for call, _ in calls.made):
-        return True
-    ran = [item.node for call, item in calls.made if item.node and not item.result and call.error is None]
-    blank = [node for node in ran if node.result is MISSING]
-    # Instrumentations leave out a result that is None, so only the lack of them all tells.
-    return bool(blank) and (len(blank) == len(ran) or any(map(_is_overfull, blank)))
+    """Instrumentations leave out a result that is None, so only the lack of them all tells."""
+    has_blank = has_result = False
+    for item in calls.made:
+        if item.call.result in _WITHHELD:
+            return True
+        if item.node and not item.result and item.call.error is None:
+            if item.node.result is not MISSING:
+                has_result = True
+            elif _is_overfull(item.node):
+                return True
+            else:
+                has_blank = True
+    return has_blank and not has_result
 
 
-def _may_hide_calls(run: Run) -> bool:
+def _may_hide_calls(exchanges: list[Exchange], calls: Calls, turn: Turn) -> bool:
     """Whether replies that were not recorded may have asked for calls that nothing else shows."""
-    silent = [exchange for exchange in run.exchanges if not exchange.reply and not exchange.call.error]
-    if not silent or (isinstance(run.turn.returned, dict) and "tool_calls" in run.turn.returned):
+    silent = [exchange for exchange in exchanges if not exchange.reply and not exchange.call.error]
+    if not silent or (isinstance(turn.returned, dict) and "tool_calls" in turn.returned):
         return False
-    shown = len(run.calls.made) + len(run.calls.handoffs) + bool(run.calls.answer)
+    shown = len(calls.made) + len(calls.handoffs) + bool(calls.answer)
     if reasons := [str(item.node.finish_reason).lower() for item in silent if item.node.finish_reason]:
         return sum("tool" in reason or "function" in reason for reason in reasons) > shown
-    return not shown and silent != run.exchanges[-1:]
+    return not shown and silent != exchanges[-1:]
 
 
-def _unfinished(run: Run) -> Iterator[Gap]:
-    turn = run.turn
-    if names := [call.name for call, item in run.calls.made if not item.node and not item.result]:
+def _unfinished(exchanges: list[Exchange], calls: Calls, turn: Turn) -> list[Gap]:
+    gaps = []
+    if names := [item.name for item in calls.made if not item.node and not item.result]:
         reason = f"The model asked for {', '.join(dict.fromkeys(names))}, but the trace has no result."
-        yield Gap("incomplete", reason, _OWN_SPANS)
+        gaps.append(Gap("incomplete", reason, _OWN_SPANS))
     if turn.error is not None:
-        yield Gap("incomplete", f"The run ended with an error: {turn.error[:200]}", _FINISHED_RUN)
-    elif _lacks_answer(turn) and (not run.exchanges or run.exchanges[-1].reply):
-        yield Gap("incomplete", "The run has no final answer.", _OWN_SPANS)
+        gaps.append(Gap("incomplete", f"The run ended with an error: {turn.error[:200]}", _FINISHED_RUN))
+    elif _lacks_answer(turn) and (not exchanges or exchanges[-1].reply):
+        gaps.append(Gap("incomplete", "The run has no final answer.", _OWN_SPANS))
     if turn.has_media:
         reason = "The user's message held an image or a file, which its text alone would not replay."
-        yield Gap("incomplete", reason, "Put @tracekit.agent on a function whose input names the file.")
+        gaps.append(Gap("incomplete", reason, _NAME_THE_FILE))
+    return gaps
 
 
 def _lacks_answer(turn: Turn) -> bool:

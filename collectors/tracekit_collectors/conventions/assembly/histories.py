@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from tracekit_collectors.conventions.assembly.duplicates import arguments_agree
 from tracekit_collectors.conventions.assembly.evidence import Evidence
 from tracekit_collectors.conventions.assembly.model_calls import Exchange
-from tracekit_collectors.conventions.content.messages import Message, read_messages
+from tracekit_collectors.conventions.content.messages import Message, read_message
 from tracekit_collectors.conventions.content.parts import Result
 from tracekit_collectors.conventions.content.replies import conversations
 from tracekit_collectors.conventions.reading import MISSING
@@ -16,7 +16,7 @@ Waiting = dict[str | None, list[Evidence]]
 """By call id."""
 
 
-def read_requests(exchanges: list[Exchange]) -> list[Evidence]:
+def read_requests(exchanges: list[Exchange], own: list[Exchange]) -> list[Evidence]:
     """The calls in the model's replies, and those of this turn that only the last history shows.
 
     That is so where a client runs the loop inside one span, and where spans were lost."""
@@ -25,7 +25,6 @@ def read_requests(exchanges: list[Exchange]) -> list[Evidence]:
         for exchange in exchanges
         for call in exchange.call.requested_calls
     ]
-    own = [exchange for exchange in exchanges if not exchange.node.is_aside]
     if not own or _is_all_seen(own) or not (prompt := own[-1].prompt()):
         return requests
     told = list(_calls_with_results(prompt.since))
@@ -46,7 +45,17 @@ def read_requests(exchanges: list[Exchange]) -> list[Evidence]:
     return [*following[None], *(item for known in requests for item in (known, *following[known]))]
 
 
-def find_results(wanting: list[Evidence], exchanges: list[Exchange]) -> None:
+def find_results(evidence: list[Evidence], exchanges: list[Exchange]) -> None:
+    """Looks in the messages for each result that no span settles."""
+    wanting = []
+    for item in evidence:
+        node = item.node
+        if not item.result and not (
+            node and (node.exact or (node.result is not MISSING and not node.result_may_be_text))
+        ):
+            wanting.append(item)
+    if not wanting:
+        return
     upcoming = deque(sorted(wanting, key=lambda item: item.asked_ns))
     waiting: Waiting = {}
     for exchange in exchanges:
@@ -57,8 +66,8 @@ def find_results(wanting: list[Evidence], exchanges: list[Exchange]) -> None:
         ):
             item = upcoming.popleft()
             waiting.setdefault(item.call_id, []).append(item)
-        for unread in conversations(exchange.node) if waiting else ():
-            _take_results(read_messages(reversed(unread)), waiting)
+        for unread in conversations(exchange.inputs) if waiting else ():
+            _take_results(map(read_message, reversed(unread)), waiting)
             if not waiting:
                 break
 
@@ -68,7 +77,7 @@ def _is_all_seen(own: list[Exchange]) -> bool:
     opening, closing = own[0].prompt(), own[-1].node.inputs
     if not opening or opening.since or not closing or not isinstance(closing[0], str):
         return False
-    rounds = sum(bool(exchange.call.requested_calls) for exchange in own[:-1])
+    rounds = len([exchange for exchange in own[:-1] if exchange.call.requested_calls])
     return rounds > 0 and closing[0].count('"role"') == len(opening.earlier) + 1 + 2 * rounds
 
 

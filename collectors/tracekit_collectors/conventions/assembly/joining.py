@@ -5,33 +5,49 @@ second record of a model call that two instrumentations saw."""
 
 import hashlib
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
+from tracekit_collectors.conventions.assembly.model_calls import Exchange
 from tracekit_collectors.conventions.assembly.tree import Node
 from tracekit_collectors.conventions.content.messages import Message
 from tracekit_collectors.conventions.content.replies import Prompt, read_prompt, read_reply
 from tracekit_collectors.conventions.reading import MISSING
 
-_TOOL_PERIOD_NS = 60 * 10**9
-_UNIQUE_ID_LENGTH = 20
+_MINUTE_NS = 60 * 10**9
+_RANDOM_ID = re.compile(r"(?=[A-Za-z-]{0,40}[0-9])[A-Za-z0-9-]{16}")
 
 
-def is_fragment(nodes: list[Node]) -> bool:
-    return nodes[0].kind in ("model", "tool") and nodes[0].span.parent_span_id is None
+def is_fragment(earliest: Node) -> bool:
+    """Takes the first span of a trace."""
+    return earliest.kind in ("model", "tool") and earliest.span.parent_span_id is None
 
 
-def identity(model: Node, reply: Message | None) -> list[str]:
+def links(traces: list[list[Node]], exchanges: list[Exchange]) -> list[str]:
+    """What another trace of this run would share with these."""
+    keys: dict[str, None] = {}
+    for exchange in exchanges:
+        # Some servers repeat ids such as "call_0", but two records of one call are also from the same minute.
+        start, end = exchange.call.start_ns // _MINUTE_NS, exchange.call.end_ns // _MINUTE_NS
+        for key in _ids(exchange.node, exchange.reply):
+            keys[f"{key} {start}"] = None
+            if end != start:
+                keys[f"{key} {end}"] = None
+    for nodes in traces:
+        for node in nodes if is_fragment(nodes[0]) else ():
+            keys.update(dict.fromkeys([*_offers(node), *_needs(node)]))
+    return list(keys)
+
+
+def _ids(model: Node, reply: Message | None) -> list[str]:
     """What another record of the same model call would hold too."""
-    call_id = reply.calls[0].call_id if reply and reply.calls else None
-    return [str(key) for key in (model.response_id, call_id) if key]
-
-
-def loop_links(fragment: list[Node]) -> list[str]:
-    """What the steps before and after it would share with it."""
-    return [key for node in fragment for key in (*_offers(node), *_needs(node))]
+    ids = [str(model.response_id)] if model.response_id else []
+    if reply and reply.calls and reply.calls[0].call_id:
+        ids.append(reply.calls[0].call_id)
+    return ids
 
 
 @dataclass(slots=True, eq=False)
@@ -57,9 +73,7 @@ class _Trace:
 
 def join_traces(traces: list[list[Node]]) -> list[list[list[Node]]]:
     """The traces of each run, the one that names it first."""
-    wrapped = [_Trace(nodes, not is_fragment(nodes)) for nodes in traces]
-    if all(trace.is_whole for trace in wrapped):
-        return [[nodes] for nodes in traces]
+    wrapped = [_Trace(nodes, not is_fragment(nodes[0])) for nodes in traces]
     wrapped.sort(key=lambda trace: (trace.nodes[0].span.start_ns, trace.nodes[0].span.trace_id))
     work = [(node, trace) for trace in wrapped for node in trace.nodes if node.kind in ("model", "tool")]
     work.sort(key=lambda pair: pair[0].span.start_ns)
@@ -76,7 +90,7 @@ def join_traces(traces: list[list[Node]]) -> list[list[list[Node]]]:
 def _join_doubles(work: list[tuple[Node, _Trace]]) -> None:
     latest: dict[str, tuple[Node, _Trace]] = {}
     for node, trace in work:
-        for key in identity(node, read_reply(node)) if node.kind == "model" else ():
+        for key in _ids(node, read_reply(node)) if node.kind == "model" else ():
             other, other_trace = latest.get(key, (node, trace))
             if other.emitter != node.emitter and other.overlaps(node):
                 trace.join(other_trace)
@@ -97,30 +111,30 @@ def _join_loops(work: list[tuple[Node, _Trace]]) -> None:
 def _offers(node: Node) -> Iterator[str]:
     """What the next steps of a loop would refer to."""
     if node.kind == "model" and (reply := read_reply(node)):
-        prompt = read_prompt(node) if reply.calls else None
+        prompt = read_prompt([*node.inputs]) if reply.calls else None
         for call in reply.calls:
             yield _result_key(call.call_id or call.name, prompt)
             yield _tool_key(node, call.name, call.args, node.span.end_ns)
-            yield _tool_key(node, call.name, call.args, node.span.end_ns + _TOOL_PERIOD_NS)
+            yield _tool_key(node, call.name, call.args, node.span.end_ns + _MINUTE_NS)
 
 
 def _needs(node: Node) -> Iterator[str]:
     if node.kind == "tool" and node.parent is None and node.arguments is not MISSING:
         yield _tool_key(node, node.name, node.arguments, node.span.start_ns)
-    elif node.kind == "model" and (prompt := read_prompt(node)):
+    elif node.kind == "model" and (prompt := read_prompt([*node.inputs])):
         for message in takewhile(lambda message: not message.calls, reversed(prompt.since)):
             yield from (_result_key(result.call_id or result.name, prompt) for result in message.results)
 
 
 def _result_key(call: str | None, prompt: Prompt | None) -> str:
-    """Ids that are unique need no more. Others, such as "call_0", hold only beside the question."""
-    is_unique = call and len(call) >= _UNIQUE_ID_LENGTH and any(map(str.isdigit, call))
+    """A random id needs no more. Others, such as "functions.get_order:0", hold only beside the question."""
+    is_unique = call and _RANDOM_ID.search(call)
     return _digest(call, None if is_unique or not prompt else prompt.question.text)
 
 
 def _tool_key(node: Node, name: str | None, arguments: object, time_ns: int) -> str:
     """A function does not know its call's id, so it is known by what it was given, where and when."""
-    return _digest(node.span.resource.get("service.name"), name, arguments, time_ns // _TOOL_PERIOD_NS)
+    return _digest(node.span.resource.get("service.name"), name, arguments, time_ns // _MINUTE_NS)
 
 
 def _digest(*values: object) -> str:

@@ -3,12 +3,11 @@
 import hashlib
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import takewhile
+from typing import Any
 
-from tracekit_collectors.conventions.assembly.duplicates import distinct_models
 from tracekit_collectors.conventions.assembly.tree import Node
 from tracekit_collectors.conventions.content.bodies import request_settings, system_text, tool_definitions
-from tracekit_collectors.conventions.content.messages import Message, find_messages, read_messages
+from tracekit_collectors.conventions.content.messages import Message, find_messages, read_message, role_of
 from tracekit_collectors.conventions.content.replies import Prompt, read_prompt, read_reply
 from tracekit_collectors.conventions.content.values import as_count, as_name, resolve
 from tracekit_collectors.conventions.prices import cost_usd
@@ -22,53 +21,56 @@ class Exchange:
     node: Node
     call: ModelCall
     reply: Message | None
+    inputs: list[Any]
+    """The node's, each replaced by its value once it has been decoded."""
     _prompt: Prompt | None = None
 
     def prompt(self) -> Prompt | None:
-        self._prompt = self._prompt or read_prompt(self.node)
+        self._prompt = self._prompt or read_prompt(self.inputs)
         return self._prompt
 
 
 def read_exchanges(models: list[Node]) -> list[Exchange]:
     exchanges: list[Exchange] = []
-    for node in distinct_models(models):
-        if exchanges and _continues(node, exchanges[-1].node):
-            system, tools = exchanges[-1].call.system_prompt, node.tools
-        else:
-            system, tools = _settings(node)
-        reply = read_reply(node)
+    for node in models:
+        span, inputs, reply = node.span, [*node.inputs], read_reply(node)
         call = ModelCall(
-            node.span.span_id,
-            node.span.start_ns,
-            node.span.end_ns,
+            span.span_id,
+            span.start_ns,
+            span.end_ns,
             as_name(node.provider),
             as_name(node.request_model),
-            _response_model(node),
+            as_name(node.response_model),
             as_name(node.fingerprint),
             as_count(node.input_tokens),
             as_count(node.output_tokens),
-            system_prompt=system,
-            prompt_hash=_prompt_hash(system) if system else None,
-            tool_definitions=tool_definitions(tools or (node.holder and node.holder.tools)),
-            output_text=reply.text if reply else None,
-            requested_calls=reply.calls if reply else [],
-            error=node.failure(),
         )
-        call.cost_usd = cost_usd(
-            call, as_count(node.cache_read_tokens) or 0, as_count(node.cache_write_tokens) or 0
-        )
-        exchanges.append(Exchange(node, call, reply))
+        if node.parent and node.parent.kind == "step" and call.response_model in (None, call.request_model):
+            call.response_model = _dated_name(call.request_model, node.parent) or call.response_model
+        if exchanges and _continues(node, exchanges[-1].node):
+            before, tools = exchanges[-1].call, node.tools
+            call.system_prompt, call.prompt_hash = before.system_prompt, before.prompt_hash
+        else:
+            call.system_prompt, tools = _system_prompt_and_tools(node, inputs)
+            call.prompt_hash = _prompt_hash(call.system_prompt) if call.system_prompt else None
+        if tools := tools or (node.holder and node.holder.tools):
+            call.tool_definitions = tool_definitions(tools)
+        if reply:
+            call.output_text, call.requested_calls = reply.text, reply.calls
+        call.error = node.failure()
+        cache_read = node.cache_read_tokens and as_count(node.cache_read_tokens)
+        cache_write = node.cache_write_tokens and as_count(node.cache_write_tokens)
+        call.cost_usd = cost_usd(call, cache_read or 0, cache_write or 0)
+        exchanges.append(Exchange(node, call, reply, inputs))
     return exchanges
 
 
-def _response_model(node: Node) -> str | None:
-    """A span may lack the server's name for the model, where the message that its graph node gave has it."""
-    named, step = as_name(node.response_model), node.parent
-    if named in (None, node.request_model) and step and step.kind == "step" and node.request_model:
-        key = '"model_name": "'
-        for value in step.span.attributes.values():
-            if isinstance(value, str) and (at := value.rfind(f"{key}{node.request_model}-")) >= 0:
-                named = value[at + len(key) : value.find('"', at + len(key))]
+def _dated_name(requested: str | None, step: Node) -> str | None:
+    """The server's name for the model, such as "gpt-4o-2024-08-06", in the message that a graph node gave."""
+    key, named = '"model_name": "', None
+    for value in step.span.attributes.values() if requested else ():
+        if isinstance(value, str) and (at := value.rfind(f"{key}{requested}-")) >= 0:
+            named = value[at + len(key) : value.find('"', at + len(key))]
     return named
 
 
@@ -85,13 +87,13 @@ def _continues(node: Node, previous: Node) -> bool:
     )
 
 
-def _settings(node: Node) -> tuple[str | None, object]:
-    """The system prompt and the tools on offer."""
+def _system_prompt_and_tools(node: Node, inputs: list[Any]) -> tuple[str | None, object]:
     system, tools = system_text(node.instructions) if node.instructions else None, node.tools
-    for source in node.inputs:
+    for index, source in enumerate(inputs):
+        # Only a request body, and no bare list of messages, can hold the tools.
         if system and (tools or not (isinstance(source, str) and source[:1] == "{")):
             continue
-        request = resolve(source)
+        inputs[index] = request = resolve(source)
         instructions, offered = request_settings(request)
         tools = tools or offered
         system = system or (system_text(instructions) if instructions else _leading_system_text(request))
@@ -99,8 +101,13 @@ def _settings(node: Node) -> tuple[str | None, object]:
 
 
 def _leading_system_text(request: object) -> str | None:
-    leading = takewhile(lambda message: message.role == "system", read_messages(find_messages(request)))
-    return "\n".join(message.text for message in leading if message.text) or None
+    texts = []
+    for unread in find_messages(request):
+        if role_of(unread) != "system":
+            break
+        if text := read_message(unread).text:
+            texts.append(text)
+    return "\n".join(texts) or None
 
 
 @lru_cache(maxsize=256)

@@ -5,30 +5,39 @@ from collections import defaultdict, deque
 from tracekit_collectors.conventions.assembly.duplicates import arguments_agree
 from tracekit_collectors.conventions.assembly.evidence import Evidence
 from tracekit_collectors.conventions.assembly.tree import Node
-from tracekit_collectors.conventions.content.values import as_dict
+from tracekit_collectors.conventions.content.values import as_dict, as_name
 
 
-def pair_spans(requests: list[Evidence], tools: list[Node]) -> list[Node]:
-    """Gives each request its span, and returns the spans that no request explains."""
-    unpaired = _pair_by_id(requests, tools)
-    return _pair_by_name([item for item in requests if not item.node], unpaired) if unpaired else []
+def pair_spans(requests: list[Evidence], tools: list[Node]) -> list[Evidence]:
+    """Gives each request its span. Returns them, and then the spans that no request explains."""
+    if not (unpaired := _pair_by_id(requests, tools)):
+        return requests
+    return requests + [
+        Evidence(
+            node.name or node.span.name,
+            node.arguments,
+            as_name(node.call_id or None),
+            node.span.start_ns,
+            None,
+            node,
+        )
+        for node in _pair_by_name([item for item in requests if not item.node], unpaired)
+    ]
 
 
 def _pair_by_id(requests: list[Evidence], tools: list[Node]) -> list[Node]:
-    by_id: dict[str, list[Evidence]] = defaultdict(list)
+    by_id: dict[str | None, list[Evidence]] = {}
     for item in reversed(requests):
-        if item.call_id:
-            by_id[item.call_id].append(item)
+        by_id.setdefault(item.call_id, []).append(item)
     unpaired = []
     for node in tools:
-        waiting = by_id.get(str(node.call_id), [])
+        if not (waiting := by_id.get(str(node.call_id))):
+            unpaired.append(node)
+            continue
         # Some servers number the calls of each reply from zero. The latest reply before the span is meant.
         while len(waiting) > 1 and waiting[-1].asked_ns < waiting[-2].asked_ns < node.span.start_ns:
             waiting.pop()
-        if waiting:
-            waiting.pop().node = node
-        else:
-            unpaired.append(node)
+        waiting.pop().node = node
     return unpaired
 
 

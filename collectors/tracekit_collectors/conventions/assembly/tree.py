@@ -3,36 +3,31 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass
 
 from tracekit_collectors.conventions.content.tool_values import error_text
 from tracekit_collectors.conventions.reading import MISSING, Reading
 from tracekit_collectors.conventions.registry import apply_conventions
 from tracekit_collectors.spans import Event, LogRecord, Span
 
-_HOLDERS = ("agent", "model", "tool")
+WORK = frozenset({"agent", "model", "tool"})
+"""The kinds of span that make a trace the run of an agent."""
+
 _CLASS_NAME = re.compile(r"[A-Z]\w*[a-z]\w*")
 
 
 @dataclass(slots=True, eq=False, repr=False)
 class Node(Reading):
+    emitter: str = ""
+    """The instrumentation. Console output does not name it, but each names its spans in its own way."""
     parent: "Node | None" = None
     holder: "Node | None" = None
     """The nearest agent, model call or tool call around this span."""
     in_tool: "Node | None" = None
     """The nearest tool call around this span."""
-    outermost: "Node | None" = None
-    """Never the span itself, since a cycle would keep a whole batch in memory until the next collection."""
-
-    @property
-    def top(self) -> "Node":
-        """The outermost span around this one that has arrived, or else this one."""
-        return self.outermost or self
-
-    @property
-    def emitter(self) -> str:
-        """The instrumentation. Console output does not name it, but each names its spans in its own way."""
-        return self.span.scope or self.span.name
+    top: "Node | None" = None
+    """The outermost span around this one that has arrived."""
 
     def ancestors(self) -> Iterator["Node"]:
         node = self.parent
@@ -60,8 +55,8 @@ class Node(Reading):
         return message or kind or "error"
 
 
-def read_traces(spans: Iterable[Span], logs: Iterable[LogRecord]) -> list[list[Node]]:
-    """For each trace, its spans in the order of their start."""
+def group_by_trace(spans: Iterable[Span], logs: Iterable[LogRecord]) -> list[list[Span]]:
+    """For each trace, its spans in the order of their start, each once and with its logs as events."""
     traces: dict[str, dict[str, Span]] = defaultdict(dict)
     for span in spans:
         traces[span.trace_id].setdefault(span.span_id, span)
@@ -70,37 +65,47 @@ def read_traces(spans: Iterable[Span], logs: Iterable[LogRecord]) -> list[list[N
         logged[record.trace_id, record.span_id][repr(record.event)] = record.event
     for (trace_id, span_id), events in logged.items():
         if found := traces.get(trace_id, {}).get(span_id):
-            in_order = sorted(events.values(), key=lambda event: event.time_ns)
-            traces[trace_id][span_id] = replace(found, events=[*found.events, *in_order])
-    return [_read_trace(by_id.values()) for by_id in traces.values()]
+            traces[trace_id][span_id] = span = copy(found)
+            span.events = [*found.events, *sorted(events.values(), key=lambda event: event.time_ns)]
+    return [sorted(by_id.values(), key=start_order) for by_id in traces.values()]
 
 
 def start_order(span: Span) -> tuple[int, int, str]:
     return span.start_ns, -span.end_ns, span.span_id
 
 
-def _read_trace(spans: Iterable[Span]) -> list[Node]:
-    nodes = {span.span_id: Node(span) for span in sorted(spans, key=start_order)}
-    children: dict[str | None, list[Node]] = defaultdict(list)
+def read_node(span: Span) -> Node:
+    node = Node(span)
+    node.emitter = span.scope or span.name
+    apply_conventions(node)
+    return node
+
+
+def read_trace(head: Node, spans: list[Span]) -> list[Node]:
+    """`head` is the node of the first span."""
+    nodes: dict[str | None, Node] = {head.span.span_id: head}
+    for span in spans[1:]:
+        nodes[span.span_id] = read_node(span)
+    children: dict[Node | None, list[Node]] = defaultdict(list)
     for node in nodes.values():
-        apply_conventions(node)
-        parent_id = node.span.parent_span_id
-        children[parent_id if parent_id in nodes else None].append(node)
-    unplaced = dict(nodes)
-    # Spans that no root leads to have a cycle among their parents, which is cut at the earliest.
-    for top in [*children[None], *nodes.values()]:
-        if unplaced.pop(top.span.span_id, None):
-            _link(top, children, unplaced)
+        children[nodes.get(node.span.parent_span_id)].append(node)
+    for top in children.pop(None, ()):
+        _link_below(top, children)
+    # No root leads to what is left, so those spans' parents form a cycle. Any of them may be the top.
+    for unreached in [*filter(None, children)] if children else ():
+        _link_below(unreached, children)
     return list(nodes.values())
 
 
-def _link(top: Node, children: dict[str | None, list[Node]], unplaced: dict[str, Node]) -> None:
-    waiting = [top]
-    for node in waiting:
-        for child in children.get(node.span.span_id, ()):
-            if unplaced.pop(child.span.span_id, None):
-                child.parent, child.outermost = node, top
-                child.holder = node if node.kind in _HOLDERS else node.holder
-                child.in_tool = node if node.kind == "tool" else node.in_tool
-                child.is_aside = child.is_aside or node.is_aside or node.kind == "tool"
-                waiting.append(child)
+def _link_below(top: Node, children: dict[Node | None, list[Node]]) -> None:
+    parents = [top]
+    for parent in parents:
+        holder = parent if parent.kind in WORK else parent.holder
+        in_tool = parent if parent.kind == "tool" else parent.in_tool
+        for child in children.pop(parent, ()):
+            if child is not top:
+                child.parent, child.holder, child.in_tool, child.top = parent, holder, in_tool, top
+                if in_tool or parent.is_aside:
+                    child.is_aside = True
+                if child in children:
+                    parents.append(child)

@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from tracekit_collectors.conventions.assembly.evidence import Evidence
 from tracekit_collectors.conventions.assembly.model_calls import Exchange
 from tracekit_collectors.conventions.assembly.tool_calls import Calls
 from tracekit_collectors.conventions.assembly.tree import Node
-from tracekit_collectors.conventions.content.messages import find_messages, read_message, read_messages
+from tracekit_collectors.conventions.content.messages import find_messages, read_message, role_of
 from tracekit_collectors.conventions.content.replies import Prompt, split_conversation
 from tracekit_collectors.conventions.content.tool_values import is_python_call, read_arguments
 from tracekit_collectors.conventions.content.values import as_text, decode, leaves, resolve
@@ -29,33 +30,44 @@ class Turn:
     """The value of the agent's own function, where that was recorded."""
 
 
-def read_turn(nodes: list[Node], exchanges: list[Exchange], calls: Calls) -> Turn:
+def read_turn(nodes: list[Node], exchanges: list[Exchange], own: list[Exchange], calls: Calls) -> Turn:
     """The outermost span that tells wins. After a transfer, the answer is that of the last agent."""
-    own = [exchange for exchange in exchanges if not exchange.node.is_aside] or exchanges
-    work = [exchange.node for exchange in own] or [node for node in nodes if node.kind == "tool"]
-    work = work or [node for node in nodes if node.kind == "agent" and not node.holder]
-    last = work[-1]
-    opening, closing = _envelopes(work[0], last)
+    if own := own or exchanges:
+        first, last = own[0].node, own[-1].node
+    else:
+        work = [node for node in nodes if node.kind == "tool"]
+        work = work or [node for node in nodes if node.kind == "agent" and not node.holder]
+        first, last = work[0], work[-1]
+    opening, closing = _path(first), _path(last)
     turn = Turn()
-    _read_input(turn, opening, own[0].prompt() if own else None)
-    _read_answer(turn, closing, _last_word(own[-1] if own else None, calls))
+    _read_input(turn, _envelopes(opening, closing), own[0].prompt() if own else None)
+    _read_answer(turn, _envelopes(closing, opening), _last_word(own[-1] if own else None, calls.answer))
     if turn.answer is None and turn.returned is MISSING and turn.error is None:
-        turn.error = next(filter(None, (node.failure() for node in [last, *last.ancestors()])), None)
+        turn.error = next(filter(None, map(Node.failure, reversed(closing))), None)
     return turn
 
 
-def _envelopes(first: Node, last: Node) -> tuple[list[Node], list[Node]]:
-    """The spans around the first and around the last piece of work that may tell, the best first."""
-    paths = [[node, *node.ancestors()][::-1] for node in (first, last)]
-    shared = set(paths[0]).intersection(paths[1])
+def _path(node: Node | None) -> list[Node]:
+    """From the outermost span down to this one."""
+    path = []
+    while node:
+        path.append(node)
+        node = node.parent
+    return path[::-1]
 
-    def tells(node: Node) -> bool:
-        return node.kind == "agent" or (node.kind == "step" and (node in shared or node.parent is None))
 
-    opening, closing = (
-        sorted(filter(tells, path), key=lambda node: not (node.exact and node in shared)) for path in paths
-    )
-    return opening, closing
+def _envelopes(path: list[Node], other_path: list[Node]) -> list[Node]:
+    """The spans on a path that may tell of the turn, the best first.
+
+    The paths lead to the first and to the last piece of work, so a span on both is around the whole run."""
+    decorated, others = [], []
+    for depth, node in enumerate(path):
+        is_shared = depth < len(other_path) and other_path[depth] is node
+        if node.kind == "agent" and node.exact and is_shared:
+            decorated.append(node)
+        elif node.kind == "agent" or (node.kind == "step" and (is_shared or depth == 0)):
+            others.append(node)
+    return decorated + others
 
 
 def _read_input(turn: Turn, envelopes: list[Node], prompt: Prompt | None) -> None:
@@ -64,8 +76,7 @@ def _read_input(turn: Turn, envelopes: list[Node], prompt: Prompt | None) -> Non
             if node.exact:
                 turn.input = decode(source)
             elif told := split_conversation(find_messages(value := resolve(source))):
-                turn.input, turn.has_media = told.question.text, told.question.has_media
-                turn.history = _history(told)
+                _take_prompt(turn, told)
             else:
                 turn.input = _question(value, prompt.question.text if prompt else None)
             if turn.input is not None:
@@ -74,8 +85,15 @@ def _read_input(turn: Turn, envelopes: list[Node], prompt: Prompt | None) -> Non
                     turn.history = _history(prompt)
                 return
     if prompt:
-        turn.input, turn.has_media = prompt.question.text, prompt.question.has_media
-        turn.history = _history(prompt)
+        _take_prompt(turn, prompt)
+
+
+def _take_prompt(turn: Turn, prompt: Prompt) -> None:
+    turn.input, turn.has_media, turn.history = (
+        prompt.question.text,
+        prompt.question.has_media,
+        _history(prompt),
+    )
 
 
 def _question(value: Any, prompted: str | None) -> Any:
@@ -99,17 +117,20 @@ def _question(value: Any, prompted: str | None) -> Any:
 
 
 def _history(prompt: Prompt) -> list[dict[str, Any]]:
-    said = [
-        {"role": message.role, "content": message.text}
-        for message in read_messages(prompt.earlier)
-        if message.text and (message.is_question or message.role == "assistant")
-    ]
-    return said if any(message["role"] == "assistant" for message in said) else []
+    """Without a reply among them, the earlier messages are instructions and no turns."""
+    said, has_reply = [], False
+    for unread in prompt.earlier:
+        if role_of(unread) in ("user", "assistant"):
+            message = read_message(unread)
+            if message.text and (message.role == "assistant" or message.is_question):
+                said.append({"role": message.role, "content": message.text})
+                has_reply = has_reply or message.role == "assistant"
+    return said if has_reply else []
 
 
-def _last_word(exchange: Exchange | None, calls: Calls) -> str | None:
+def _last_word(exchange: Exchange | None, item: Evidence | None) -> str | None:
     """The model's answer: its last reply, or what that reply passed to a pseudo-tool."""
-    if (item := calls.answer) and item.exchange in (exchange, None):
+    if item and item.exchange in (exchange, None):
         value = item.arguments
         if isinstance(value, dict) and value.keys() == {"answer"}:
             value = value["answer"]

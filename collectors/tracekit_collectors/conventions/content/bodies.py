@@ -62,7 +62,7 @@ def system_text(instructions: Any) -> str | None:
 
 def tool_definitions(tools: Any) -> str | None:
     """A JSON list of {name, description, parameters}."""
-    return _cached_definitions(as_text(tools)) if tools else None
+    return _cached_definitions(as_text(tools))
 
 
 @lru_cache(maxsize=256)

@@ -1,6 +1,5 @@
 """Chat messages in one form, whichever provider or framework wrote them."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,9 +42,11 @@ class Message:
 def find_messages(value: Any, depth: int = 0) -> list[Any]:
     """The unread messages in a list of them, in a request or response body, or in a graph's state."""
     if isinstance(value, list):
-        if len(value) == 1 and isinstance(value[0], list) and depth < _DEEPEST_BODY:
-            return find_messages(value[0], depth + 1) or (value if _is_message(value[0]) else [])
-        return value if any(map(_is_message, value)) else []
+        for item in value:
+            if _is_message(item):
+                return value
+        is_batch_of_one = len(value) == 1 and isinstance(value[0], list) and depth < _DEEPEST_BODY
+        return find_messages(value[0], depth + 1) if is_batch_of_one else []
     if not isinstance(value, dict) or depth > _DEEPEST_BODY:
         return []
     if _is_message(value):
@@ -54,30 +55,33 @@ def find_messages(value: Any, depth: int = 0) -> list[Any]:
         choice = choices[0][0] if isinstance(choices[0], list) and choices[0] else choices[0]
         return find_messages(choice, depth + 1)
     for key in _BODY_KEYS:
-        if messages := find_messages(value.get(key), depth + 1):
+        if key in value and (messages := find_messages(value[key], depth + 1)):
             return messages
     return []
 
 
-def read_messages(unread: Iterable[Any]) -> Iterator[Message]:
-    """Lazy, since most readers need only the head or the tail of a long history."""
-    return map(read_message, unread)
+def role_of(unread: Any) -> str | None:
+    if not isinstance(unread, dict):
+        return _ROLES[unread[0]] if _is_message(unread) else None
+    fields = unread if "role" in unread else langchain_fields(unread)
+    role = str(fields.get("role") or fields.get("type"))
+    return _ROLES.get(role) or _ROLES.get(role.lower().removeprefix("messagerole."))
 
 
 def read_message(fields: Any) -> Message:
+    role = role_of(fields)
     if not isinstance(fields, dict):
-        fields = {"role": fields[0], "content": fields[1]} if _is_message(fields) else {}
+        fields = {"content": fields[1]} if role else {}
     elif "role" not in fields:
         fields = langchain_fields(fields)
-    role = _role(fields)
     if role is None and "role" not in fields:  # An item of OpenAI's Responses API
         return _message("assistant", [fields])
     content = fields.get("parts") or fields.get("content") or fields.get("blocks")
     message = _message(role, content if isinstance(content, list) else [content])
-    if role == "tool" and not (message.results or message.calls):
-        return Message(role, None, [], [_tool_result(fields, content)])
     if role == "assistant" and not _CALL_LISTS.isdisjoint(fields):
         message.calls = _listed_calls(fields) or message.calls
+    elif role == "tool" and not (message.results or message.calls):
+        return Message(role, None, [], [_tool_result(fields, content)])
     return message
 
 
@@ -90,7 +94,8 @@ def text_of(content: Any) -> str | None:
 def _message(role: str | None, parts: list[Any]) -> Message:
     message = Message(role, None, [], [])
     texts = []
-    for part in map(read_part, parts):
+    for unread in parts:
+        part = read_part(unread)
         if isinstance(part, str):
             texts.append(part)
         elif isinstance(part, ToolCall):
@@ -105,18 +110,15 @@ def _message(role: str | None, parts: list[Any]) -> Message:
     return message
 
 
-def _role(fields: dict[str, Any]) -> str | None:
-    role = str(fields.get("role") or fields.get("type"))
-    return _ROLES.get(role) or _ROLES.get(role.lower().removeprefix("messagerole."))
-
-
 def _is_message(value: Any) -> bool:
-    if isinstance(value, list):
-        return len(value) == 2 and isinstance(value[0], str) and value[0] in _ROLES
-    if not isinstance(value, dict):
-        return False
-    fields = value if "role" in value else langchain_fields(value)
-    if _role(fields):
+    if not isinstance(value, dict):  # LangChain takes a pair of a role and a text.
+        return (
+            isinstance(value, list) and len(value) == 2 and isinstance(value[0], str) and value[0] in _ROLES
+        )
+    if "role" in value:
+        return not _CONTENT_KEYS.isdisjoint(value) and role_of(value) is not None
+    fields = langchain_fields(value)
+    if role_of(fields):
         return not _CONTENT_KEYS.isdisjoint(fields)
     return "role" not in fields and isinstance(read_part(fields), ToolCall | Result)
 

@@ -63,7 +63,9 @@ def read_call(call: dict[str, Any]) -> ToolCall | None:
         return None
     arguments = fields.get("arguments") or first(fields, "args", "input", "tool_kwargs", "tool.args")
     call_id = call.get("call_id") or call.get("id") or first(call, "toolCallId", "toolUseId", "tool_call_id")
-    return ToolCall(str(name), decode(arguments or {}), call_id=str(call_id) if call_id else None)
+    read = ToolCall(str(name), decode(arguments or {}))
+    read.call_id = str(call_id) if call_id else None
+    return read
 
 
 def read_result(fields: dict[str, Any], value: Any) -> Result:

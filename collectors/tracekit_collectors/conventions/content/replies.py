@@ -4,13 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tracekit_collectors.conventions.content.messages import (
-    Message,
-    find_messages,
-    read_message,
-    read_messages,
-    text_of,
-)
+from tracekit_collectors.conventions.content.messages import Message, find_messages, read_message, text_of
 from tracekit_collectors.conventions.content.values import resolve
 from tracekit_collectors.conventions.reading import Reading, first
 
@@ -31,7 +25,11 @@ def read_reply(model: Reading) -> Message | None:
     for source in model.outputs:
         value = resolve(source)
         if unread := find_messages(value):
-            reply = _joined(unread)
+            reply = read_message(unread[0])
+            for further in unread[1:]:
+                message = read_message(further)
+                reply.text = message.text or reply.text
+                reply.calls += message.calls
         elif reply is None and (text := _completion(value)):
             reply = Message("assistant", text, [], [])
         if reply and (reply.text or reply.calls):
@@ -41,18 +39,19 @@ def read_reply(model: Reading) -> Message | None:
     return reply
 
 
-def conversations(reading: Reading) -> Iterator[list[Any]]:
-    """The unread messages of each record of the input."""
-    for source in reading.inputs:
-        if unread := find_messages(resolve(source)):
+def conversations(inputs: list[Any]) -> Iterator[list[Any]]:
+    """The unread messages of each record of a model's input. Records are decoded in place, and so once."""
+    for index, source in enumerate(inputs):
+        inputs[index] = value = resolve(source)
+        if unread := find_messages(value):
             yield unread
 
 
-def read_prompt(model: Reading) -> Prompt | None:
-    for unread in conversations(model):
+def read_prompt(inputs: list[Any]) -> Prompt | None:
+    for unread in conversations(inputs):
         if prompt := split_conversation(unread):
             return prompt
-    for value in map(resolve, model.inputs):
+    for value in inputs:
         text = first(value, "prompt", "input", "contents") if isinstance(value, dict) else value
         if isinstance(text, list) and len(text) == 1:
             [text] = text
@@ -62,21 +61,14 @@ def read_prompt(model: Reading) -> Prompt | None:
 
 
 def split_conversation(unread: list[Any]) -> Prompt | None:
+    earlier = unread.copy()
     since: list[Message] = []
-    for index in range(len(unread) - 1, -1, -1):
-        message = read_message(unread[index])
+    while earlier:
+        message = read_message(earlier.pop())
         if message.is_question:
-            return Prompt(unread[:index], message, since[::-1])
+            return Prompt(earlier, message, since[::-1])
         since.append(message)
     return None
-
-
-def _joined(unread: list[Any]) -> Message:
-    reply = read_message(unread[0])
-    for message in read_messages(unread[1:]):
-        reply.text = message.text or reply.text
-        reply.calls += message.calls
-    return reply
 
 
 def _completion(value: Any) -> str | None:

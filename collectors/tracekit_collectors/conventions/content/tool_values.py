@@ -17,7 +17,7 @@ def read_arguments(value: Any, parameters: Sequence[str] = ()) -> Any:
     value = guess(value)
     if not isinstance(value, dict):
         return {parameters[0]: value} if len(parameters) == 1 else value
-    if not is_python_call(value):
+    if "kwargs" not in value or not is_python_call(value):
         return value
     positional, named = value.get("args", []), value["kwargs"]
     if len(positional) <= len(parameters):
@@ -32,11 +32,11 @@ def is_python_call(value: dict[str, Any]) -> bool:
     return isinstance(value.get("args"), list) or len(value) == 1
 
 
-def set_call(reading: Reading, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
-    """Takes the recorded text of a call's arguments and of its result, each in a list if there is one."""
-    for arguments in inputs:
+def set_call(reading: Reading, arguments: Any, result: Any) -> None:
+    """Takes the recorded text of a call's arguments and of its result, or None for what was not recorded."""
+    if arguments is not None:
         reading.arguments = read_arguments(arguments)
-    for result in outputs:
+    if result is not None:
         set_result(reading, guess(result))
 
 
@@ -53,11 +53,13 @@ def set_result(reading: Reading, value: Any) -> None:
 
 def unwrap_result(value: Any, failed: bool = False) -> tuple[Any, bool]:
     """The value in an MCP result or in content blocks, and whether the call failed."""
-    if isinstance(value, dict) and "content" in value and _is_mcp_result(value):
-        return _mcp_value(value), failed or bool(value.get("isError") or value.get("is_error"))
-    blocks = value if isinstance(value, list) else [value]
-    if blocks and all(map(_is_text_block, blocks)):
-        return blocks_value(blocks), failed
+    if isinstance(value, dict):
+        if "content" in value and _is_mcp_result(value):
+            return _mcp_value(value), failed or bool(value.get("isError") or value.get("is_error"))
+        if "type" in value and _is_text_block(value):
+            return blocks_value([value]), failed
+    elif isinstance(value, list) and value and all(map(_is_text_block, value)):
+        return blocks_value(value), failed
     return value, failed
 
 

@@ -4,6 +4,7 @@ import ast
 import re
 import warnings
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 # Unlike orjson, this parser keeps integers of any size exact.
@@ -12,8 +13,11 @@ from pydantic_core import from_json, to_json
 _LONE_SURROGATE = re.compile(r"(\\ud[89ab]..\\ud[c-f]..|\\\\)|\\ud[89a-f]..|[\ud800-\udfff]", re.IGNORECASE)
 _JSON_WORD = re.compile(r"true|false|null|-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
 _PYTHON_LITERAL = re.compile(r"[\[(]*\{['\d]|[\[(]+'")
+_JSON_OPENERS = {"{", "[", '"'}
+_OPENERS = {"(", *_JSON_OPENERS}
 _LONGEST_LITERAL = 1_000_000
 _DEEPEST_KEY = 16
+_MOST_TOKENS = 2**40
 
 
 def decode(value: Any) -> Any:
@@ -23,6 +27,8 @@ def decode(value: Any) -> Any:
     try:
         return from_json(value, cache_strings="keys")
     except (ValueError, TypeError):
+        if value.lstrip()[:1] not in _JSON_OPENERS:
+            return value
         mended = _LONE_SURROGATE.sub(lambda match: match[1] or "\ufffd", value)
         return value if mended == value else decode(mended)
 
@@ -31,19 +37,19 @@ def guess(text: Any) -> Any:
     """The value of text that may be JSON, a Python repr or prose. "007" and "1.50" are prose."""
     if not isinstance(text, str):
         return text
+    if text.lstrip()[:1] in _OPENERS:
+        value = decode(text)
+        return _python_literal(text) if value is text else value
     if _JSON_WORD.fullmatch(text):
         value = from_json(text)
         return value if as_text(value) == text else text
-    if text.lstrip()[:1] not in ("{", "[", "(", '"'):
-        return text
-    value = decode(text)
-    return _python_literal(text) if value is text else value
+    return text
 
 
 def resolve(source: Any) -> Any:
     """One of a reading's `inputs` or `outputs`. Only objects and lists are taken for JSON."""
     value = source() if callable(source) else source
-    return decode(value) if isinstance(value, str) and value[:1] in ("{", "[") else value
+    return decode(value) if isinstance(value, str) and value and value[0] in "{[" else value
 
 
 def as_text(value: Any) -> str:
@@ -51,12 +57,12 @@ def as_text(value: Any) -> str:
 
 
 def as_dict(value: Any) -> dict[str, Any]:
-    value = decode(value)
+    value = decode(value) if isinstance(value, str) else value
     return value if isinstance(value, dict) else {}
 
 
 def as_list(value: Any) -> list[Any]:
-    value = decode(value)
+    value = decode(value) if isinstance(value, str) else value
     return value if isinstance(value, list) else []
 
 
@@ -65,13 +71,14 @@ def as_name(value: Any) -> str | None:
 
 
 def as_count(value: Any) -> int | None:
-    if isinstance(value, str) and value.isdecimal():
-        value = float(value)
-    return int(value) if isinstance(value, int | float) and 0 <= value < 2**40 else None
+    if type(value) is not int:
+        is_number = isinstance(value, float) or (isinstance(value, str) and value.isdecimal())
+        return int(float(value)) if is_number and 0 <= float(value) < _MOST_TOKENS else None
+    return value if 0 <= value < _MOST_TOKENS else None
 
 
-def is_cut_json(text: Any) -> bool:
-    if not isinstance(text, str) or text[:1] not in ("{", "[", '"'):
+def is_cut_json(text: str) -> bool:
+    if text[:1] not in _JSON_OPENERS:
         return False
     try:
         from_json(text)
@@ -95,16 +102,23 @@ def leaves(value: Any) -> Iterator[Any]:
 
 def unflatten(attributes: Mapping[str, Any], prefix: str) -> list[Any]:
     """The list that was spread over keys such as `<prefix>0.message.role`."""
+    return as_list(_filled(_layout(tuple(attributes), prefix), attributes))
+
+
+@lru_cache(maxsize=256)
+def _layout(keys: tuple[str, ...], prefix: str) -> Any:
+    """The list, with each value's key in its place. Spans of one program repeat the same keys."""
     tree: dict[str, Any] = {}
-    for key in [key for key in attributes if key.startswith(prefix)]:
-        *branches, leaf = key[len(prefix) :].split(".", _DEEPEST_KEY)
-        node = tree
-        for branch in branches:
-            if not isinstance(node.get(branch), dict):
-                node[branch] = {}
-            node = node[branch]
-        node.setdefault(leaf, attributes[key])
-    return as_list(_with_lists({key: item for key, item in tree.items() if key.isdecimal()}))
+    for key in keys:
+        if key.startswith(prefix):
+            *branches, leaf = key[len(prefix) :].split(".", _DEEPEST_KEY)
+            node = tree
+            for branch in branches:
+                if not isinstance(node.get(branch), dict):
+                    node[branch] = {}
+                node = node[branch]
+            node.setdefault(leaf, key)
+    return _with_lists({key: item for key, item in tree.items() if key.isdecimal()})
 
 
 def _with_lists(node: Any) -> Any:
@@ -113,6 +127,13 @@ def _with_lists(node: Any) -> Any:
     if all(map(str.isdecimal, node)):
         return [_with_lists(node[key]) for key in sorted(node, key=float)]
     return {key: _with_lists(item) for key, item in node.items()}
+
+
+def _filled(layout: Any, attributes: Mapping[str, Any]) -> Any:
+    filled = layout.copy()
+    for place, item in enumerate(layout) if isinstance(layout, list) else layout.items():
+        filled[place] = attributes[item] if isinstance(item, str) else _filled(item, attributes)
+    return filled
 
 
 def _python_literal(text: str) -> Any:

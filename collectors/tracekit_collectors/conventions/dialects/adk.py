@@ -6,14 +6,15 @@ from tracekit_collectors.conventions.content.values import as_dict, decode
 from tracekit_collectors.conventions.reading import Reading
 from tracekit_collectors.spans import Span
 
+KEYS = ("gcp.vertex.agent.event_id",)
+NAMES = ("gcp.vertex.agent",)
+
 _PREFIX = "gcp.vertex.agent"
 _WITHHELD = "{}"
 
 
 def read(span: Span, reading: Reading) -> None:
     attributes = span.attributes
-    if span.scope != _PREFIX and "gcp.vertex.agent.event_id" not in attributes:
-        return
     reading.conversation_id = reading.conversation_id or attributes.get(f"{_PREFIX}.session_id")
     if span.name.startswith("execute_tool") or reading.kind == "tool":
         _read_tool(span, reading)

@@ -5,7 +5,7 @@ from typing import Any
 
 from tracekit_collectors.conventions.content.events import numbered_messages, read_message_events
 from tracekit_collectors.conventions.content.tool_values import set_call
-from tracekit_collectors.conventions.reading import Kind, Reading, present
+from tracekit_collectors.conventions.reading import Kind, Reading, first, present
 from tracekit_collectors.spans import Span
 
 _MODEL_OPERATIONS = ("chat", "text_completion", "generate_content", "call_llm", "completion", "responses")
@@ -20,8 +20,6 @@ _KINDS: dict[str, Kind] = {
 }
 _REPLY_KEYS = {"gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "gen_ai.completion.0.role"}
 _REPLY_KEYS |= {"gen_ai.response.finish_reasons", "gen_ai.completion"}
-_ARGUMENT_KEYS = ("gen_ai.tool.call.arguments", "gen_ai.tool.args", "gen_ai.tool.input")
-_RESULT_KEYS = ("gen_ai.tool.call.result", "gen_ai.output", "gen_ai.tool.output")
 
 
 def read(span: Span, reading: Reading) -> None:
@@ -61,7 +59,9 @@ def _kind_without_operation(attributes: dict[str, Any]) -> Kind:
 def _read_tool(span: Span, attributes: dict[str, Any], reading: Reading) -> None:
     reading.name = attributes.get("gen_ai.tool.name") or span.name.removeprefix("execute_tool ")
     reading.call_id = attributes.get("gen_ai.tool.call.id")
-    set_call(reading, present(attributes, *_ARGUMENT_KEYS)[:1], present(attributes, *_RESULT_KEYS)[:1])
+    arguments = first(attributes, "gen_ai.tool.call.arguments", "gen_ai.tool.args", "gen_ai.tool.input")
+    result = first(attributes, "gen_ai.tool.call.result", "gen_ai.output", "gen_ai.tool.output")
+    set_call(reading, arguments, result)
 
 
 def _read_request(attributes: dict[str, Any], reading: Reading) -> None:

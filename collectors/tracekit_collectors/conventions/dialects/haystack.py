@@ -8,10 +8,10 @@ from tracekit_collectors.conventions.content.values import as_dict, as_list
 from tracekit_collectors.conventions.reading import Reading, present
 from tracekit_collectors.spans import Span
 
+NAMES = ("haystack.",)
+
 
 def read(span: Span, reading: Reading) -> None:
-    if "haystack." not in span.name:
-        return
     attributes, prefix = span.attributes, span.name.removesuffix(".run")
     inputs, outputs = present(attributes, f"{prefix}.input"), present(attributes, f"{prefix}.output")
     component = str(attributes.get("haystack.component.type"))
@@ -19,7 +19,7 @@ def read(span: Span, reading: Reading) -> None:
     reading.inputs, reading.outputs = inputs, outputs
     if span.name == "haystack.agent.step.tool":
         reading.kind = "tool"
-        set_call(reading, inputs, outputs)
+        set_call(reading, attributes.get(f"{prefix}.input"), attributes.get(f"{prefix}.output"))
     elif span.name == "haystack.agent.step.llm" or component.endswith("Generator"):
         _read_model(outputs, reading)
     elif component.endswith("Retriever"):

@@ -8,6 +8,8 @@ from tracekit_collectors.conventions.content.values import as_count, as_dict, as
 from tracekit_collectors.conventions.reading import Kind, Reading, first, present
 from tracekit_collectors.spans import Span
 
+KEYS = ("langfuse.observation.type",)
+
 _KINDS: dict[str, Kind] = {
     "agent": "agent",
     "generation": "model",
@@ -21,8 +23,6 @@ _INPUT, _OUTPUT = "langfuse.observation.input", "langfuse.observation.output"
 
 def read(span: Span, reading: Reading) -> None:
     attributes = span.attributes
-    if "langfuse.observation.type" not in attributes:
-        return
     if reading.kind == "other":
         reading.kind = _KINDS.get(str(attributes["langfuse.observation.type"]).lower(), "other")
     reading.is_aside = attributes["langfuse.observation.type"] in ("guardrail", "evaluator")
@@ -34,7 +34,7 @@ def read(span: Span, reading: Reading) -> None:
     if reading.kind == "step" and _is_tool(span.name, outputs):
         reading.kind = "tool"
     if reading.kind == "tool":
-        set_call(reading, inputs, outputs)
+        set_call(reading, attributes.get(_INPUT), attributes.get(_OUTPUT))
     elif reading.kind == "model":
         _read_model(attributes, reading)
     else:

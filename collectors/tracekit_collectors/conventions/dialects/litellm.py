@@ -6,12 +6,12 @@ from tracekit_collectors.conventions.content.values import guess
 from tracekit_collectors.conventions.reading import Reading
 from tracekit_collectors.spans import Span
 
+NAMES = ("raw_gen_ai_request",)
+
 _REQUEST_KEYS = {"messages", "contents", "system", "tools"}
 
 
 def read(span: Span, reading: Reading) -> None:
-    if span.name != "raw_gen_ai_request":
-        return
     # The keys are `llm.<provider>.<field>`, of the request and of the response.
     fields = {key.rpartition(".")[2]: guess(value) for key, value in span.attributes.items()}
     request = {key: fields.pop(key) for key in _REQUEST_KEYS & fields.keys()}

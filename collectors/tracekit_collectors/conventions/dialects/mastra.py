@@ -4,11 +4,11 @@ from tracekit_collectors.conventions.content.values import as_dict, as_text
 from tracekit_collectors.conventions.reading import Reading, present
 from tracekit_collectors.spans import Span
 
+KEYS = ("mastra.span.type",)
+
 
 def read(span: Span, reading: Reading) -> None:
     attributes = span.attributes
-    if "mastra.span.type" not in attributes:
-        return
     span_type = attributes["mastra.span.type"]
     output = as_dict(attributes.get(f"mastra.{span_type}.output"))
     said = as_text(output["object"]) if output.get("object") else output.get("text")

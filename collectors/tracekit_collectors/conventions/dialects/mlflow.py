@@ -9,6 +9,8 @@ from tracekit_collectors.conventions.content.values import as_dict, decode
 from tracekit_collectors.conventions.reading import Kind, Reading, present
 from tracekit_collectors.spans import Span
 
+KEYS = ("mlflow.spanType",)
+
 _KINDS: dict[str, Kind] = {
     "AGENT": "agent",
     "CHAT_MODEL": "model",
@@ -21,8 +23,6 @@ _KINDS: dict[str, Kind] = {
 
 def read(span: Span, reading: Reading) -> None:
     attributes = span.attributes
-    if "mlflow.spanType" not in attributes:
-        return
     if reading.kind == "other":
         reading.kind = _KINDS.get(str(decode(attributes["mlflow.spanType"])), "other")
     reading.name = reading.name or span.name

@@ -8,6 +8,8 @@ from tracekit_collectors.conventions.content.values import as_dict, as_list
 from tracekit_collectors.conventions.reading import Kind, Reading, present
 from tracekit_collectors.spans import Span
 
+KEYS = ("monocle_apptrace.version",)
+
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("agentic.request", "agentic.turn", "agentic.invocation"), "agent"),
     **dict.fromkeys(("inference", "inference.framework"), "model"),
@@ -18,15 +20,13 @@ _KINDS: dict[str, Kind] = {
 
 def read(span: Span, reading: Reading) -> None:
     attributes = span.attributes
-    if "monocle_apptrace.version" not in attributes:
-        return
     reading.kind = _KINDS.get(str(attributes.get("span.type")), reading.kind)
     reading.name = attributes.get("entity.1.to_agent") or attributes.get("entity.1.name")
     events = {event.name: event.attributes for event in span.events}
     inputs = present(events.get("data.input", {}), "input")
     outputs = present(events.get("data.output", {}), "response")
     if reading.kind == "tool":
-        set_call(reading, inputs, outputs)
+        set_call(reading, next(iter(inputs), None), next(iter(outputs), None))
     elif reading.kind == "model":
         reading.request_model = attributes.get("entity.2.name")
         read_usage(reading, events.get("metadata"))

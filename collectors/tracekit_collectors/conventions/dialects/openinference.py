@@ -10,6 +10,8 @@ from tracekit_collectors.conventions.content.values import as_dict, as_list, gue
 from tracekit_collectors.conventions.reading import Kind, Reading, first, present
 from tracekit_collectors.spans import Span
 
+KEYS = ("openinference.span.kind", "llm.input_messages.0.message.role")
+
 _KINDS: dict[str, Kind] = {
     "AGENT": "agent",
     "LLM": "model",
@@ -26,7 +28,7 @@ def read(span: Span, reading: Reading) -> None:
     attributes = span.attributes
     if "openinference.span.kind" in attributes:
         reading.kind = _KINDS.get(str(attributes["openinference.span.kind"]).upper(), reading.kind)
-    elif span.dropped_attributes and any(key.startswith("llm.input_messages.") for key in attributes):
+    elif span.dropped_attributes:
         reading.kind = "model"  # The kind is written last, so it is among the first to be dropped.
     else:
         return

@@ -8,12 +8,14 @@ from tracekit_collectors.conventions.content.values import as_dict, decode, unfl
 from tracekit_collectors.conventions.reading import Kind, Reading, present
 from tracekit_collectors.spans import Span
 
+KEYS = ("traceloop.span.kind", "llm.request.type")
+
 _KINDS: dict[str, Kind] = {"workflow": "agent", "agent": "agent", "task": "step", "tool": "tool"}
 
 
 def read(span: Span, reading: Reading) -> None:
     attributes = span.attributes
-    if "llm.request.type" in attributes and attributes["llm.request.type"] in ("chat", "completion"):
+    if attributes.get("llm.request.type") in ("chat", "completion"):
         reading.kind = "model"
         reading.tools = reading.tools or unflatten(attributes, "llm.request.functions.")
     elif "traceloop.span.kind" in attributes and reading.kind != "model":

@@ -8,11 +8,11 @@ from tracekit_collectors.conventions.content.values import as_dict, as_list
 from tracekit_collectors.conventions.reading import MISSING, Reading, present
 from tracekit_collectors.spans import Event, Span
 
+KEYS = ("logfire.msg", "logfire.json_schema")
+
 
 def read(span: Span, reading: Reading) -> None:
     attributes = span.attributes
-    if "logfire.msg" not in attributes and "logfire.json_schema" not in attributes:
-        return
     if reading.kind == "tool":
         _read_tool(attributes, reading)
     elif "agent_name" in attributes and "model_name" in attributes:
@@ -27,7 +27,7 @@ def read(span: Span, reading: Reading) -> None:
 
 
 def _read_tool(attributes: dict[str, Any], reading: Reading) -> None:
-    set_call(reading, present(attributes, "tool_arguments"), present(attributes, "tool_response"))
+    set_call(reading, attributes.get("tool_arguments"), attributes.get("tool_response"))
     reading.result_may_be_text = reading.result is not MISSING and not isinstance(reading.result, str)
     if str(attributes.get("logfire.msg")).startswith("running output function"):
         reading.kind = "control"

@@ -7,6 +7,8 @@ from tracekit_collectors.conventions.content.values import as_list
 from tracekit_collectors.conventions.reading import Reading
 from tracekit_collectors.spans import Span
 
+KEYS = ("gen_ai.provider.name", "gen_ai.system")
+
 
 def read(span: Span, reading: Reading) -> None:
     get = span.attributes.get

@@ -1,9 +1,12 @@
 """tracekit's own spans, from `@tracekit.agent`, `@tracekit.tool` and `tracekit.tag()`."""
 
-from tracekit_collectors.attributes import INPUT, OUTPUT, READ_ONLY, TAGS
-from tracekit_collectors.conventions.content.values import as_list, decode
+from tracekit_collectors.attributes import INPUT, OUTPUT, READ_ONLY, STATE_CHANGES, TAGS
+from tracekit_collectors.conventions.content.values import as_dict, as_list, decode
 from tracekit_collectors.conventions.reading import Reading, present
 from tracekit_collectors.spans import Span
+
+KEYS = (INPUT, OUTPUT, READ_ONLY, STATE_CHANGES, TAGS)
+NAMES = ("tracekit",)
 
 
 def read(span: Span, reading: Reading) -> None:
@@ -21,6 +24,7 @@ def _read_tool(span: Span, reading: Reading) -> None:
     attributes = span.attributes
     if isinstance(read_only := attributes.get(READ_ONLY), bool):
         reading.read_only = read_only
+    reading.state_changes = as_dict(attributes.get(STATE_CHANGES)) or None
     # The recorder adds these two to a framework's span, which may hold only a repr or a bare value.
     arguments, results = present(attributes, INPUT), present(attributes, OUTPUT)
     if span.scope.startswith("tracekit") and "mcp.method.name" not in attributes:

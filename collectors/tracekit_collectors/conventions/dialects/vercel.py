@@ -7,13 +7,13 @@ from tracekit_collectors.conventions.content.values import as_list, decode
 from tracekit_collectors.conventions.reading import Reading, first, present
 from tracekit_collectors.spans import Span
 
+KEYS = ("ai.operationId",)
+
 _CALLS = ("ai.generateText", "ai.streamText", "ai.generateObject", "ai.streamObject")
 
 
 def read(span: Span, reading: Reading) -> None:
     attributes = span.attributes
-    if "ai.operationId" not in attributes:
-        return
     operation = str(attributes["ai.operationId"])
     reading.conversation_id = attributes.get("ai.telemetry.metadata.sessionId", reading.conversation_id)
     if operation == "ai.toolCall":
