@@ -16,7 +16,8 @@ from benchmarks.measure import Figure, best_of, main
 from benchmarks.otlp_load import SPANS_PER_TRACE, request_bodies
 from tests.support.spans import agent, asks, chat, said, tool
 from tracekit_collectors.conventions import read_runs
-from tracekit_collectors.otlp import decode_spans, parse_request
+from tracekit_collectors.decoding import decode_spans
+from tracekit_collectors.otlp import parse_request
 from tracekit_collectors.spans import Span
 
 CORPUS = Path(__file__).parents[1] / "tests/data/corpus"

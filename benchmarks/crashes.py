@@ -21,7 +21,7 @@ import psutil
 from benchmarks.otlp_load import SPANS_PER_TRACE, request_bodies
 from tests.support.collector import RunningCollector, running_collector
 from tracekit_collectors.conventions import read_runs
-from tracekit_collectors.otlp import decode_spans
+from tracekit_collectors.decoding import decode_spans
 from tracekit_collectors.store import Store
 
 # Not a multiple of a trace's spans, so that traces are split between requests, and so between crashes.

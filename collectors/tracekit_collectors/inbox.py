@@ -17,6 +17,7 @@ from tracekit_collectors.inbox_file import (
     REQUESTS_START,
     Entry,
     Extent,
+    Requests,
     pack_entries,
     pack_extent,
     unpack_extent,
@@ -26,12 +27,13 @@ from tracekit_collectors.location import DEFAULT_STORE
 from tracekit_collectors.masking import Masker
 from tracekit_collectors.signals import Signal, read_request, record_lists
 
-__all__ = ["Backlog", "Entry", "Inbox", "Signal", "create_store_folder"]
+__all__ = ["Backlog", "Entry", "Inbox", "Requests", "Signal", "create_store_folder"]
 
 log = logging.getLogger(__name__)
 
 _WHOLE, _OPEN, _PARTIAL = ".otlp", ".open", ".partial"
-_APPEND_UP_TO = 2**20
+_PIECE_BYTES = 4 * 2**20
+"""A file grows to about this size, and a drainer gets about as much at a time."""
 _ABANDONED_AFTER_S = 3600
 
 
@@ -69,7 +71,7 @@ class Inbox:
     def append(self, entries: Sequence[Entry]) -> None:
         """As `write`, at a third of the cost, for a steady stream from one thread at a time."""
         current, self._open_file = self._open_file, None
-        if current and current[1].size < _APPEND_UP_TO:
+        if current and current[1].size < _PIECE_BYTES:
             path, extent = current
             with suppress(FileNotFoundError):
                 _extend(path, extent, entries)
@@ -85,31 +87,20 @@ class Inbox:
             _sync_folder(self.folder.parent)
 
     @contextmanager
-    def claim(
-        self, max_bytes: int, among: Collection[str] | None = None
-    ) -> Iterator[list[tuple[Signal, bytes]]]:
-        """The oldest requests, for one process at a time. They are removed if the block ends without error.
+    def claim(self, among: Collection[str] | None = None) -> Iterator[Iterator[Requests]]:
+        """The requests in pieces, oldest first, for one process at a time.
 
+        The pieces that the block took are removed if it ends without error.
         With `among`, an earlier result of `waiting()`, a drain ends even while more keeps arriving.
         """
         if self.is_empty():
-            yield []
+            yield iter(())
             return
         with self._lock():
-            requests: list[tuple[Signal, bytes]] = []
-            claimed: dict[Path, bool] = {}
-            size = 0
-            for name in self.waiting():
-                if among is not None and name not in among:
-                    continue
-                content = (self.folder / name).read_bytes()
-                intact, claimed[self.folder / name] = unpack_requests(content)
-                requests += intact
-                size += len(content)
-                if requests and size >= max_bytes:
-                    break
-            yield requests
-            for path, whole in claimed.items():
+            is_whole: dict[Path, bool] = {}
+            names = [name for name in self.waiting() if among is None or name in among]
+            yield _read_pieces([self.folder / name for name in names], is_whole)
+            for path, whole in is_whole.items():
                 if whole:
                     path.unlink()
                 else:
@@ -178,6 +169,19 @@ class Inbox:
             with suppress(FileNotFoundError):
                 if time.time() - file.stat().st_mtime > _ABANDONED_AFTER_S:
                     Path(file).unlink()
+
+
+def _read_pieces(paths: Sequence[Path], is_whole: dict[Path, bool]) -> Iterator[Requests]:
+    """Notes in `is_whole` each file that it has given."""
+    piece: Requests = []
+    size = 0
+    for path in paths:
+        intact, is_whole[path] = unpack_requests(path.read_bytes())
+        piece += intact
+        size += sum(len(payload) for _, payload in intact)
+        if size >= _PIECE_BYTES or path is paths[-1]:
+            yield piece
+            piece, size = [], 0
 
 
 def _extend(path: Path, extent: Extent, entries: Sequence[Entry]) -> None:

@@ -18,6 +18,8 @@ _SIGNALS: dict[bytes, Signal] = {b"t": "traces", b"l": "logs"}
 
 REQUESTS_START = _HEADER.size + _EXTENT.size
 
+Requests = list[tuple[Signal, bytes]]
+
 
 class Entry(NamedTuple):
     """A request that is masked and ready to be written."""
@@ -55,11 +57,11 @@ def unpack_extent(content: bytes) -> Extent | None:
     return extent if content.startswith(pack_extent(extent)) else None
 
 
-def unpack_requests(content: bytes) -> tuple[list[tuple[Signal, bytes]], bool]:
+def unpack_requests(content: bytes) -> tuple[Requests, bool]:
     """The intact requests in a file, and whether they are all that it should hold."""
     extent = unpack_extent(content)
     content = content[: extent.size] if extent else content
-    requests: list[tuple[Signal, bytes]] = []
+    requests: Requests = []
     offset = intact_size = REQUESTS_START
     while offset + _HEADER.size <= len(content):
         kind, length, checksum = _HEADER.unpack_from(content, offset)

@@ -11,9 +11,14 @@ from tracekit_collectors.errors import TracekitError
 Signal = Literal["traces", "logs"]
 Request = ExportTraceServiceRequest | ExportLogsServiceRequest
 
+REQUEST_TYPES: dict[Signal, type[Request]] = {
+    "traces": ExportTraceServiceRequest,
+    "logs": ExportLogsServiceRequest,
+}
+
 
 def read_request(payload: bytes, signal: Signal) -> Request:
-    request = ExportTraceServiceRequest() if signal == "traces" else ExportLogsServiceRequest()
+    request = REQUEST_TYPES[signal]()
     try:
         request.ParseFromString(payload)
     except DecodeError as error:

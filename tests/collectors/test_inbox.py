@@ -10,17 +10,15 @@ from tests.support.exports import log_request, span_request
 from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.inbox import Entry, Inbox, create_store_folder
 
-ALL = 2**30
-
 
 @pytest.fixture
 def inbox(tmp_path):
     return Inbox(tmp_path / "store")
 
 
-def drain(inbox, max_bytes=ALL, among=None):
-    with inbox.claim(max_bytes, among) as requests:
-        return requests
+def drain(inbox, among=None):
+    with inbox.claim(among) as pieces:
+        return [request for piece in pieces for request in piece]
 
 
 def test_requests_come_out_oldest_first_and_once(inbox):
@@ -28,12 +26,22 @@ def test_requests_come_out_oldest_first_and_once(inbox):
     inbox.put(spans)
     inbox.put(log, "logs")
     assert inbox.backlog().spans == 2
-    assert [drain(inbox, 1) for _ in range(3)] == [[("traces", spans)], [("logs", log)], []]
+    assert [drain(inbox), drain(inbox)] == [[("traces", spans), ("logs", log)], []]
+
+
+def test_the_pieces_that_a_drain_leaves_stay(inbox):
+    large, small = Entry("traces", bytes(5 * 2**20), 1), Entry("traces", b"small", 1)
+    inbox.write([large])
+    inbox.write([small])
+    with inbox.claim() as pieces:
+        assert len(next(pieces)) == 1
+    assert drain(inbox) == [("traces", b"small")]
 
 
 def test_a_failed_drain_keeps_everything(inbox):
     inbox.put(span_request({}))
-    with pytest.raises(ZeroDivisionError), inbox.claim(ALL):
+    with pytest.raises(ZeroDivisionError), inbox.claim() as pieces:
+        next(pieces)
         raise ZeroDivisionError
     assert len(drain(inbox)) == 1
 
@@ -64,8 +72,9 @@ def test_appends_share_a_file_until_a_drainer_takes_it(inbox):
     inbox.append(entries[1:2])
     assert len(list(inbox.folder.iterdir())) == 1
     assert inbox.backlog().spans == 4
-    with inbox.claim(ALL) as requests:
+    with inbox.claim() as pieces:
         inbox.append(entries[2:])
+        [requests] = pieces
     assert (requests, drain(inbox)) == ([("traces", b"0"), ("traces", b"1")], [("traces", b"2")])
 
 

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tracekit_collectors.decoding import decode_logs, decode_spans
 from tracekit_collectors.errors import TracekitError
-from tracekit_collectors.otlp import decode_logs, decode_spans, parse_request, request_from_json
+from tracekit_collectors.otlp import parse_request, request_from_json
 
 TRACE, SPAN = "5b8efff798038103d269b633813fc60c", "eee19b7ec3c1b174"
 

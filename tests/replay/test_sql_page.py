@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import REPOSITORY
 from tests.support.runs import START, make_run, traffic
-from tracekit_collectors.store.catalog import store_views
+from tracekit_collectors.store.catalog import STORE_VIEWS
 from tracekit_replay.history import save_run
 from tracekit_replay.history.examples import example_queries
 from tracekit_replay.project import Project
@@ -28,7 +28,7 @@ def test_each_example_is_on_the_page_and_gives_rows(project, title, sql):
 
 def test_the_page_lists_every_column_of_every_view(project):
     sections = dict(re.findall(r"^### `(\w+)`\n(.*?)(?=^#)", PAGE, re.MULTILINE | re.DOTALL))
-    for view in (*store_views(), *project.views()):
+    for view in (*STORE_VIEWS, *project.views()):
         first_cells = "".join(re.findall(r"^\|([^|]*)\|", sections[view.name], re.MULTILINE))
         columns = project.query(f"FROM {view.name} LIMIT 0").column_names
         assert sorted(re.findall(r"`(\w+)`", first_cells)) == sorted(columns), view.name

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tests.support import CORPUS
-from tracekit_collectors.otlp import decode_logs, decode_spans
+from tracekit_collectors.decoding import decode_logs, decode_spans
 
 
 @dataclass

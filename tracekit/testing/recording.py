@@ -5,8 +5,8 @@ from typing import Self
 
 from tracekit.recorder.setup import divert_spans
 from tracekit_collectors.conventions import explain_unread, read_runs
+from tracekit_collectors.decoding import decode_spans
 from tracekit_collectors.errors import TracekitError
-from tracekit_collectors.otlp import decode_spans
 from tracekit_collectors.spans import Span
 from tracekit_collectors.trajectory import Trajectory
 

@@ -22,10 +22,10 @@ _CURRENT_ROWS = """
 """
 
 
-@cache
-def store_views() -> list[View]:
-    _, *parts = re.split(r"^-- view: (\w+)$", Path(__file__).with_name("views.sql").read_text(), flags=re.M)
-    return [View(name, sql, {}) for name, sql in zip(parts[::2], parts[1::2], strict=True)]
+_MACROS, *_VIEWS = re.split(
+    r"^-- view: (\w+)$", Path(__file__).with_name("views.sql").read_text(), flags=re.M
+)
+STORE_VIEWS = [View(name, sql, {}) for name, sql in zip(_VIEWS[::2], _VIEWS[1::2], strict=True)]
 
 
 def words(sql: str) -> set[str]:
@@ -39,10 +39,11 @@ class Catalog:
         self, connection: duckdb.DuckDBPyConnection, place: Place, views: Sequence[View], *, paths: bool
     ) -> None:
         self._connection, self._place, self._paths = connection, place, paths and place.is_local
-        self._waiting = {view.name: view for view in (*store_views(), *views)}
+        self._waiting = {view.name: view for view in (*STORE_VIEWS, *views)}
         self.files: list[str] = []
         """Those that the open views read by their paths."""
         self._registered = 0
+        connection.execute(_MACROS)
         self._table = cache(lambda name: Table(place, SPANS if name == SPANS.name else TRAJECTORIES))
 
     def open_all(self) -> None:

@@ -73,7 +73,7 @@ def arrays(table: pa.Table) -> dict[str, Any]:
 
 def texts(column: Any) -> set[str]:
     """The different values in a column of text."""
-    return set(column.drop_null().to_pylist())
+    return set(column.unique().drop_null().to_pylist())
 
 
 def extremes(column: Any) -> tuple[int, int]:
@@ -92,13 +92,7 @@ def _column(hint: Any) -> _Column:
         return _Column(kind, lambda values: pa.array(values, kind), lambda array: array.to_pylist())
     if origin is list and is_dataclass(arguments[0]):
         return _list_column(Columns(arguments[0]))  # type: ignore[arg-type]
-    # A dict holds OTLP attributes, whose integers have 64 bits. Others may have more, which orjson rounds.
-    loads: Callable[[str], Any] = orjson.loads if origin is dict else json.loads
-    return _Column(
-        pa.string(),
-        _write_json,
-        lambda array: [None if text is None else loads(text) for text in array.to_pylist()],
-    )
+    return _Column(pa.string(), _write_json, _read_json)
 
 
 def _list_column(items: Columns[Any]) -> _Column:
@@ -114,6 +108,11 @@ def _list_column(items: Columns[Any]) -> _Column:
         return [flat[end - length : end] for end, length in zip(accumulate(lengths), lengths, strict=True)]
 
     return _Column(pa.list_(pa.struct(items.fields)), write, read)
+
+
+def _read_json(array: Any) -> list[Any]:
+    """Not with orjson, which rounds an integer beyond 64 bits."""
+    return [None if text is None else json.loads(text) for text in array.to_pylist()]
 
 
 def _write_json(values: list[Any]) -> "pa.Array[Any]":

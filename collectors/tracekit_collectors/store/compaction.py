@@ -18,7 +18,7 @@ from tracekit_collectors.store.trace_table import TRAJECTORIES
 
 LAYOUTS = (SPANS, TRAJECTORIES)
 
-_SMALL_BYTES = 4 * 2**20
+_SMALL_BYTES = 2**20
 _MERGED_BYTES = 128 * 2**20
 _MEDIUM_FILES = 64
 _ATTEMPTS = 10

@@ -4,73 +4,58 @@ import logging
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tracekit_collectors.attributes import RUN_ID, TAGS
 from tracekit_collectors.conventions import read_runs
-from tracekit_collectors.store.columns import extremes, texts
-from tracekit_collectors.store.span_table import Telemetry
-from tracekit_collectors.store.table import Table
+from tracekit_collectors.store.span_table import Telemetry, where
 from tracekit_collectors.store.tags import is_tag
-from tracekit_collectors.store.trace_table import Reading, reading_columns, whole_runs
+from tracekit_collectors.store.trace_table import Reading, reading_columns
 from tracekit_collectors.trajectory import Gap, Trajectory
 
 log = logging.getLogger(__name__)
 
-_LINK_WINDOW_NS = 24 * 3600 * 10**9
-"""How far apart, by the sender's clock, the traces of one run may start."""
+_ROWS_AT_ONCE = 1024
+"""So few Python objects stay in the processor's cache, and their memory serves the next ones."""
 
 
-def derive(telemetry: Telemetry) -> pa.Table:
-    """One row for each trace. A trace that cannot be read says so in its row, and costs no other."""
+def derive(rows: pa.Table, groups: Any = None) -> pa.Table:
+    """One row for each trace. The rows that share a value in `groups`, or else a trace, are read together."""
+    readings = map(_read_or_report, _slices(rows, rows["trace_id"] if groups is None else groups))
+    return pa.concat_tables(list(readings) or [reading_columns([])])
+
+
+def _slices(rows: pa.Table, groups: Any) -> Iterator[pa.Table]:
+    """Of whole groups."""
+    group_of = groups.combine_chunks().dictionary_encode().indices.to_numpy()
+    slice_of = (np.bincount(group_of).cumsum() // _ROWS_AT_ONCE)[group_of]
+    for number in np.unique(slice_of):
+        positions = np.flatnonzero(slice_of == number)
+        first, end = positions[0], positions[-1] + 1
+        yield where(rows.slice(first, end - first), pa.array(slice_of[first:end] == number))
+
+
+def _read_or_report(rows: pa.Table) -> pa.Table:
+    """A trace that cannot be read says so in its row, and costs no other."""
+    telemetry = Telemetry.from_rows(rows)
     try:
         return reading_columns(_read(telemetry))
     except Exception:
-        sound, failed = Telemetry(), []
+        sound, apart, failed = Telemetry(), [], []
         for trace_id, trace in telemetry.by_trace().items():
             try:
-                reading_columns(_read(trace))
-                sound.extend(trace)
+                reading_columns(readings := _read(trace))
             except Exception as error:
                 failed.append(_unreadable(trace_id, trace, error))
+            else:
+                apart += readings
+                sound.spans += trace.spans
+                sound.logs += trace.logs
         try:
             return reading_columns([*_read(sound), *failed])
         except Exception:  # it is the joining of traces that fails
-            apart = [reading for trace in sound.by_trace().values() for reading in _read(trace)]
             return reading_columns([*apart, *failed])
-
-
-def related_traces(trajectories: Table, readings: pa.Table) -> set[str]:
-    """The other stored traces that share a run with these, or may do so."""
-    if (
-        not any(file.greatest["linked"] for file in trajectories.files)
-        and not pc.any(readings["fragment"]).as_py()
-    ):
-        return set()
-    own = texts(readings["trace_id"])
-    return whole_runs(trajectories, own | set(_sharing_links(trajectories, readings))) - own
-
-
-def _sharing_links(trajectories: Table, readings: pa.Table) -> Iterator[Any]:
-    """A link counts only if the trace at one of its ends is a fragment."""
-    links = pc.list_flatten(readings["links"].combine_chunks())
-    fragment_links = pc.list_flatten(readings["links"].filter(readings["fragment"]).combine_chunks())
-    if not len(links):
-        return
-    earliest, latest = extremes(readings["start_ns"].filter(readings["is_run"]))
-    near = [
-        file
-        for file in trajectories.files
-        if (file.greatest["linked"] or len(fragment_links))
-        and file.least["start_ns"] - _LINK_WINDOW_NS <= latest
-        and file.greatest["start_ns"] + _LINK_WINDOW_NS >= earliest
-    ]
-    for stored in trajectories.scan(near, ["trace_id", "fragment", "links"]):
-        for rows, wanted in ((stored.filter(stored["fragment"]), links), (stored, fragment_links)):
-            lists = rows["links"].combine_chunks()
-            shared = pc.is_in(pc.list_flatten(lists), wanted)
-            yield from rows["trace_id"].take(pc.list_parent_indices(lists).filter(shared)).to_pylist()
 
 
 def _read(telemetry: Telemetry) -> list[Reading]:
@@ -79,10 +64,12 @@ def _read(telemetry: Telemetry) -> list[Reading]:
         readings[run.trace_id] = Reading(run, run.trace_id)
         for other in run.other_trace_ids:
             readings[other] = Reading(Trajectory(other, start_ns=run.start_ns), run.trace_id)
-    if len(readings) < len(telemetry.trace_ids()):
-        for trace_id, trace in telemetry.by_trace().items():
-            if trace_id not in readings:
-                readings[trace_id] = Reading(_outline(trace_id, trace), None)
+    unread = Telemetry(
+        [span for span in telemetry.spans if span.trace_id not in readings],
+        [record for record in telemetry.logs if record.trace_id not in readings],
+    )
+    for trace_id, trace in unread.by_trace().items():
+        readings[trace_id] = Reading(_outline(trace_id, trace), None)
     for record in filter(is_tag, telemetry.logs):
         run = readings[readings[record.trace_id].run_trace_id or record.trace_id].trajectory
         run.tags = list(dict.fromkeys([*run.tags, str(record.event.body)]))

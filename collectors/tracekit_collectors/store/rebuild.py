@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from tracekit_collectors.store.columns import arrays, texts
 from tracekit_collectors.store.compaction import rewrite_every_file
 from tracekit_collectors.store.derive import derive
-from tracekit_collectors.store.ingest import Traces
+from tracekit_collectors.store.linking import join_runs
 from tracekit_collectors.store.place import Place
 from tracekit_collectors.store.span_table import SPANS
 from tracekit_collectors.store.spread import spread
@@ -46,8 +46,8 @@ def _rebuild_file(location: str, file: DataFile) -> DataFile | None:
 
 def _read_again(rows: pa.Table, spans: Table, trajectories: Table) -> pa.Table:
     batches: set[Any] = set(pc.list_flatten(rows["span_batches"]).to_pylist())
-    traces = Traces(spans.select(texts(rows["trace_id"]), batches))
-    readings = traces.with_related(derive(traces.telemetry), trajectories, spans.last_batch)
+    span_rows = spans.select(texts(rows["trace_id"]), batches)
+    _, readings = join_runs(span_rows, derive(span_rows), trajectories, spans.last_batch)
     positions = pc.index_in(rows["trace_id"], readings["trace_id"].combine_chunks())
     rows, readings = rows.filter(positions.is_valid()), readings.take(positions.drop_null())
     return pa.table(arrays(readings) | arrays(rows), TRAJECTORIES.schema)

@@ -30,7 +30,10 @@ _EXPIRED = View(
 _ATTRIBUTES = View(
     "attribute_sets",
     """
-    SELECT trace_id, unnest([attributes, resource] || [event.attributes FOR event IN events]) AS attributes
+    SELECT trace_id, unnest(
+        [attributes_json(attributes), resource::JSON]
+        || [attributes_json(event.attributes) FOR event IN events]
+    ) AS attributes
     FROM span_rows
     """,
     {},

@@ -12,7 +12,7 @@ import pyarrow as pa
 from duckdb.sqltypes import DuckDBPyType
 
 from tracekit_collectors.errors import TracekitError
-from tracekit_collectors.store.catalog import Catalog, store_views
+from tracekit_collectors.store.catalog import STORE_VIEWS, Catalog
 from tracekit_collectors.store.place import Place
 from tracekit_collectors.store.plain_select import is_plain_select
 from tracekit_collectors.views import View
@@ -145,4 +145,4 @@ def _explain(error: duckdb.Error, views: Sequence[View]) -> str:
 
 
 def _view_names(views: Sequence[View]) -> str:
-    return f"The views are: {', '.join(view.name for view in (*store_views(), *views))}."
+    return f"The views are: {', '.join(view.name for view in (*STORE_VIEWS, *views))}."

@@ -27,7 +27,6 @@ from tracekit_collectors.views import View
 if TYPE_CHECKING:
     import duckdb
 
-_BATCH_BYTES = 8 * 2**20
 _COMPACT_AT = 16
 _ROUND_S = 600
 
@@ -59,8 +58,8 @@ class Store:
         while waiting:
             from tracekit_collectors.store.ingest import ingest  # a mere query needs no protobuf
 
-            with self.writing(), self.inbox.claim(_BATCH_BYTES, among=waiting) as requests:
-                batch = ingest(self.place, requests)
+            with self.writing(), self.inbox.claim(among=waiting) as pieces:
+                batch = ingest(self.place, pieces)
             # A collector's upkeep gets there first. Without one, this keeps small commits from adding up.
             if batch and batch % _COMPACT_AT == 0:
                 self.compact(2 * _COMPACT_AT)

@@ -5,7 +5,8 @@ an agent run. Every row also says which batches hold the trace's spans, so this 
 """
 
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from hashlib import blake2b
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -104,8 +105,12 @@ def read_trajectories(rows: pa.Table) -> list[Trajectory]:
     return _COLUMNS.read(columns | {name: list_of_structs(columns[name]) for name in _BY_FIELD})
 
 
-def new_rows(readings: pa.Table, batch: int, span_batches: Mapping[str, Sequence[int]]) -> pa.Table:
-    batches = [span_batches[str(trace_id)] for trace_id in readings["trace_id"].to_pylist()]
+def new_rows(readings: pa.Table, batch: int, span_rows: pa.Table) -> pa.Table:
+    places = zip(span_rows["trace_id"].to_pylist(), span_rows["batch"].to_pylist(), strict=True)
+    batches_of = defaultdict(list)
+    for trace_id, its_batch in dict.fromkeys(places):
+        batches_of[trace_id].append(its_batch)
+    batches: list[Any] = [batches_of[trace_id] for trace_id in readings["trace_id"].to_pylist()]
     bookkeeping: dict[str, Any] = {
         "batch": pa.repeat(batch, len(readings)),
         "supersedes": [first if first < batch else 0 for first in map(min, batches)],
@@ -138,7 +143,8 @@ def find_spans(
     known = current_rows(trajectories, trace_ids, ["span_batches"])["span_batches"]
     batches: set[Any] = set(pc.list_flatten(known).unique().to_pylist())
     batches.update(range(trajectories.last_batch + 1, (until or spans.last_batch) + 1))
-    return spans.select(trace_ids, batches, columns)
+    rows = spans.select(trace_ids, batches, columns)
+    return rows if until is None else rows.filter(pc.less_equal(rows["batch"], pa.scalar(until)))
 
 
 def whole_runs(table: Table, trace_ids: Collection[str]) -> set[str]:

@@ -1,6 +1,10 @@
 -- The store's own views. `span_rows` is the Delta table `spans`. `current_rows` is the table `trajectories`
 -- without the rows that a later reading of their trace has superseded.
 
+CREATE MACRO attributes_json(pairs) AS ('{' || array_to_string(
+    [to_json(pair.key) || ':' || coalesce(pair.json, to_json(pair.text)::VARCHAR) FOR pair IN pairs], ','
+) || '}')::JSON;
+
 -- view: spans
 SELECT
     trace_id, span_id, parent_span_id, name,
@@ -10,9 +14,9 @@ SELECT
     (end_ns - start_ns) / 1e6 AS duration_ms,
     status,
     nullif(status_message, '') AS status_message,
-    attributes::JSON AS attributes,
+    attributes_json(attributes) AS attributes,
     list_transform(events, lambda e: {
-        name: e.name, time: make_timestamptz(e.time_ns // 1000), attributes: e.attributes::JSON
+        name: e.name, time: make_timestamptz(e.time_ns // 1000), attributes: attributes_json(e.attributes)
     }) AS events,
     scope,
     resource::JSON AS resource
@@ -22,7 +26,7 @@ WHERE NOT is_log
 -- view: logs
 SELECT
     trace_id, span_id, start_time AS time,
-    events[1].name AS name, events[1].body::JSON AS body, events[1].attributes::JSON AS attributes
+    name, body::JSON AS body, attributes_json(attributes) AS attributes
 FROM span_rows
 WHERE is_log
 
@@ -34,6 +38,7 @@ SELECT
     input ->> '$' AS input,
     output_text,
     tool_calls.name AS path,
+    model_calls.response_model AS response_models,
     response_model, input_tokens, output_tokens, cost_usd, error, tags, run_id,
     conversation_id, handoffs,
     list_transform(gaps, lambda gap: gap.reason) AS gaps,

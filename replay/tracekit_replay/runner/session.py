@@ -15,9 +15,9 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from tracekit_collectors import attributes
 from tracekit_collectors.conventions import read_runs
+from tracekit_collectors.decoding import decode_logs, decode_spans
 from tracekit_collectors.json_text import encodable, json_text
 from tracekit_collectors.masking import Masker
-from tracekit_collectors.otlp import decode_logs, decode_spans
 from tracekit_collectors.signals import Signal
 from tracekit_collectors.spans import Span
 from tracekit_collectors.trajectory import ToolCall, Trajectory

@@ -7,8 +7,8 @@ import tomllib
 from tests.support import CORPUS, REPOSITORY, run_tracekit
 from tracekit_collectors.conventions import read_runs
 from tracekit_collectors.conventions.registry import conventions
+from tracekit_collectors.decoding import decode_logs, decode_spans
 from tracekit_collectors.importers.formats import formats
-from tracekit_collectors.otlp import decode_logs, decode_spans
 
 PAGE = REPOSITORY / "docs/formats.md"
 

@@ -5,7 +5,7 @@ import pytest
 from tests.support import CORPUS
 from tests.support.spans import calls_of
 from tracekit_collectors.conventions import read_runs
-from tracekit_collectors.otlp import decode_logs, decode_spans
+from tracekit_collectors.decoding import decode_logs, decode_spans
 
 FOLDER = CORPUS.parent / "emitters"
 QUESTION = "I was charged €49 twice. zoe.mueller@example.com"

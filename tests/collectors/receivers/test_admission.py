@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.exports import log_request, span_request
+from tracekit_collectors.decoding import decode_logs, decode_spans
 from tracekit_collectors.masking import Masker
-from tracekit_collectors.otlp import decode_logs, decode_spans
 from tracekit_collectors.receivers import admission
 from tracekit_collectors.receivers.admission import Export, admit, expand
 from tracekit_collectors.receivers.refusal import Refusal

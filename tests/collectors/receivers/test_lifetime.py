@@ -160,7 +160,7 @@ def test_overload_gets_503_until_it_has_passed(folder):
             eventually(lambda: collector.send(b"\xff" * 17 * MIB).status_code == 503)
             assert collector.send(span_request({})).status_code == 200
 
-        with Inbox(Path(collector.store)).claim(1):  # as a slow drain would
+        with Inbox(Path(collector.store)).claim():  # as a slow drain would
             assert collector.send(span_request({"a": "x" * 2 * MIB})).status_code == 200
             eventually(lambda: collector.send(b"").status_code == 503)
             assert collector.metric("spans_waiting") == 2

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from tests.support import CORPUS
 from tests.support.stores import agent_run, commit, contents, count, request, rows, trace_id
 from tracekit_collectors.conventions import read_runs
+from tracekit_collectors.decoding import decode_logs, decode_spans
 from tracekit_collectors.errors import TracekitError
-from tracekit_collectors.otlp import decode_logs, decode_spans, parse_request
+from tracekit_collectors.otlp import parse_request
 from tracekit_collectors.store import Store, derive, ingest
 from tracekit_collectors.store.maintenance import Plan, maintain
 

@@ -28,7 +28,7 @@ from tracekit.recorder.calls import MissingRecording
 from tracekit.recorder.patching import around
 from tracekit.recorder.playback import ReplayRefused
 from tracekit.recorder.setup import divert_spans, instrument_for_replay
-from tracekit_collectors.otlp import decode_spans
+from tracekit_collectors.decoding import decode_spans
 
 TOOLS = """
 import functools
