@@ -68,17 +68,27 @@ def make_run(night=0, *, rate=1.0, cases=10, rounds=1, model="m-1", tokens=500, 
 
 
 def ticket(
-    rng, *, moved=0.0, queues=QUEUES, model="m-1", failing=0.02, tokens=500, detour=0.2, day="2026-01-01"
+    rng,
+    day,
+    *,
+    moved=0.0,
+    queues=QUEUES,
+    model="m-1",
+    failing=0.02,
+    tokens=500,
+    detour=0.2,
+    sender=None,
+    more=(),
 ):
     """One routed ticket. `moved` is the share of billing tickets that go to the technical queue."""
     [queue] = rng.choices(list(queues), list(queues.values()))
     if queue == "billing" and rng.random() < moved:
         queue = "technical"
-    customer = {"customer_id": f"C-{rng.randrange(40)}", "as_of": day}
+    customer = {"customer_id": sender or f"C-{rng.randrange(40)}", "as_of": day}
     details = {"priority": rng.choice([1, 2, 2, 3]), "note": f"note {rng.getrandbits(40):x}"}
     calls = [("lookup_customer", customer, rng.random() < failing)]
     calls += [("search_kb", {"query": f"help {rng.getrandbits(12):x}"}, False)] * (rng.random() < detour)
-    calls += [("route_to_queue", {"queue": queue, "details": details}, False)]
+    calls += [("route_to_queue", {"queue": queue, "details": details}, False), *more]
     return {"calls": calls, "model": model, "tokens": round(tokens * rng.lognormvariate(0, 0.5))}
 
 
@@ -93,7 +103,7 @@ def traffic(
     spans = resource.scope_spans.add().spans
     for index in range(count):
         start = end - length * (index + 0.5) / count
-        _add_trace(spans, rng, start, **ticket(rng, day=f"{start:%Y-%m-%d}", **behaviour))
+        _add_trace(spans, rng, start, **ticket(rng, f"{start:%Y-%m-%d}", **behaviour))
     return request.SerializeToString()
 
 

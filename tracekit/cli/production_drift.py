@@ -26,6 +26,8 @@ def show_production_drift(drift: ProductionDrift) -> None:
         say(f"  and {len(drift.findings) - MOST_FINDINGS} more, which --json lists")
     for reason in drift.reasons:
         say(one_line(reason, 300), fg="yellow")
+    for note in drift.notes:
+        say(one_line(note, 300))
     if drift.now:
         say(f"\nlatest   {drift.now}\nearlier  {drift.before}")
     if busiest := sorted(drift.services, key=lambda traffic: -traffic.now - traffic.before)[:MOST_SERVICES]:

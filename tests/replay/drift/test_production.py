@@ -3,14 +3,18 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from benchmarks.bench_drift import Week, days_with_a_finding
+from tests.support.collector import running_collector
 from tests.support.runs import START, traffic
 from tracekit_collectors.errors import TracekitError
-from tracekit_collectors.store import Store
+from tracekit_collectors.store import Store, open_store
 from tracekit_replay.drift.production import find_shifts, production_drift
+from tracekit_replay.drift.production.bursts import find_bursts
 from tracekit_replay.drift.production.counts import Counts, Topic, _count_on_worker
 
 DAY = timedelta(days=1)
 UNTIL = f"{START:%Y-%m-%dT%H:%M}"
+BURST = {"sender": "C-7", "queues": {"billing": 1}, "detour": 1, "tokens": 2000}
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +46,68 @@ def test_models_paths_errors_steps_and_tokens_are_all_watched(store):
     store.add(traffic(START, 250, model="m-2", detour=0.8, failing=0.2, tokens=800))
     measures = [finding.measure for finding in production_drift(store).findings]
     assert measures == ["response_model", "path", "tool_error", "steps", "input_tokens"]
+
+
+def test_a_burst_from_one_customer_is_no_drift_and_hides_none(store, cli):
+    store.add(traffic(START, 250))
+    store.add(traffic(START, 300, seed=1, **BURST))
+    result = cli("drift", "--production", "--until", UNTIL)
+    assert result.code == 0
+    assert "a burst of 306 traces with the same lookup_customer.customer_id" in result.stdout
+    store.add(traffic(START + DAY, 250, moved=1))
+    store.add(traffic(START + DAY, 100, seed=1, **BURST | {"sender": "C-99", "failing": 1}))
+    assert [each.subject for each in production_drift(store).findings] == [
+        "route_to_queue.queue",
+        "lookup_customer",
+    ]
+
+
+def test_a_call_that_the_agent_begins_to_repeat_is_no_burst(store):
+    store.add(traffic(START, 170))
+    store.add(traffic(START, 80, seed=1, more=[("search_kb", {"query": "help"}, False)]))
+    assert "path" in [finding.measure for finding in production_drift(store).findings]
+
+
+@pytest.mark.parametrize(
+    ("totals", "seen", "periods"),
+    [
+        ([1300, 1000, 1000, 1000], [310, 10, 0, 8], [0]),
+        ([1000, 1000, 6000, 1000], [0, 0, 5000, 0], [2]),
+        ([1100, 1000, 1000, 1000], [600, 500, 450, 500], []),
+        ([5000, 1000, 1000, 1000], [1000, 200, 200, 200], []),
+        ([1000, 1000, 1000, 1000], [900, 0, 0, 0], []),
+    ],
+    ids=["today", "an earlier day", "always large", "all grew", "in place of the usual traffic"],
+)
+def test_a_burst_is_unusual_and_comes_on_top(totals, seen, periods):
+    counts = Counts(
+        dict(enumerate(totals)), {"hash": {day: count for day, count in enumerate(seen) if count}}
+    )
+    topics = {Topic("support", "source", "find.id"): counts}
+    volumes = {"support": counts.totals}
+    assert [burst.period for burst in find_bursts(topics, volumes)] == periods
+    assert not find_bursts(topics | {Topic("support", "argument", "find.id"): counts}, volumes)
+
+
+@pytest.mark.slow
+def test_a_sample_of_heavy_traffic_keeps_a_rare_tool_and_every_error(tmp_path):
+    store = Store(str(tmp_path))
+    for day, reason in enumerate(["damaged", "late"]):
+        store.add(traffic(START + day * DAY, 6000, failing=0.01 + 0.02 * day))
+        store.add(traffic(START + day * DAY, 35, seed=1, more=[("refund", {"reason": reason}, False)]))
+    drift = production_drift(store, until=START + DAY)
+    assert [each.subject for each in drift.findings] == ["refund.reason", "lookup_customer"]
+    assert (drift.services[0].before, drift.services[0].now) == (6035, 6035)
+
+
+@pytest.mark.slow
+def test_a_collector_gives_the_same_result(store, folder):
+    store.add(traffic(START, 250, moved=0.7))
+    store.add(traffic(START, 100, seed=1, **BURST))
+    with running_collector(folder) as collector:
+        remote = production_drift(open_store(collector.url))
+    assert remote.findings and remote.notes
+    assert remote == production_drift(store)
 
 
 def test_dates_ids_trials_other_services_and_wrong_clocks_are_no_drift(store, cli):
@@ -89,7 +155,12 @@ def test_a_service_that_went_quiet_is_no_pass(store):
 
 @pytest.mark.parametrize(
     "options",
-    [["--window", "1d"], ["--production", "--window", "0d"], ["--production", "--until", "yesterday"]],
+    [
+        ["--window", "1d"],
+        ["--production", "--window", "0d"],
+        ["--production", "--until", "yesterday"],
+        ["--production", "--window", "1m", "--against", "7d"],
+    ],
 )
 def test_wrong_options(cli, options):
     assert cli("drift", *options).code == 2
@@ -99,7 +170,7 @@ def findings(shares, traces=1000, measure="argument"):
     """`shares` by day, the latest first."""
     seen = {period: round(share * traces) for period, share in enumerate(shares)}
     counts = Counts(dict.fromkeys(seen, traces), {"billing": seen})
-    return find_shifts({Topic("support", measure, "route.queue"): counts}, week_ago=7)[0]
+    return find_shifts({Topic("support", measure, "route.queue"): counts}, week=7)[0]
 
 
 def test_a_certain_but_small_shift_is_ignored():
@@ -123,6 +194,22 @@ def test_a_drift_is_still_found_on_its_third_day():
     assert findings([0.15] * 3 + [0.35] * 5)
 
 
+def test_one_earlier_day_shows_a_large_shift_but_not_a_days_wander():
+    assert findings([0.15, 0.35])
+    assert not findings([0.28, 0.35])
+
+
+def test_a_weekend_does_not_hide_a_weekdays_drift():
+    assert findings([0.17, 0.35, 0.35, 0.15, 0.15, 0.35, 0.35, 0.35])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("traces", [60, 1000, 10**6])
+def test_wandering_traffic_with_weekends_is_quiet_until_tickets_are_rerouted(traces):
+    assert days_with_a_finding(Week(traces, wander=0.1, weekends=True), 300) <= 0.01
+    assert days_with_a_finding(Week(traces, wander=0.1, moved=1), 50) == 1
+
+
 def test_a_worker_that_cannot_see_the_store_says_so(tmp_path):
     with pytest.raises(TracekitError, match="cannot see the store"):
         _count_on_worker(str(tmp_path / "on-another-machine"), [])
@@ -132,9 +219,10 @@ def test_a_worker_that_cannot_see_the_store_says_so(tmp_path):
 def test_a_cluster_gives_the_same_result(store):
     distributed = pytest.importorskip("distributed")
     store.add(traffic(START, 250, moved=0.7, tokens=800))
+    store.add(traffic(START, 100, seed=1, **BURST))
     with distributed.LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     ) as cluster:
         spread = production_drift(store, scheduler=cluster.scheduler_address)
-    assert spread.findings
+    assert spread.findings and spread.notes
     assert spread == production_drift(store)

@@ -1,16 +1,15 @@
 """Compares two windows of production traces, with no model call."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
 from tracekit_replay.drift.metrics import Unit, in_words
+from tracekit_replay.drift.production.bursts import Burst, find_bursts
 from tracekit_replay.drift.production.counts import Counts, Topic, count_traces
-from tracekit_replay.drift.production.shifts import LEAST_TRACES, Shift, candidates
+from tracekit_replay.drift.production.shifts import LEAST_TRACES, Shift, matters, shifts_of
 from tracekit_replay.drift.production.windows import Window, choose_windows
-from tracekit_replay.drift.significance import threshold
 from tracekit_replay.records import Verdict
 from tracekit_replay.words import listed
 
@@ -18,8 +17,8 @@ if TYPE_CHECKING:
     from tracekit_collectors.store import AnyStore
 
 DAY, WEEK = timedelta(days=1), timedelta(weeks=1)
-FALSE_RATE = 0.005
-"""Of checks with a finding where nothing changed, over all services and comparisons."""
+FALSE_RATE = 0.008
+"""Of checks with a finding where nothing changed, over all services and measures."""
 LABELS = {
     "response_model": "response model",
     "argument": "{}",
@@ -63,6 +62,8 @@ class ProductionDrift:
     services: list[Traffic] = field(default_factory=list)
     comparisons: int = 0
     findings: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """On the bursts that were left out of the latest window."""
 
 
 def production_drift(
@@ -82,29 +83,38 @@ def production_drift(
         return ProductionDrift("inconclusive", [reason])
     before, now = windows
     topics = count_traces(store, before, now, service, scheduler)
+    # The totals of errors count every trace, where those of paths count a sample.
+    volumes = {topic.service: counts.totals for topic, counts in topics.items() if topic.measure == "error"}
+    if bursts := find_bursts(topics, volumes):
+        topics = count_traces(store, before, now, service, scheduler, [burst.name for burst in bursts])
     findings, comparisons = find_shifts(topics, None if WEEK % window else WEEK // window)
-    paths = {topic.service: counts for topic, counts in topics.items() if topic.measure == "path"}
-    services = [_traffic(name, counts) for name, counts in sorted(paths.items())]
+    services = [_traffic(name, totals) for name, totals in sorted(volumes.items())]
     stale = until is None and now.end < datetime.now(UTC) - window
-    doubts = _doubts(paths, services) + ([_staleness(now)] if stale else [])
+    doubts = _doubts(volumes, services) + ([_staleness(now)] if stale else [])
     verdict: Verdict = "regressed" if findings else "inconclusive" if doubts else "pass"
-    return ProductionDrift(verdict, doubts, before, now, stale, services, comparisons, findings)
-
-
-def find_shifts(topics: Mapping[Topic, Counts], week_ago: int | None) -> tuple[list[Finding], int]:
-    """The findings, and how many comparisons they were corrected for."""
-    tested = [
-        candidate for topic, counts in topics.items() for candidate in candidates(topic, counts, week_ago)
-    ]
-    least_z = threshold(FALSE_RATE, len(tested))
-    shifts = defaultdict(list)
-    for candidate in sorted(tested, key=lambda candidate: -abs(candidate.shift.z)):
-        if candidate.matters and abs(candidate.shift.z) >= least_z:
-            shifts[candidate.topic].append(candidate.shift)
-    ordered = sorted(
-        shifts, key=lambda topic: (topic.service, list(LABELS).index(topic.measure), topic.subject)
+    return ProductionDrift(
+        verdict, doubts, before, now, stale, services, comparisons, findings, _notes(bursts)
     )
-    return [Finding(*topic, _summary(topic, shifts[topic]), shifts[topic]) for topic in ordered], len(tested)
+
+
+def find_shifts(topics: Mapping[Topic, Counts], week: int | None) -> tuple[list[Finding], int]:
+    """The findings, and how many comparisons were made. `week` is the number of periods in a week."""
+    tested = {
+        topic: shifts
+        for topic, counts in topics.items()
+        if topic.measure in LABELS and (shifts := shifts_of(topic, counts, week))
+    }
+    findings = []
+    for topic, shifts in tested.items():
+        moved = [
+            shift
+            for shift in sorted(shifts, key=lambda shift: (shift.p_value, shift.now - shift.before))
+            if shift.p_value <= FALSE_RATE / len(tested) and matters(topic.measure, shift)
+        ]
+        if moved:
+            findings.append(Finding(*topic, _summary(topic, moved), moved))
+    findings.sort(key=lambda finding: (finding.service, list(LABELS).index(finding.measure), finding.subject))
+    return findings, sum(map(len, tested.values()))
 
 
 def _summary(topic: Topic, shifts: list[Shift]) -> str:
@@ -116,13 +126,24 @@ def _summary(topic: Topic, shifts: list[Shift]) -> str:
     return f"{LABELS[topic.measure].format(topic.subject)}: {listed([words(shift) for shift in shifts])}"
 
 
-def _traffic(service: str, paths: Counts) -> Traffic:
-    now = paths.totals.get(0, 0)
-    before = sum(paths.totals.values()) - now
+def _notes(bursts: list[Burst]) -> list[str]:
+    """One for each service, since the same traces may share several values."""
+    by_size = sorted(bursts, key=lambda burst: burst.traces)
+    largest = {burst.service: burst for burst in by_size if burst.period == 0}
+    return [
+        f"{service}: a burst of {burst.traces:,} traces with the same {burst.subject or 'input'} "
+        "counts only towards models and errors."
+        for service, burst in sorted(largest.items())
+    ]
+
+
+def _traffic(service: str, totals: Mapping[int, int]) -> Traffic:
+    now = totals.get(0, 0)
+    before = sum(totals.values()) - now
     return Traffic(service, before, now, min(before, now) >= LEAST_TRACES)
 
 
-def _doubts(paths: Mapping[str, Counts], services: list[Traffic]) -> list[str]:
+def _doubts(volumes: Mapping[str, Mapping[int, int]], services: list[Traffic]) -> list[str]:
     """A service that was always too small to compare is no doubt, but one that has gone quiet is."""
     if not any(traffic.compared for traffic in services):
         return [
@@ -133,7 +154,7 @@ def _doubts(paths: Mapping[str, Counts], services: list[Traffic]) -> list[str]:
         f"{traffic.service} has gone quiet, with {traffic.now} traces in the latest window. "
         "Check that it still exports, or pick another with --service."
         for traffic in services
-        if not traffic.compared and traffic.before >= 2 * LEAST_TRACES * len(paths[traffic.service].totals)
+        if not traffic.compared and traffic.before >= 2 * LEAST_TRACES * len(volumes[traffic.service])
     ]
 
 

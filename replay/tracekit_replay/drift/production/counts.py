@@ -1,14 +1,13 @@
-"""Runs the two queries: one counts, and the other adds the counts up."""
+"""Runs counts.sql, here or on a cluster, and keeps what can be compared."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
 from importlib.resources import files
-from itertools import pairwise
 from typing import Any, NamedTuple
 
-import duckdb
 import pyarrow as pa
 
 from tracekit_collectors.errors import TracekitError
@@ -16,8 +15,8 @@ from tracekit_collectors.store import AnyStore, Store, open_store
 from tracekit_collectors.store.spread import spread
 from tracekit_replay.drift.production.windows import Window
 
-SLICES = 16
-"""Of time, each one task on a cluster."""
+LEAST_SIGHTINGS = 5
+COMMON_SHARE, ENUMERATED_SHARE = 0.01, 0.8
 
 
 class Topic(NamedTuple):
@@ -36,23 +35,41 @@ class Counts:
 
 
 def count_traces(
-    store: AnyStore, earlier: Window, latest: Window, service: str | None, scheduler: str | None
+    store: AnyStore,
+    earlier: Window,
+    latest: Window,
+    service: str | None,
+    scheduler: str | None,
+    bursts: Collection[str] = (),
 ) -> dict[Topic, Counts]:
-    shared = [latest.end, (latest.end - latest.start) // timedelta(microseconds=1), service]
+    """The traces of `bursts` count only towards models and errors."""
+    shared = [latest.end, latest.length // timedelta(microseconds=1), service, sorted(bursts)]
     if scheduler is None:
-        parts = [store.query(_sql("counts"), [earlier.start, latest.end, *shared])]
+        parts = [_count(store, [earlier.start, latest.end, *shared])]
     else:
         location = store.place.location if isinstance(store, Store) else store.location
-        cuts = [earlier.start + (latest.end - earlier.start) * step / SLICES for step in range(SLICES + 1)]
-        slices = [[start, end, *shared] for start, end in pairwise(cuts)]
-        parts = list(spread(partial(_count_on_worker, location), slices, scheduler))
-    with duckdb.connect() as connection:
-        rows = connection.register("counts", pa.concat_tables(parts)).execute(_sql("merge")).fetchall()
+        periods = [*earlier.split(latest.length), latest]
+        tasks = [[period.start, period.end, *shared] for period in periods]
+        parts = list(spread(partial(_count_on_worker, location), tasks, scheduler))
+    rows = pa.concat_tables(parts).sort_by([(name, "ascending") for name in parts[0].column_names])
     topics: dict[Topic, Counts] = defaultdict(Counts)
-    for name, period, measure, subject, value, traces in rows:
+    for name, period, measure, subject, value, traces in zip(*rows.to_pydict().values(), strict=True):
         counts = topics[Topic(name, measure, subject)]
         (counts.totals if value is None else counts.values.setdefault(value, {}))[period] = traces
-    return dict(topics)
+    return {
+        topic: counts
+        for topic, counts in topics.items()
+        if topic.measure != "argument" or _is_enumerated(counts)
+    }
+
+
+def _is_enumerated(counts: Counts) -> bool:
+    """Whether a few common values made up most of an argument's earlier use."""
+    uses = {value: sum(seen.values()) - seen.get(0, 0) for value, seen in counts.values.items()}
+    total = sum(uses.values())
+    least = max(LEAST_SIGHTINGS, COMMON_SHARE * total)
+    common = sum(count for value, count in uses.items() if value and count >= least)
+    return common >= ENUMERATED_SHARE * total > 0
 
 
 def _count_on_worker(location: str, parameters: list[Any]) -> pa.Table:
@@ -62,8 +79,8 @@ def _count_on_worker(location: str, parameters: list[Any]) -> pa.Table:
         raise TracekitError(
             f"A Dask worker cannot see the store {location}. Use S3, or a folder that all share."
         )
-    return store.query(_sql("counts"), parameters)
+    return _count(store, parameters)
 
 
-def _sql(name: str) -> str:
-    return (files(__package__) / f"{name}.sql").read_text("utf-8")
+def _count(store: AnyStore, parameters: list[Any]) -> pa.Table:
+    return store.query((files(__package__) / "counts.sql").read_text("utf-8"), parameters)
