@@ -9,6 +9,7 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
+from tracekit_collectors.store.bundles import folder_paths
 from tracekit_collectors.store.place import Place
 from tracekit_collectors.store.span_table import SPANS
 from tracekit_collectors.store.table import Layout, Table
@@ -73,7 +74,7 @@ class Catalog:
     def _source(self, source: Folder | Callable[[], pa.Table]) -> str:
         if not isinstance(source, Folder):
             return f"FROM {self._register(source())}"
-        paths = [self._place.path(source.name, name) for name in self._place.names(source.name)]
+        paths = folder_paths(self._place, source.name)
         return f"FROM {self._files(paths, source.schema, mixed=True)}"
 
     def _rows(self, layout: Layout) -> str:

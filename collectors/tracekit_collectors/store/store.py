@@ -16,6 +16,7 @@ from tracekit_collectors.inbox import Inbox
 from tracekit_collectors.masking import Masker
 from tracekit_collectors.signals import Signal
 from tracekit_collectors.spans import Span
+from tracekit_collectors.store.bundles import bundle_folder
 from tracekit_collectors.store.compaction import LAYOUTS, compact, sweep
 from tracekit_collectors.store.place import Place
 from tracekit_collectors.store.span_table import SPANS, Telemetry
@@ -38,6 +39,7 @@ class Store:
         self.place = Place(location)
         self.inbox = Inbox(self.place.home, masker)
         self._next_round = 0.0
+        self._next_bundling: dict[str, float] = {}
 
     def add(self, payload: bytes, signal: Signal = "traces") -> None:
         if self.place.is_local:
@@ -152,6 +154,10 @@ class Store:
         pq.write_table(table, content, compression="zstd")
         with self.writing(), self.place.writing(self._file(folder, name)) as stream:
             stream.write(content.getvalue())
+        if time.monotonic() >= self._next_bundling.get(folder, 0):  # it lists the folder, so not every time
+            self._next_bundling[folder] = time.monotonic() + _ROUND_S
+            with self._explained():
+                bundle_folder(self.place, folder)
 
     def read_file(self, folder: str, name: str) -> pa.Table:
         with (

@@ -143,7 +143,7 @@ class Table:
         rows, ranges = 0, []
         with self.place.writing(path) as stream:
             with _writer(stream, layout) as writer:
-                for group in _row_groups(parts):
+                for group in row_groups(parts):
                     writer.write_table(group, len(group))
                     rows += len(group)
                     ranges.append({name: extremes(group[name]) for name in layout.ranged})
@@ -226,7 +226,7 @@ def _writer(stream: pa.NativeFile, layout: Layout) -> pq.ParquetWriter:
     )
 
 
-def _row_groups(parts: Iterable[pa.Table]) -> Iterator[pa.Table]:
+def row_groups(parts: Iterable[pa.Table]) -> Iterator[pa.Table]:
     waiting: list[pa.Table] = []
     size = 0
     for part in filter(len, parts):
