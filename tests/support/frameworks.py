@@ -70,6 +70,9 @@ class AgentProject:
     variables: dict
 
     def tracekit(self, *arguments, model_url=""):
+        return self.run(self.stack.python, "-m", "tracekit", *arguments, model_url=model_url)
+
+    def run(self, *command, model_url=""):
         environment = {
             **os.environ,
             **NO_TELEMETRY,
@@ -79,9 +82,14 @@ class AgentProject:
             "OPENAI_BASE_URL": model_url,
             "TOOL_LOG": str(self.folder / "tools.log"),
         }
-        command = [self.stack.python, "-m", "tracekit", *map(str, arguments)]
         done = subprocess.run(
-            command, cwd=self.folder, env=environment, capture_output=True, text=True, input="", timeout=120
+            list(map(str, command)),
+            cwd=self.folder,
+            env=environment,
+            capture_output=True,
+            text=True,
+            input="",
+            timeout=120,
         )
         return Finished(done.returncode, done.stdout, done.stderr)
 

@@ -5,6 +5,7 @@ import json
 import multiprocessing
 import os
 import threading
+import time
 from concurrent.futures import ProcessPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib import import_module
@@ -14,8 +15,8 @@ import pytest
 from opentelemetry import trace
 
 from tracekit_collectors.conventions import read_runs
+from tracekit_collectors.decoding import decode_spans
 from tracekit_collectors.inbox import Inbox
-from tracekit_collectors.otlp import decode_spans
 
 _PROCESSES = multiprocessing.get_context("forkserver")
 
@@ -47,8 +48,8 @@ def stored_spans(store=".tracekit"):
     """What has reached the store's inbox, in the order of their start."""
     inbox = Inbox(Path(store))
     payloads = []
-    with inbox.claim(1 << 40) as requests:
-        payloads += [payload for _, payload in requests]
+    with inbox.claim() as pieces:
+        payloads += [payload for piece in pieces for _, payload in piece]
     for payload in payloads:
         inbox.put(payload)
     return _decoded(payloads)
@@ -66,6 +67,13 @@ def recorded_spans():
 def recorded_run():
     [run] = read_runs(recorded_spans())
     return run
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 def returns(result):

@@ -1,11 +1,11 @@
 """The tools that a model is offered, held against those that playback will be asked about."""
 
-import gc
 import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from tracekit.recorder import playback
+from tracekit.recorder.patching import instances_of
 
 intercepted: set[str] = set()
 
@@ -21,13 +21,8 @@ _RUN_BY_PROGRAM = re.compile(
 )
 
 
-def instances_of(*classes: type) -> list[Any]:
-    """From the heap, which also holds what the program made before the hooks were set."""
-    return [candidate for candidate in gc.get_objects() if issubclass(type(candidate), classes)]
-
-
 def known_tools() -> list[str]:
-    for tool in instances_of(*tool_classes) if tool_classes else ():
+    for tool in instances_of(*tool_classes):
         intercepted.update(_names(tool))
     return sorted(intercepted)
 

@@ -1,6 +1,7 @@
 """Hooks on other libraries' functions."""
 
 import functools
+import gc
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +13,11 @@ Hook = Callable[..., Any]
 
 _SIGNS_OF_CHANGE = (AttributeError, ImportError, LookupError, TypeError)
 _NO_RESULT: Any = object()
+
+
+def instances_of(*classes: type) -> list[Any]:
+    """From the heap, which also holds what the program made before the hooks were set."""
+    return [item for item in gc.get_objects() if issubclass(type(item), classes)] if classes else []
 
 
 def around(owner: Any, name: str) -> Callable[[Hook], Hook]:

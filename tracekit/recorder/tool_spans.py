@@ -13,6 +13,7 @@ from tracekit.recorder.calls import Call
 from tracekit.recorder.parents import enclosing_span
 from tracekit.recorder.restoring import restore, return_type
 from tracekit.recorder.values import to_data, to_json
+from tracekit.recorder.withholding import ADDED_EVENT, OwnTracers
 from tracekit.recorder.wrapping import Step
 from tracekit_collectors import attributes
 
@@ -20,7 +21,7 @@ RESULT = "gen_ai.tool.call.result"
 
 _LOOKS_LIKE_JSON = re.compile(r"""\s*([-\d\[{"]|(true|false|null)\s*$)""")
 
-tracer = trace.get_tracer("tracekit")
+tracer = OwnTracers().get_tracer("tracekit")
 
 
 def start(call: Call) -> trace.Span:
@@ -113,5 +114,5 @@ def noting_errors(with_content: bool) -> Iterator[None]:
         yield
     except Exception as error:
         if with_content:
-            enclosing_span().record_exception(error)
+            enclosing_span().record_exception(error, ADDED_EVENT)
         raise

@@ -7,6 +7,7 @@ fall back on ours until the program has its own, and each provider is joined whe
 import copy
 import os
 import random
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -22,6 +23,7 @@ from tracekit.recorder.export.production import Production
 from tracekit.recorder.export.trials import Trials
 from tracekit.recorder.parents import enclosing_span
 from tracekit.recorder.patching import Hook, around
+from tracekit.recorder.withholding import OWN_SCOPE, Withholding
 
 _COUNT_LIMITS = ("max_events", "max_attributes", "max_span_attributes", "max_event_attributes")
 _NO_LIMITS = SpanLimits(*[SpanLimits.UNSET] * 8)
@@ -45,6 +47,11 @@ class Tap:
     def __init__(self, production: Production, trials: Trials) -> None:
         self._production, self._trials = production, trials
         self._ids = PrivateIds()
+        self._new_lock()
+        os.register_at_fork(after_in_child=self._new_lock)
+
+    def _new_lock(self) -> None:
+        self._joining = threading.RLock()
 
     def install(self, service: str) -> None:
         resource = Resource.create()
@@ -73,7 +80,7 @@ class Tap:
             return trace.NonRecordingSpan(parent.get_span_context())
         if trial := self._trials.current():
             tracer = self._for_trial(tracer, trial)
-        elif self._trials.records_production and not hasattr(tracer, "joined_by_tracekit"):
+        elif self._trials.records_production and not isinstance(tracer.span_processor, Withholding):
             self._join(tracer)
         if parent is not trace.get_current_span(context):
             context = trace.set_span_in_context(parent, context)
@@ -82,13 +89,16 @@ class Tap:
         return span
 
     def _join(self, tracer: Any) -> None:
-        tracer._span_limits = copy.copy(tracer._span_limits)
-        for limit in _COUNT_LIMITS:
-            setattr(tracer._span_limits, limit, None)
-        if type(tracer.id_generator) is RandomIdGenerator:
-            tracer.id_generator = self._ids
-        self._production.join(tracer.span_processor)
-        tracer.joined_by_tracekit = True  # last, or another thread's span could end before the joining
+        with self._joining:
+            if isinstance(tracer.span_processor, Withholding):
+                return
+            self._production.join(tracer.span_processor)
+            withholding, limits = Withholding(tracer, self._production), copy.copy(tracer._span_limits)
+            for limit in _COUNT_LIMITS:
+                setattr(limits, limit, None)
+            if type(tracer.id_generator) is RandomIdGenerator:
+                tracer.id_generator = self._ids
+            tracer._span_limits, tracer.span_processor = limits, withholding
 
     def _for_trial(self, tracer: Any, trial: SpanProcessor) -> Tracer:
         """A twin that samples everything, and whose spans no exporter of the program sees."""
@@ -99,15 +109,24 @@ class Tap:
         return twin
 
 
+def _can_be_joined() -> bool:
+    """A vendor's provider that is not built on the SDK would keep our spans, content and all."""
+    return hasattr(trace.get_tracer_provider(), "add_span_processor")
+
+
 def _fall_back_on(provider: TracerProvider) -> None:
     find_real: Callable[[Any], trace.Tracer] = vars(trace.ProxyTracer)["_tracer"].fget
 
     def find_tracer(proxy: Any) -> trace.Tracer:
-        if (tracer := find_real(proxy)) is not proxy._noop_tracer:
+        tracer = find_real(proxy)
+        if tracer is not proxy._noop_tracer and (proxy._attributes is not OWN_SCOPE or _can_be_joined()):
             return tracer
         if not hasattr(proxy, "fallback"):
             proxy.fallback = provider.get_tracer(
-                proxy._instrumenting_module_name, proxy._instrumenting_library_version, proxy._schema_url
+                proxy._instrumenting_module_name,
+                proxy._instrumenting_library_version,
+                proxy._schema_url,
+                proxy._attributes,
             )
         return proxy.fallback  # type: ignore[no-any-return]
 

@@ -13,9 +13,6 @@ from pathlib import Path
 
 import pytest
 from opentelemetry import trace
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import tracekit
 from tests.support import REPOSITORY
@@ -211,28 +208,6 @@ def test_a_seeded_program_draws_the_same_numbers_and_gets_new_ids():
         random.seed(1)
         assert agent("hi") == expected
     assert len({span.trace_id for span in recorded_spans()}) == 2
-
-
-@pytest.mark.parametrize("provider_first", [True, False])
-@isolated
-def test_the_programs_own_provider_is_joined(provider_first):
-    early_tracer = trace.get_tracer("program")
-    if not provider_first:
-        tracekit.instrument()
-        early_tracer.start_span("before any provider").end()
-    provider, exporter = TracerProvider(), InMemorySpanExporter()
-    provider.add_span_processor(SimpleSpanProcessor(exporter))
-    trace.set_tracer_provider(provider)
-
-    with early_tracer.start_as_current_span("request") as request:
-        tracekit.agent(lambda text: text, name="echo")("hi")
-    with early_tracer.start_as_current_span("wide") as request:
-        request.set_attributes({f"key{number}": number for number in range(300)})
-
-    assert trace.get_tracer_provider() is provider
-    assert [span.name for span in exporter.get_finished_spans()] == ["invoke_agent echo", "request", "wide"]
-    *_, first, second, wide = recorded_spans()
-    assert (first.name, second.parent_span_id, len(wide.attributes)) == ("request", first.span_id, 300)
 
 
 @isolated

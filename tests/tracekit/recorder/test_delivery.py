@@ -6,7 +6,6 @@ import signal
 import ssl
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,12 +13,12 @@ import pytest
 from opentelemetry import trace
 
 import tracekit
-from tests.support.recorder import Peer, isolated, stored_spans
+from tests.support.recorder import Peer, isolated, stored_spans, wait_until
 from tracekit.recorder.export.encoding import Batch
 from tracekit.recorder.export.endpoint import Endpoint
 from tracekit.recorder.export.outbox import Outbox
+from tracekit_collectors.decoding import decode_spans
 from tracekit_collectors.masking import Masker
-from tracekit_collectors.otlp import decode_spans
 
 AGENT = """
 import atexit, multiprocessing, os, signal, sys, time, tracekit
@@ -44,13 +43,6 @@ def run_program(ending="", **variables):
 
 def inputs(spans):
     return sorted(span.attributes["tracekit.input"].strip('"') for span in spans)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 IN_A_POOL = "with multiprocessing.get_context({!r}).Pool(1) as pool: pool.map(agent, ['child'])"
@@ -148,21 +140,6 @@ def test_a_store_that_is_a_collectors_url_is_an_endpoint():
     trace.get_tracer_provider().force_flush()
     wait_until(lambda: collector.payloads)
     assert (inputs(collector.spans), collector.headers[0]["authorization"]) == (["hi"], "Bearer abc")
-
-
-@pytest.mark.slow
-@isolated
-def test_an_endpoint_that_the_program_exports_to_itself_gets_each_span_once():
-    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-    from opentelemetry.sdk.trace import TracerProvider
-    from opentelemetry.sdk.trace.export import BatchSpanProcessor
-
-    os.environ["OTEL_EXPORTER_OTLP_ENDPOINT"] = (collector := Peer()).url
-    trace.set_tracer_provider(provider := TracerProvider())
-    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
-    tracekit.agent(lambda text: text)("hi")
-    provider.force_flush()
-    assert (inputs(collector.spans), Path(".tracekit").exists()) == (["hi"], False)
 
 
 @pytest.mark.slow

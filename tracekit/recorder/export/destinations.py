@@ -4,7 +4,7 @@ import hashlib
 import os
 import tempfile
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 from tracekit.recorder.export.encoding import Batch
 from tracekit.recorder.export.endpoint import Endpoint
@@ -22,8 +22,8 @@ class Destination(Protocol):
     def close(self) -> int:
         """Gives the number of spans that were accepted and then dropped."""
 
-    def is_served_by(self, processors: Any) -> bool:
-        """Whether one of a provider's own span processors sends here already."""
+    def heed_own_exporters(self) -> None:
+        """The program has set up exporters, and the endpoint may turn out to be theirs."""
 
 
 class LocalStore:
@@ -40,8 +40,8 @@ class LocalStore:
     def close(self) -> int:
         return 0
 
-    def is_served_by(self, processors: Any) -> bool:
-        return False
+    def heed_own_exporters(self) -> None:
+        """None of them writes to a store."""
 
 
 def open_destination(root: Path, store: str | None = None) -> Destination:
@@ -49,12 +49,19 @@ def open_destination(root: Path, store: str | None = None) -> Destination:
     settings = read_settings_file(root)
     masker = Masker(**settings.get("masking", {}))
     location = store_location(root, settings.get("store"), store)
-    endpoint = Endpoint.from_environment()
-    if not endpoint and location.startswith(("http://", "https://")):
-        endpoint = Endpoint(f"{location.rstrip('/')}/v1/traces", authorization_for("send"))
-    return (
-        Outbox(_outbox_folder(root, endpoint), endpoint, masker) if endpoint else LocalStore(location, masker)
-    )
+    collector = None
+    if location.startswith(("http://", "https://")):
+        collector = Endpoint(f"{location.rstrip('/')}/v1/traces", authorization_for("send"))
+
+    def open_store() -> Destination:
+        if collector:
+            return Outbox(_outbox_folder(root, collector), collector, masker)
+        return LocalStore(location, masker)
+
+    if not (endpoint := Endpoint.from_environment()):
+        return open_store()
+    is_the_store = collector is not None and collector.url == endpoint.url
+    return Outbox(_outbox_folder(root, endpoint), endpoint, masker, None if is_the_store else open_store)
 
 
 def _outbox_folder(root: Path, endpoint: Endpoint) -> Path:

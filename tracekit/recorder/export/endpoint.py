@@ -7,11 +7,13 @@ import functools
 import gzip
 import os
 import ssl
+import sys
 import urllib.request
+from collections.abc import Container
 from dataclasses import dataclass, field
 from http.client import HTTPException
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
 
@@ -19,6 +21,10 @@ from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from opentelemetry.util.re import parse_env_headers
 
+from tracekit.recorder.patching import instances_of
+
+_COLLECTOR_MARK = "tracekit-collector"
+_EXPORTER_MODULES = [f"opentelemetry.exporter.otlp.proto.{name}.trace_exporter" for name in ("http", "grpc")]
 _EXPORT_METHOD = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
 _NEVER_ACCEPTED = {400, 413, 415, 422}
 
@@ -29,6 +35,11 @@ class Unavailable(Exception):
 
 class Rejected(Exception):
     """The batch will never be accepted."""
+
+
+class _Reply(NamedTuple):
+    body: bytes
+    headers: Container[str]
 
 
 def _setting(name: str) -> str | None:
@@ -55,16 +66,32 @@ class Endpoint:
         """Host and port alone, since a URL may hold a secret."""
         return urlsplit(self.url if "://" in self.url else f"//{self.url}").netloc.rpartition("@")[2]
 
+    def has_own_exporter(self) -> bool:
+        """Whether the program has made an OTLP exporter for this endpoint, inside whatever processor."""
+        kinds = [sys.modules[name].OTLPSpanExporter for name in _EXPORTER_MODULES if name in sys.modules]
+        urls = {getattr(exporter, "_endpoint", self.url) for exporter in instances_of(*kinds)}
+        return not urls.isdisjoint({self.url, self.address})
+
+    @functools.cached_property
+    def is_tracekit(self) -> bool:
+        """Asks with an empty request. Raises `Unavailable` for as long as that cannot be told."""
+        try:
+            return _COLLECTOR_MARK in self._export(b"").headers
+        except Rejected:
+            return False
+
     def send(self, payload: bytes) -> int:
         """Gives the number of spans that the collector rejected."""
-        timeout = float(_setting("TIMEOUT") or 10)
-        reply = (self._call if self.is_grpc else self._post)(payload, timeout)
+        reply = self._export(payload).body
         try:
             return ExportTraceServiceResponse.FromString(reply).partial_success.rejected_spans
         except DecodeError:
             return 0
 
-    def _post(self, payload: bytes, timeout: float) -> bytes:
+    def _export(self, payload: bytes) -> _Reply:
+        return (self._call if self.is_grpc else self._post)(payload, float(_setting("TIMEOUT") or 10))
+
+    def _post(self, payload: bytes, timeout: float) -> _Reply:
         headers = {**self.headers, "Content-Type": "application/x-protobuf"}
         if _setting("COMPRESSION") == "gzip":
             payload, headers["Content-Encoding"] = gzip.compress(payload, 1), "gzip"
@@ -72,7 +99,7 @@ class Endpoint:
             with self._opener().open(
                 urllib.request.Request(self.url, payload, headers), timeout=timeout
             ) as reply:
-                return bytes(reply.read())
+                return _Reply(reply.read(), reply.headers)
         except HTTPError as error:
             error.close()
             mend = "; check the token in OTEL_EXPORTER_OTLP_HEADERS or TRACEKIT_SEND_TOKEN"
@@ -103,14 +130,16 @@ class Endpoint:
             context.load_cert_chain(certificate, _setting("CLIENT_KEY"))
         return context
 
-    def _call(self, payload: bytes, timeout: float) -> bytes:
+    def _call(self, payload: bytes, timeout: float) -> _Reply:
         import grpc
 
         compression = grpc.Compression.Gzip if _setting("COMPRESSION") == "gzip" else None
         try:
             with self._channel(grpc) as channel:
                 export = channel.unary_unary(_EXPORT_METHOD)
-                return bytes(export(payload, timeout, tuple(self.headers.items()), compression=compression))
+                metadata = tuple(self.headers.items())
+                body, call = export.with_call(payload, timeout, metadata, compression=compression)
+                return _Reply(body, dict(call.initial_metadata()))
         except grpc.RpcError as error:
             too_large = "larger than max" in (error.details() or "")
             is_final = too_large or error.code() is grpc.StatusCode.INVALID_ARGUMENT

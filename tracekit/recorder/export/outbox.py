@@ -7,9 +7,10 @@ import fcntl
 import os
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from opentelemetry.context import _SUPPRESS_INSTRUMENTATION_KEY, attach, set_value
 
@@ -19,6 +20,9 @@ from tracekit.recorder.faults import describe, warn_once
 from tracekit_collectors.inbox import create_store_folder
 from tracekit_collectors.masking import Masker
 
+if TYPE_CHECKING:
+    from tracekit.recorder.export.destinations import Destination
+
 MAX_BYTES = 256 << 20
 CLOSING_SECONDS = 3.0
 """How long an ending process waits for the collector to take another batch."""
@@ -27,7 +31,17 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 15.0
 
 
 class Outbox:
-    def __init__(self, folder: Path, endpoint: Endpoint, masker: Masker, max_bytes: int = MAX_BYTES) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        endpoint: Endpoint,
+        masker: Masker,
+        open_store: "Callable[[], Destination] | None" = None,
+        max_bytes: int = MAX_BYTES,
+    ) -> None:
+        """`open_store` gives the place for spans if the endpoint proves to be the program's own backend."""
+        self._open_store = open_store
+        self._store: Destination | None = None
         self.folder, self.endpoint = folder, endpoint
         self._masker, self._max_bytes = masker, max_bytes
         self._begin()
@@ -91,12 +105,11 @@ class Outbox:
                 break
         if self._sender and (waiting := self.backlog()[0]):
             warn_once(f"{waiting} spans wait in {self.folder}. The next run sends them to {self}.")
-        return self._dropped
+        return self._dropped + (self._store.close() if self._store else 0)
 
-    def is_served_by(self, processors: Any) -> bool:
-        exporters = [getattr(each, "span_exporter", None) for each in processors._span_processors]
-        urls = {getattr(exporter, "_endpoint", None) for exporter in exporters}
-        return not urls.isdisjoint({self.endpoint.url, self.endpoint.address})
+    def heed_own_exporters(self) -> None:
+        if self._open_store and not self._store and self.endpoint.has_own_exporter():
+            self._store = self._open_store()
 
     def _work(self) -> None:
         attach(set_value(_SUPPRESS_INSTRUMENTATION_KEY, True))  # or each request would make a span to send
@@ -126,7 +139,7 @@ class Outbox:
         with suppress(FileNotFoundError, BlockingIOError), path.open("rb") as file:  # another process has it
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             try:
-                if path.exists() and (rejected := self.endpoint.send(file.read())):
+                if path.exists() and (rejected := self._deliver(Batch(file.read(), _span_count(path)))):
                     self._drop(rejected, f"{self} rejected some")
             except Rejected as error:
                 self._drop(_span_count(path), f"{self} answered {error}")
@@ -135,6 +148,17 @@ class Outbox:
                 raise
             path.unlink()
             self._progress.set()
+
+    def _deliver(self, batch: Batch) -> int:
+        """Gives the number of spans that were rejected."""
+        if not self._store or self.endpoint.is_tracekit:
+            return self.endpoint.send(batch.payload)
+        warn_once(
+            f"this program's own exporter sends to {self.endpoint.address}, so prompts and results go to "
+            f"{self._store} instead. To name a collector for them, set TRACEKIT_STORE to its URL."
+        )
+        self._store.put(batch)
+        return 0
 
     def _drop(self, spans: int, cause: str) -> None:
         self._dropped += spans

@@ -8,7 +8,7 @@ from collections import deque
 from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Any
-from weakref import WeakSet
+from weakref import WeakKeyDictionary
 
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
@@ -25,12 +25,26 @@ MAX_QUEUED_SPANS = 8192
 _CLOSING_SECONDS = 10.0
 
 
-class Production(SpanProcessor):
+class _Flusher(SpanProcessor):
+    def __init__(self, production: "Production") -> None:
+        self._production = production
+
+    def force_flush(self, timeout_millis: int = 0) -> bool:
+        return self._production.flush()
+
+    def shutdown(self) -> None:
+        self._production.flush()
+
+
+class Production:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._destination: Destination | None = None
         self._opened = False
-        self._joined: WeakSet[SpanProcessor] = WeakSet()
+        self._flusher = _Flusher(self)
+        self._joined: WeakKeyDictionary[SpanProcessor, object] = WeakKeyDictionary()
+        """Each provider's processors, as they were when last seen."""
+        self._has_new_exporters = False
         self._begin()
         os.register_at_fork(after_in_child=self._begin)
 
@@ -43,16 +57,22 @@ class Production(SpanProcessor):
         self._dropped = 0
 
     def join(self, processors: Any) -> None:
-        """Adds itself to a provider's processors, unless one of them already sends to the same endpoint."""
-        with self._writing:
-            if processors in self._joined:
-                return
-            self._joined.add(processors)
-            if not self._opened:  # as late as this, so that a program may first load its .env
-                self._opened = True
-                self._open()
-            if self._destination and not self._destination.is_served_by(processors):
-                processors.add_span_processor(self)
+        """Has a provider's `force_flush` and `shutdown` write our spans too."""
+        if processors not in self._joined:
+            self._joined[processors] = None
+            processors.add_span_processor(self._flusher)
+        if not self._opened:  # as late as this, so that a program may first load its .env
+            self._opened = True
+            self._open()
+
+    def shares(self, processors: Any) -> bool:
+        """Whether the program has processors of its own on this provider."""
+        members = getattr(processors, "_span_processors", ())
+        if len(members) == 1:
+            return False
+        if self._joined[processors] is not members:
+            self._joined[processors], self._has_new_exporters = members, True
+        return True
 
     def _open(self) -> None:
         try:
@@ -63,11 +83,13 @@ class Production(SpanProcessor):
             warn_once(f"nothing is recorded: {error}")
 
     def on_end(self, span: ReadableSpan) -> None:
+        if not self._destination:
+            return
         self._queue.append(span)
         if self._thread is None:
             self._start_thread()
         if self._closed or len(self._queue) > MAX_QUEUED_SPANS:
-            self.force_flush()  # waits for the local disk, never for a collector
+            self._write_queue()  # waits for the local disk, never for a collector
         elif len(self._queue) == BATCH_SPANS:
             self._due.set()
 
@@ -91,18 +113,18 @@ class Production(SpanProcessor):
             try:
                 for batch in encode(spans):
                     assert self._destination
+                    if self._has_new_exporters:
+                        self._has_new_exporters = False
+                        self._destination.heed_own_exporters()
                     self._destination.put(batch)
                     unwritten -= batch.spans
             except Exception as error:
                 self._dropped += unwritten
                 warn_once(f"spans are being dropped: {describe(error)}")
 
-    def force_flush(self, timeout_millis: int = 0) -> bool:
+    def flush(self) -> bool:
         self._write_queue()
         return not self._dropped
-
-    def shutdown(self) -> None:
-        self._write_queue()
 
     def close(self) -> None:
         self._closed = True

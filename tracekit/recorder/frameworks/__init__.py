@@ -17,6 +17,7 @@ from wrapt import register_post_import_hook
 
 from tracekit.recorder import misfits
 from tracekit.recorder.faults import describe, warn_once
+from tracekit.recorder.withholding import OwnTracers
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,7 @@ def start_instrumentor(instrumentor: Any, **options: Any) -> bool:
     """False if the program has started it. If the program does so later, its settings replace ours."""
     if instrumentor.is_instrumented_by_opentelemetry or _is_starting(instrumentor):
         return False
-    instrumentor.instrument(skip_dep_check=True, **options)
+    instrumentor.instrument(tracer_provider=OwnTracers(), skip_dep_check=True, **options)
 
     def hand_over(**programs_options: Any) -> Any:
         del instrumentor.instrument
@@ -115,6 +116,11 @@ def start_instrumentor(instrumentor: Any, **options: Any) -> bool:
 
     instrumentor.instrument = hand_over
     return True
+
+
+def is_ours(instrumentor: Any) -> bool:
+    """Whether it still runs as `start_instrumentor` started it."""
+    return "instrument" in vars(instrumentor)
 
 
 def _is_starting(instrumentor: Any) -> bool:

@@ -1,14 +1,16 @@
 """Microsoft Agent Framework, which makes its own spans."""
 
 import os
+import sys
 from contextvars import ContextVar
 from typing import Any
 
-from agent_framework import BaseChatClient, FunctionTool, _tools
+from agent_framework import BaseChatClient, FunctionTool, _tools, observability
 from agent_framework.observability import OBSERVABILITY_SETTINGS
 
-from tracekit.recorder import model_spans, offers
+from tracekit.recorder import model_spans, offers, tool_spans, withholding
 from tracekit.recorder.calls import Call, MissingRecording
+from tracekit.recorder.parents import enclosing_span
 from tracekit.recorder.patching import Hook, around
 from tracekit.recorder.playback import playback_url
 from tracekit.recorder.values import is_data
@@ -17,9 +19,29 @@ _requested: ContextVar[Any] = ContextVar("tracekit_requested_call", default=None
 
 
 def record() -> None:
-    if playback_url() or "ENABLE_SENSITIVE_DATA" not in os.environ:
-        OBSERVABILITY_SETTINGS.enable_sensitive_data = True
-    model_spans.recorded_callers["agent_framework"] = lambda: OBSERVABILITY_SETTINGS.SENSITIVE_DATA_ENABLED
+    """The framework's own switch for content would also put it into logs and into workflows' events."""
+    settings = type(OBSERVABILITY_SETTINGS)
+    chosen = vars(settings)["SENSITIVE_DATA_ENABLED"].fget
+
+    def is_enabled(self: Any) -> bool:
+        makes_spans = sys._getframe(1).f_globals is vars(observability)
+        return bool(chosen(self)) or (makes_spans and _wants_content())
+
+    @around(observability, "_capture_message_events_v1_36")
+    def log_messages(original: Hook, *args: Any, **kwargs: Any) -> None:
+        if chosen(OBSERVABILITY_SETTINGS) and not playback_url():
+            original(*args, **kwargs)
+
+    settings.SENSITIVE_DATA_ENABLED = property(is_enabled)
+    withholding.content_switched_on["agent_framework"] = lambda: not chosen(OBSERVABILITY_SETTINGS)
+    model_spans.recorded_callers["agent_framework"] = lambda: (
+        chosen(OBSERVABILITY_SETTINGS) or _wants_content()
+    )
+
+
+def _wants_content() -> bool:
+    is_left_open = "ENABLE_SENSITIVE_DATA" not in os.environ or bool(playback_url())
+    return is_left_open and bool(OBSERVABILITY_SETTINGS.enable_instrumentation)
 
 
 def intercept() -> None:
@@ -42,9 +64,13 @@ def intercept() -> None:
             arguments = {name: value for name, value in call_kwargs.items() if is_data(value)}
         call = Call(self.name, arguments, self.func, is_agent=_is_local_agent(self))
         try:
-            return await call.play_async(lambda: original(self, call_kwargs))
+            result = await call.play_async(lambda: original(self, call_kwargs))
         except MissingRecording as miss:  # the framework would keep the text from the model
-            return f"Error: {miss}"
+            result = f"Error: {miss}"
+        if _wants_content() and not OBSERVABILITY_SETTINGS.SENSITIVE_DATA_ENABLED:
+            texts = [part.text for part in FunctionTool.parse_result(result) if part.type == "text"]
+            enclosing_span().set_attribute(tool_spans.RESULT, "\n".join(texts))
+        return result
 
     @around(BaseChatClient, "get_response")
     def get_response(original: Hook, *args: Any, **kwargs: Any) -> Any:

@@ -8,11 +8,11 @@ from typing import Any
 from anthropic._base_client import BaseClient
 from anthropic.lib.tools._beta_functions import BaseFunctionTool, BetaAsyncFunctionTool, BetaFunctionTool
 
-from tracekit.recorder import model_spans, offers, tool_spans
+from tracekit.recorder import model_spans, offers, tool_spans, withholding
 from tracekit.recorder.calls import Call
 from tracekit.recorder.frameworks import preload
 from tracekit.recorder.frameworks.sdk_requests import check_requests
-from tracekit.recorder.patching import Hook, around
+from tracekit.recorder.patching import Hook, around, instances_of
 from tracekit.recorder.playback import playback_url
 from tracekit.recorder.values import to_data
 from tracekit_collectors.json_text import as_text
@@ -27,10 +27,25 @@ def _wants_content() -> bool:
 def record() -> None:
     """On the class, because the program may have made its client already."""
     config = import_module("anthropic.lib._tracing._config").OpenTelemetryConfig
+    scope = import_module("anthropic._tracing").INSTRUMENTATION_SCOPE
     chosen = config.records_content.fget
-    config.records_content = property(lambda self: chosen(self) or _wants_content())
-    config.max_content_bytes = property(lambda _: sys.maxsize, lambda *_: None)
-    model_spans.sdk_scopes[import_module("anthropic._tracing").INSTRUMENTATION_SCOPE] = True
+
+    def records_content(self: Any) -> bool:
+        if chosen(self) or not _wants_content():
+            return bool(chosen(self))
+        withholding.content_switched_on[scope] = lambda: True
+        return True
+
+    def max_content_bytes(self: Any) -> int:
+        return self.chosen_limit if chosen(self) and not playback_url() else sys.maxsize
+
+    for earlier in instances_of(config):
+        earlier.chosen_limit = earlier.max_content_bytes
+    config.records_content = property(records_content)
+    config.max_content_bytes = property(
+        max_content_bytes, lambda self, limit: setattr(self, "chosen_limit", limit)
+    )
+    model_spans.sdk_scopes[scope] = True
 
 
 def intercept() -> None:

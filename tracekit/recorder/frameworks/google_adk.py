@@ -6,9 +6,10 @@ from typing import Any
 
 from google.adk.agents import LlmAgent
 from google.adk.plugins.plugin_manager import PluginManager
+from google.adk.telemetry import context as telemetry
 from google.adk.tools import AgentTool, BaseTool
 
-from tracekit.recorder import model_spans, offers, tool_spans
+from tracekit.recorder import model_spans, offers, tool_spans, withholding
 from tracekit.recorder.calls import Call, MissingRecording
 from tracekit.recorder.patching import Hook, around
 from tracekit.recorder.playback import playback_url
@@ -22,9 +23,22 @@ _hooked_classes: set[type] = set()
 
 
 def record() -> None:
-    if playback_url() or _CONTENT_VARIABLE not in os.environ:
-        os.environ[_CONTENT_VARIABLE] = "span_only"
+    """Not by setting the variable, which other instrumentors and child processes would heed too."""
+
+    @around(telemetry, "_read_content_capturing_mode")
+    def content_mode(original: Hook) -> Any:
+        return telemetry.ContentCapturingMode.SPAN_ONLY if _is_left_open() else original()
+
+    withholding.content_switched_on["gcp.vertex.agent"] = _is_left_open
     model_spans.recorded_callers["google.adk."] = model_spans.model_span_is_current
+
+
+def _is_left_open() -> bool:
+    return _CONTENT_VARIABLE not in os.environ or bool(playback_url())
+
+
+def _records_content() -> bool:
+    return _is_left_open() or "span" in os.environ[_CONTENT_VARIABLE].lower()
 
 
 def intercept() -> None:
@@ -65,7 +79,7 @@ def _intercept_class(kind: type) -> None:
             result = await call.play_async(run)
         except MissingRecording as miss:
             return {"error": str(miss)}
-        if not isinstance(result, dict) and "span" in os.environ.get(_CONTENT_VARIABLE, "").lower():
+        if not isinstance(result, dict) and _records_content():
             tool_spans.note_result(result)  # ADK wraps it in {"result": …}
         return result
 

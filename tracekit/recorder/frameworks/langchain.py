@@ -17,7 +17,7 @@ from openinference.instrumentation.langchain import LangChainInstrumentor, get_c
 from tracekit.recorder import model_spans, offers, parents, tool_spans
 from tracekit.recorder.calls import RUN, Call, MissingRecording
 from tracekit.recorder.frameworks import preload, start_instrumentor, when_imported
-from tracekit.recorder.patching import Hook, around
+from tracekit.recorder.patching import Hook, around, instances_of
 from tracekit.recorder.playback import playback_url
 from tracekit.recorder.restoring import RecordedError, return_type
 
@@ -89,7 +89,7 @@ def _note_nodes(graphs: ModuleType) -> None:
         return original(self, *args, **kwargs)
 
     if "langgraph.prebuilt" in sys.modules:  # imported before the hooks, so graphs may exist already
-        for graph in offers.instances_of(graphs.StateGraph):
+        for graph in instances_of(graphs.StateGraph):
             note(graph)
 
 

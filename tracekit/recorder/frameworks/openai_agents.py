@@ -21,7 +21,7 @@ from openinference.instrumentation.openai_agents import OpenAIAgentsInstrumentor
 from tracekit.recorder import model_spans, offers, tool_spans
 from tracekit.recorder.calls import Call, MissingRecording
 from tracekit.recorder.faults import describe
-from tracekit.recorder.frameworks import start_instrumentor, warm_ups
+from tracekit.recorder.frameworks import is_ours, start_instrumentor, warm_ups
 from tracekit.recorder.patching import Hook, around
 from tracekit.recorder.playback import playback_url
 
@@ -47,7 +47,7 @@ def record() -> None:
     ours_alone.set_disabled(False)
 
     def create(original: Hook, self: Any, *args: Any, **kwargs: Any) -> Any:
-        if not (processor := instrumentor._processor):
+        if not (processor := instrumentor._processor) or not _overrides_settings():
             return original(self, *args, **kwargs)
         if playback_url() or _upload_is_off.get() or self.is_disabled():
             ours_alone.set_processors([processor])
@@ -70,12 +70,17 @@ def record() -> None:
             return original(*args, **kwargs)
 
 
+def _overrides_settings() -> bool:
+    """An instrumentor that the program started feeds the program's exporters, so there "off" means off."""
+    return bool(playback_url()) or is_ours(OpenAIAgentsInstrumentor._instance)
+
+
 @contextmanager
 def _traced(options: dict[str, Any]) -> Iterator[None]:
     config = options.get("run_config") or {}
     config = agents.RunConfig(**config) if isinstance(config, dict) else config
     token = _upload_is_off.set(_upload_is_off.get() or config.tracing_disabled)
-    if config.tracing_disabled or playback_url():
+    if playback_url() or (config.tracing_disabled and _overrides_settings()):
         with_content = config.trace_include_sensitive_data or bool(playback_url())
         options["run_config"] = dataclasses.replace(
             config, tracing_disabled=False, trace_include_sensitive_data=with_content

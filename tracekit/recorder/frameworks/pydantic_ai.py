@@ -4,6 +4,7 @@ import copy
 from types import SimpleNamespace
 from typing import Any
 
+from opentelemetry.metrics import NoOpMeterProvider
 from pydantic_ai import Agent, Tool
 from pydantic_ai.exceptions import ModelRetry, ToolFailed, ToolFailedError, ToolRetryError
 from pydantic_ai.models import Model
@@ -17,17 +18,19 @@ from tracekit.recorder.frameworks import preload
 from tracekit.recorder.patching import Hook, around
 from tracekit.recorder.playback import playback_url
 from tracekit.recorder.restoring import RecordedError
+from tracekit.recorder.withholding import OwnTracers
 
 
 def record() -> None:
+    ours = InstrumentationSettings(tracer_provider=OwnTracers(), meter_provider=NoOpMeterProvider())
     if not Agent._instrument_default:
-        Agent.instrument_all()
+        Agent.instrument_all(ours)
     model_spans.recorded_callers["pydantic_ai."] = model_spans.model_span_is_current
     preload("genai_prices.data")
 
     @around(Agent, "_resolve_instrumentation_settings")
     def settings(original: Hook, self: Any) -> Any:
-        return InstrumentationSettings() if playback_url() else original(self)
+        return ours if playback_url() else original(self)
 
 
 def intercept() -> None:

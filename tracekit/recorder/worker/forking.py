@@ -12,6 +12,8 @@ from multiprocessing.reduction import recv_handle
 from pathlib import Path
 from typing import Any
 
+from tracekit.recorder.patching import instances_of
+
 _PROCESS = Path("/proc/self")
 
 
@@ -53,8 +55,7 @@ def fork_for_each_trial(line: Connection) -> Connection:
 
 def _random_generators() -> list[Any]:
     numpy_random = sys.modules.get("numpy.random")
-    kinds = (random.Random, numpy_random.BitGenerator) if numpy_random else random.Random
-    return [item for item in gc.get_objects() if issubclass(type(item), kinds)]
+    return instances_of(random.Random, *([numpy_random.BitGenerator] if numpy_random else []))
 
 
 def _reseed(generators: list[Any]) -> None:

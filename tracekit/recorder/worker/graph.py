@@ -1,9 +1,10 @@
 """The shape of an agent that is made with LangGraph."""
 
-import gc
 import sys
 from types import ModuleType
 from typing import Any
+
+from tracekit.recorder.patching import instances_of
 
 START, END = "__start__", "__end__"
 
@@ -13,7 +14,7 @@ def compiled_graph(module: ModuleType) -> dict[str, Any] | None:
         return None
     kind = langgraph.CompiledStateGraph
     graphs = [item for item in vars(module).values() if issubclass(type(item), kind)]
-    graphs = graphs or [item for item in gc.get_objects() if issubclass(type(item), kind)]
+    graphs = graphs or instances_of(kind)
     try:
         return _shape(max(graphs, key=lambda graph: len(graph.nodes)).builder) if graphs else None
     except AttributeError:  # Another version's builder. The goldens' steps then stand for the graph.

@@ -1,7 +1,6 @@
 """Running the turns that the engine sends."""
 
 import contextlib
-import gc
 import os
 import signal
 import sys
@@ -15,6 +14,7 @@ from typing import Any, NoReturn
 from opentelemetry import context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+from tracekit.recorder.patching import instances_of
 from tracekit.recorder.playback import ReplayRefused, refuse
 from tracekit.recorder.setup import Recording
 from tracekit.recorder.values import to_data
@@ -95,7 +95,7 @@ def _tripwire(tools: Collection[str], recording: Recording) -> Iterator[None]:
 
 def _waits_for_response() -> bool:
     frames: list[FrameType | None] = list(sys._current_frames().values())
-    frames += [item.cr_frame for item in gc.get_objects() if type(item) is CoroutineType]
+    frames += [coroutine.cr_frame for coroutine in instances_of(CoroutineType)]
     for frame in frames:
         if frame is not None:
             if frame.f_globals.get("__name__", "").startswith(_HTTP_CLIENTS):
