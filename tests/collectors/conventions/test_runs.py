@@ -1,12 +1,26 @@
 import json
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import chain
 
 import genai_prices
 import pytest
 
 from tests.support.corpus import Scenario
-from tests.support.spans import agent, calls_of, chat, loop, own_agent, own_tool, read_one, said, span, tool
+from tests.support.spans import (
+    agent,
+    answers,
+    asks,
+    calls_of,
+    chat,
+    loop,
+    own_agent,
+    own_tool,
+    read_one,
+    said,
+    span,
+    tool,
+)
 from tracekit_collectors.attributes import RUN_ID, TAGS
 from tracekit_collectors.conventions import classify, read_runs
 from tracekit_collectors.trajectory import Document
@@ -176,6 +190,27 @@ def test_loops_without_a_span_around_them_are_joined_but_not_mixed():
         [("get", {}, f"r{n}"), ("set", {"n": n}, "ok")] for n in (1, 2)
     ]
     assert [(len(run.other_trace_ids), run.fragment, run.gaps) for run in runs] == [(4, True, [])] * 2
+
+
+def test_interleaved_loops_whose_call_ids_are_long_but_not_random_are_not_mixed():
+    def steps(question):
+        request = asks("get", {}, "functions.get_order_status:0")
+        history = [said("user", question)]
+        yield chat(history, request)
+        yield chat([*history, said("assistant", request), answers(question, request["id"])], question)
+
+    runs = read_runs(apart(chain(*zip(steps("one"), steps("two"), strict=True)), "a"))
+
+    assert [(run.input, run.output_text) for run in runs] == [("one", "one"), ("two", "two")]
+
+
+def test_a_repeated_call_id_links_only_traces_of_the_same_minute():
+    def links(start_s, end_s):
+        request = chat(HELP, asks("get", {}, "call_0"), start_ns=start_s * 10**9, end_ns=end_s * 10**9)
+        return set(read_one(agent(request)).links)
+
+    assert links(59, 62) & links(61, 62)
+    assert not links(59, 62) & links(3600, 3601)
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from tests.support.spans import (
     span,
     tool,
 )
-from tracekit_collectors.attributes import MISS_MARKER, READ_ONLY
+from tracekit_collectors.attributes import MISS_MARKER, READ_ONLY, STATE_CHANGES
 from tracekit_collectors.spans import Event
 
 HELP = [said("user", "Help")]
@@ -52,6 +52,9 @@ def text_block(text):
         ('"42"', "42"),
         ("true", True),
         ("[Draft] reply", "[Draft] reply"),
+        ("{0}", "{0}"),
+        ("('as is')", "('as is')"),
+        ("('a', 1)", ["a", 1]),
         ("{'paid': True, 'by': None}", {"paid": True, "by": None}),
         ('{"id": 123456789012345678901234567890}', {"id": 123456789012345678901234567890}),
         ('{"half": "\\ud83d", "whole": "\\ud83d\\ude00"}', {"half": "\ufffd", "whole": "😀"}),
@@ -81,6 +84,51 @@ def test_a_typed_message_settles_whether_json_is_text(text):
     run = read_one(agent(*spans, chat([*HELP, said("assistant", request), result], "Done")))
 
     assert run.tool_calls[0].result == text
+
+
+@pytest.mark.parametrize("value", ["42", 42, "true", "null"], ids=repr)
+@pytest.mark.parametrize(
+    "part",
+    [
+        lambda value: {"function_response": {"id": "a", "response": {"result": value}}},
+        lambda value: {"toolResult": {"toolUseId": "a", "content": [{"json": value}]}},
+        lambda value: {"type": "tool-result", "toolCallId": "a", "output": {"type": "json", "value": value}},
+    ],
+    ids=["gemini", "bedrock", "vercel"],
+)
+def test_a_typed_message_settles_whether_a_number_is_text(part, value):
+    request = asks("get_code", {}, "a")
+    told = [*HELP, said("assistant", request), said("tool", part(value))]
+
+    run = read_one(
+        agent(chat(HELP, request), tool("get_code", {}, str(value), call_id="a"), chat(told, "Done"))
+    )
+
+    assert repr(run.tool_calls[0].result) == repr(value)
+
+
+@pytest.mark.parametrize(("instrumentor", "result"), [("smolagents", "42"), ("agno", 42)])
+@pytest.mark.parametrize(("declared", "argument"), [("string", "7"), ("integer", 7)])
+def test_a_schema_and_a_mime_type_settle_whether_a_number_is_text(instrumentor, result, declared, argument):
+    attributes = {
+        "openinference.span.kind": "TOOL",
+        "tool.parameters": json.dumps({"properties": {"id": {"type": declared}}}),
+        "input.value": "7",
+        "output.value": "42",
+        "output.mime_type": "text/plain",
+    }
+
+    run = read_one(span("get", attributes, scope=f"openinference.instrumentation.{instrumentor}"))
+
+    assert calls_of(run) == [("get", {"id": argument}, result)]
+
+
+def test_a_tools_changes_to_the_agents_state_are_kept_from_either_of_its_spans():
+    inner = own_tool("add", {}, "ok", extra={STATE_CHANGES: '{"cart": [1]}'})
+
+    [call] = read_one(agent(tool("add", {}, "ok", inner))).tool_calls
+
+    assert call.state_changes == {"cart": [1]}
 
 
 def test_a_span_without_a_result_whose_message_says_none_returned_none():

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from tracekit_collectors.conventions.assembly.duplicates import arguments_agree
 from tracekit_collectors.conventions.assembly.evidence import Evidence
 from tracekit_collectors.conventions.assembly.model_calls import Exchange
-from tracekit_collectors.conventions.content.messages import Message, read_message
+from tracekit_collectors.conventions.content.messages import Message, find_messages, read_message
 from tracekit_collectors.conventions.content.parts import Result
-from tracekit_collectors.conventions.content.replies import conversations
+from tracekit_collectors.conventions.content.values import resolve
 from tracekit_collectors.conventions.reading import MISSING
 from tracekit_collectors.trajectory import ToolCall
 
@@ -47,14 +47,7 @@ def read_requests(exchanges: list[Exchange], own: list[Exchange]) -> list[Eviden
 
 def find_results(evidence: list[Evidence], exchanges: list[Exchange]) -> None:
     """Looks in the messages for each result that no span settles."""
-    wanting = []
-    for item in evidence:
-        node = item.node
-        if not item.result and not (
-            node and (node.exact or (node.result is not MISSING and not node.result_may_be_text))
-        ):
-            wanting.append(item)
-    if not wanting:
+    if not (wanting := list(filter(_wants_message, evidence))):
         return
     upcoming = deque(sorted(wanting, key=lambda item: item.asked_ns))
     waiting: Waiting = {}
@@ -66,10 +59,15 @@ def find_results(evidence: list[Evidence], exchanges: list[Exchange]) -> None:
         ):
             item = upcoming.popleft()
             waiting.setdefault(item.call_id, []).append(item)
-        for unread in conversations(exchange.inputs) if waiting else ():
-            _take_results(map(read_message, reversed(unread)), waiting)
-            if not waiting:
-                break
+        for source in exchange.node.inputs:
+            if waiting:
+                _take_results(map(read_message, reversed(find_messages(resolve(source)))), waiting)
+
+
+def _wants_message(item: Evidence) -> bool:
+    if item.result or not item.node:
+        return not item.result
+    return not item.node.exact and (item.node.result is MISSING or item.node.result_may_be_text)
 
 
 def _is_all_seen(own: list[Exchange]) -> bool:

@@ -111,7 +111,7 @@ def _join_loops(work: list[tuple[Node, _Trace]]) -> None:
 def _offers(node: Node) -> Iterator[str]:
     """What the next steps of a loop would refer to."""
     if node.kind == "model" and (reply := read_reply(node)):
-        prompt = read_prompt([*node.inputs]) if reply.calls else None
+        prompt = read_prompt(node.inputs) if reply.calls else None
         for call in reply.calls:
             yield _result_key(call.call_id or call.name, prompt)
             yield _tool_key(node, call.name, call.args, node.span.end_ns)
@@ -121,7 +121,7 @@ def _offers(node: Node) -> Iterator[str]:
 def _needs(node: Node) -> Iterator[str]:
     if node.kind == "tool" and node.parent is None and node.arguments is not MISSING:
         yield _tool_key(node, node.name, node.arguments, node.span.start_ns)
-    elif node.kind == "model" and (prompt := read_prompt([*node.inputs])):
+    elif node.kind == "model" and (prompt := read_prompt(node.inputs)):
         for message in takewhile(lambda message: not message.calls, reversed(prompt.since)):
             yield from (_result_key(result.call_id or result.name, prompt) for result in message.results)
 

@@ -1,6 +1,7 @@
 """The model calls of a run."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -21,19 +22,20 @@ class Exchange:
     node: Node
     call: ModelCall
     reply: Message | None
-    inputs: list[Any]
-    """The node's, each replaced by its value once it has been decoded."""
-    _prompt: Prompt | None = None
+    known_prompt: Prompt | None = None
 
     def prompt(self) -> Prompt | None:
-        self._prompt = self._prompt or read_prompt(self.inputs)
-        return self._prompt
+        self.known_prompt = self.known_prompt or read_prompt(self.node.inputs)
+        return self.known_prompt
 
 
 def read_exchanges(models: list[Node]) -> list[Exchange]:
     exchanges: list[Exchange] = []
     for node in models:
-        span, inputs, reply = node.span, [*node.inputs], read_reply(node)
+        span, inputs, prompt, reply = node.span, node.inputs, None, read_reply(node)
+        if inputs and not exchanges:  # The first request is read for the question too, but decoded once.
+            inputs = [resolve(inputs[0]), *inputs[1:]]
+            prompt = read_prompt(inputs)
         call = ModelCall(
             span.span_id,
             span.start_ns,
@@ -61,7 +63,7 @@ def read_exchanges(models: list[Node]) -> list[Exchange]:
         cache_read = node.cache_read_tokens and as_count(node.cache_read_tokens)
         cache_write = node.cache_write_tokens and as_count(node.cache_write_tokens)
         call.cost_usd = cost_usd(call, cache_read or 0, cache_write or 0)
-        exchanges.append(Exchange(node, call, reply, inputs))
+        exchanges.append(Exchange(node, call, reply, prompt))
     return exchanges
 
 
@@ -87,13 +89,14 @@ def _continues(node: Node, previous: Node) -> bool:
     )
 
 
-def _system_prompt_and_tools(node: Node, inputs: list[Any]) -> tuple[str | None, object]:
+def _system_prompt_and_tools(node: Node, inputs: Sequence[Any]) -> tuple[str | None, object]:
     system, tools = system_text(node.instructions) if node.instructions else None, node.tools
-    for index, source in enumerate(inputs):
+    for source in inputs:
         # Only a request body, and no bare list of messages, can hold the tools.
-        if system and (tools or not (isinstance(source, str) and source[:1] == "{")):
+        is_body = isinstance(source, dict) or (isinstance(source, str) and source[:1] == "{")
+        if system and (tools or not is_body):
             continue
-        inputs[index] = request = resolve(source)
+        request = resolve(source)
         instructions, offered = request_settings(request)
         tools = tools or offered
         system = system or (system_text(instructions) if instructions else _leading_system_text(request))

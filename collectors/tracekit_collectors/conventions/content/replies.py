@@ -1,6 +1,6 @@
 """What a model was sent, and what it replied."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,19 +39,13 @@ def read_reply(model: Reading) -> Message | None:
     return reply
 
 
-def conversations(inputs: list[Any]) -> Iterator[list[Any]]:
-    """The unread messages of each record of a model's input. Records are decoded in place, and so once."""
-    for index, source in enumerate(inputs):
-        inputs[index] = value = resolve(source)
-        if unread := find_messages(value):
-            yield unread
-
-
-def read_prompt(inputs: list[Any]) -> Prompt | None:
-    for unread in conversations(inputs):
-        if prompt := split_conversation(unread):
+def read_prompt(inputs: Sequence[Any]) -> Prompt | None:
+    values = []
+    for source in inputs:
+        values.append(resolve(source))
+        if prompt := split_conversation(find_messages(values[-1])):
             return prompt
-    for value in inputs:
+    for value in values:
         text = first(value, "prompt", "input", "contents") if isinstance(value, dict) else value
         if isinstance(text, list) and len(text) == 1:
             [text] = text

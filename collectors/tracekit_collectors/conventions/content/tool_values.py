@@ -37,7 +37,14 @@ def set_call(reading: Reading, arguments: Any, result: Any) -> None:
     if arguments is not None:
         reading.arguments = read_arguments(arguments)
     if result is not None:
-        set_result(reading, guess(result))
+        set_result_from_text(reading, result)
+
+
+def set_result_from_text(reading: Reading, text: Any) -> None:
+    """For emitters that write both the number 42 and the string "42" as 42."""
+    set_result(reading, value := guess(text))
+    if isinstance(text, str) and not isinstance(value, (str, dict, list)):
+        reading.result_may_be_text = True
 
 
 def set_result(reading: Reading, value: Any) -> None:
@@ -68,7 +75,7 @@ def blocks_value(blocks: list[Any]) -> Any:
     if not all(isinstance(block, dict) and block.keys() & {"text", "content", "json"} for block in blocks):
         return blocks
     contents = [block.get("text", block.get("content", block.get("json"))) for block in blocks]
-    values = [guess(content) for content in contents]
+    values = [block.get("json", guess(content)) for block, content in zip(blocks, contents, strict=True)]
     if len(values) == 1:
         return values[0]
     is_prose = any(isinstance(value, str) for value in values)

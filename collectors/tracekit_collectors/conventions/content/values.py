@@ -12,12 +12,12 @@ from pydantic_core import from_json, to_json
 
 _LONE_SURROGATE = re.compile(r"(\\ud[89ab]..\\ud[c-f]..|\\\\)|\\ud[89a-f]..|[\ud800-\udfff]", re.IGNORECASE)
 _JSON_WORD = re.compile(r"true|false|null|-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
-_PYTHON_LITERAL = re.compile(r"[\[(]*\{['\d]|[\[(]+'")
+_PYTHON_LITERAL = re.compile(r"[\[(]*\{('|\d+:)|\(*\[[\[(]*'|\(+'[^']*',")
 _JSON_OPENERS = {"{", "[", '"'}
 _OPENERS = {"(", *_JSON_OPENERS}
 _LONGEST_LITERAL = 1_000_000
 _DEEPEST_KEY = 16
-_MOST_TOKENS = 2**40
+_MOST_TOKENS = 10**12
 
 
 def decode(value: Any) -> Any:
@@ -39,7 +39,7 @@ def guess(text: Any) -> Any:
         return text
     if text.lstrip()[:1] in _OPENERS:
         value = decode(text)
-        return _python_literal(text) if value is text else value
+        return python_literal(text) if value is text else value
     if _JSON_WORD.fullmatch(text):
         value = from_json(text)
         return value if as_text(value) == text else text
@@ -71,10 +71,12 @@ def as_name(value: Any) -> str | None:
 
 
 def as_count(value: Any) -> int | None:
-    if type(value) is not int:
-        is_number = isinstance(value, float) or (isinstance(value, str) and value.isdecimal())
-        return int(float(value)) if is_number and 0 <= float(value) < _MOST_TOKENS else None
-    return value if 0 <= value < _MOST_TOKENS else None
+    if value is not None and type(value) is not int:
+        try:  # Tables hold counts as text, and data frames as floats, in some countries with a comma.
+            value = int(float(str(value).removesuffix(",0")))
+        except (ValueError, OverflowError):
+            return None
+    return value if value is not None and 0 <= value < _MOST_TOKENS else None
 
 
 def is_cut_json(text: str) -> bool:
@@ -136,7 +138,8 @@ def _filled(layout: Any, attributes: Mapping[str, Any]) -> Any:
     return filled
 
 
-def _python_literal(text: str) -> Any:
+def python_literal(text: str) -> Any:
+    """The value of a Python repr of lists and dicts. Any other text comes back as it is."""
     if len(text) > _LONGEST_LITERAL or not _PYTHON_LITERAL.match(text):
         return text
     try:

@@ -5,7 +5,11 @@ from functools import partial
 from typing import Any
 
 from tracekit_collectors.conventions.content.bodies import read_response
-from tracekit_collectors.conventions.content.tool_values import read_arguments, set_result
+from tracekit_collectors.conventions.content.tool_values import (
+    read_arguments,
+    set_result,
+    set_result_from_text,
+)
 from tracekit_collectors.conventions.content.values import as_dict, as_list, guess, unflatten
 from tracekit_collectors.conventions.reading import Kind, Reading, first, present
 from tracekit_collectors.spans import Span
@@ -69,10 +73,9 @@ def _read_tool(span: Span, reading: Reading) -> None:
     reading.call_id = first(attributes, "tool.id", "tool_call.id", default=reading.call_id)
     if "input.value" in attributes:
         schema = as_dict(attributes.get("tool.parameters"))
-        parameters = list(as_dict(schema.get("properties", schema)))
-        reading.arguments = read_arguments(attributes["input.value"], parameters)
+        reading.arguments = _arguments(attributes["input.value"], as_dict(schema.get("properties", schema)))
     if "output.value" in attributes:
-        set_result(reading, _tool_output(span))
+        (set_result if _keeps_types(span) else set_result_from_text)(reading, attributes["output.value"])
     if span.name.startswith("handoff") and "tool.name" not in attributes:
         reading.kind, reading.name = "handoff", span.name.removeprefix("handoff to ")
     elif span.name == "FinalAnswerTool":
@@ -81,10 +84,22 @@ def _read_tool(span: Span, reading: Reading) -> None:
         _unwrap_llama_index(reading)
 
 
-def _tool_output(span: Span) -> Any:
-    output = span.attributes["output.value"]
-    keeps_types = span.scope.endswith("openai_agents") and "output.mime_type" not in span.attributes
-    return output if keeps_types else guess(output)
+def _arguments(recorded: Any, parameters: dict[str, Any]) -> Any:
+    """A tool's only argument may be recorded bare. Its schema then tells whether 42 is text."""
+    if len(parameters) == 1 and isinstance(recorded, str) and isinstance(guess(recorded), int | float):
+        [(name, schema)] = parameters.items()
+        if as_dict(schema).get("type") == "string":
+            return {name: recorded}
+    return read_arguments(recorded, list(parameters))
+
+
+def _keeps_types(span: Span) -> bool:
+    """Two instrumentors record a number as a number, so their text is text. Others call both text/plain."""
+    mime_type = span.attributes.get("output.mime_type")
+    return (span.scope.rpartition(".")[2], mime_type) in (
+        ("openai_agents", None),
+        ("smolagents", "text/plain"),
+    )
 
 
 def _unwrap_llama_index(reading: Reading) -> None:
