@@ -1,10 +1,12 @@
 """A scenario's spans, written as each tool exports them."""
 
 import base64
+import csv
 import io
 import json
 from datetime import UTC, datetime
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from google.protobuf.json_format import MessageToDict
@@ -184,6 +186,27 @@ def phoenix_parquet(scenario):
     rows, file = phoenix_rows(scenario), io.BytesIO()
     columns = dict.fromkeys(column for row in rows for column in row)
     pq.write_table(pa.table({column: [row.get(column) for row in rows] for column in columns}), file)
+    return file.getvalue()
+
+
+def phoenix_csv(scenario):
+    """By pandas, as `get_spans_dataframe().to_csv()` writes it."""
+    frame = pd.DataFrame(phoenix_rows(scenario)).set_index("context.span_id", drop=False)
+    for column in ("start_time", "end_time"):
+        frame[column] = pd.to_datetime(frame[column], format="ISO8601")
+    return frame.to_csv()
+
+
+def langfuse_csv(scenario, strings_as_json=False, delimiter=","):
+    """Its table of observations. Dates are JSON in every version, and other strings in some."""
+
+    def cell(name, value):
+        is_plain = isinstance(value, str) and not strings_as_json and not name.endswith("Time")
+        return value if is_plain else "" if value is None else json.dumps(value, ensure_ascii=False)
+
+    rows, file = langfuse(scenario)["observations"], io.StringIO()
+    writer = csv.writer(file, delimiter=delimiter)
+    writer.writerows([rows[0], *([cell(*item) for item in row.items()] for row in rows)])
     return file.getvalue()
 
 

@@ -21,6 +21,14 @@ PROTOBUF = "OTLP protobuf"
 
 Claim = Callable[[Any], bool]
 
+_NO_TEXT = (
+    "this is neither OTLP protobuf nor UTF-8 text. Unpack it if it is an archive other than gzip, "
+    "or else save it as JSON or CSV in UTF-8"
+)
+_TABLES = (
+    "A table needs a row for each span, with its trace id and start time: "
+    "from Langfuse, export the observations and not the traces"
+)
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
@@ -44,16 +52,14 @@ def _read_file(name: str, report: FileReport, claim: Claim) -> Iterator[tuple[st
         for place, record in read_records(name):
             yield from ((place, request) for request in _read_record(record, place, report, foreign, claim))
     except UnicodeError:
-        report.note_problem(None, "this is neither OTLP protobuf nor UTF-8 text. Save it as UTF-8")
+        report.note_problem(None, _NO_TEXT)
     except IsADirectoryError:
         report.note_problem(None, "this folder has no files")
     except (OSError, EOFError, zlib.error, ValueError) as error:
         report.note_problem(None, f"it cannot be read ({getattr(error, 'strerror', None) or error})")
     if not (report.formats or report.claimed or report.problems):
-        known = ", ".join([PROTOBUF, *(format.NAME for format in formats())])
-        report.note_problem(
-            None, f"it holds no traces in a known format. These are: {known}, and ADK evalsets"
-        )
+        known = ", ".join([PROTOBUF, *(format.NAME for format in formats()), "ADK evalsets"])
+        report.note_problem(None, f"it holds no traces in a known format. These are: {known}. {_TABLES}")
     elif report.formats and report.formats != [span_list.NAME]:
         # Only the console's spans are expected to stand among a program's other output.
         report.problems += foreign.problems

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import math
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
@@ -11,10 +12,11 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, SpanFlags, Status
 
-from tracekit_collectors.conventions.content.values import as_dict, as_list
+from tracekit_collectors.conventions.content.values import as_count, as_dict, as_list
 from tracekit_collectors.conventions.reading import first
 from tracekit_collectors.json_text import as_text
 
+_AS_EXPORTED = "Import the file as it was exported, before any program saved it again"
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _REMOTE_PARENT = SpanFlags.SPAN_FLAGS_CONTEXT_HAS_IS_REMOTE_MASK | SpanFlags.SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK
 
@@ -35,9 +37,11 @@ def span_request(flat: Mapping[str, Any]) -> ExportTraceServiceRequest:
         "name": as_text(flat.get("name") or ""),
         "kind": _enum(Span.SpanKind, "SPAN_KIND_", flat.get("kind")),
         "start_time_unix_nano": start_ns,
-        "end_time_unix_nano": _nanoseconds(end) if end else start_ns,
+        "end_time_unix_nano": _nanoseconds(end)
+        if end
+        else start_ns + 1000 * int(flat.get("duration_us") or 0),
         "attributes": _attributes(flat.get("attributes")),
-        "dropped_attributes_count": first(flat, "dropped_attributes", "dropped_attributes_count"),
+        "dropped_attributes_count": as_count(first(flat, "dropped_attributes", "dropped_attributes_count")),
         "events": [_event(as_dict(event), start_ns) for event in as_list(flat.get("events"))],
         "status": _status(flat),
     }
@@ -65,6 +69,8 @@ def id_bytes(value: Any, size: int) -> bytes:
     if value is None or value == "":
         raise ValueError(f"it has no {'trace' if size == 16 else 'span'} id")
     text = f"{value:x}" if isinstance(value, int) else str(value)
+    if re.fullmatch(r"[0-9][.,][0-9]+[Ee]\+[0-9]+", text):
+        raise ValueError(f"its id {text} was rounded as a number. {_AS_EXPORTED}")
     digits = text.removeprefix("tr-").removeprefix("0x").replace("-", "")
     if re.fullmatch(f"[0-9a-fA-F]{{1,{2 * size}}}", digits):
         return bytes.fromhex(digits.zfill(2 * size))
@@ -78,12 +84,23 @@ def _nanoseconds(time: Any) -> int:
     if isinstance(time, list):
         return int(time[0]) * 10**9 + int(time[1])
     if isinstance(time, str):
-        time = int(time) if time.isdecimal() else datetime.fromisoformat(time)
+        time = _parse_time(time.strip(' "'))
     if isinstance(time, datetime):
         return (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) * 1000
-    if not isinstance(time, int | float):
+    if not isinstance(time, int | float) or not math.isfinite(time):
         raise ValueError("it has no start time")
     return int(time * next((10**power for power in (9, 6, 3) if time * 10**power < 10**19), 1))
+
+
+def _parse_time(text: str) -> datetime | float:
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", text):
+        return float(text) if "." in text else int(text)
+    try:
+        return datetime.fromisoformat(text.removesuffix(" UTC"))
+    except ValueError:
+        raise ValueError(
+            f'its time "{text:.40}" is not like 2025-01-31T12:00:00.123Z. {_AS_EXPORTED}'
+        ) from None
 
 
 def _status(flat: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,10 +14,12 @@ _LONGEST_TOKEN = 16
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")
 _ARRAY_OF_OBJECTS = re.compile(r"\[\s*[{\]]")
 _OBJECT = re.compile(r'\{\s*"')
+# The console's span may follow a line that the program has not ended, as when it streams an answer.
+_RECORD_START = re.compile(r'[{\[](?<=\n.)|\{\n    "name":')
 
 
 class JsonStream:
-    """Gives (line, value). After a fault it gives a `Skipped`, and goes on at the next record's line."""
+    """Gives (line, value). After a fault it gives a `Skipped`, and goes on at the next record."""
 
     def __init__(self, file: TextIO) -> None:
         self._file = file
@@ -70,7 +72,7 @@ class JsonStream:
     def _invalid(self, error: json.JSONDecodeError) -> Skipped:
         line = self._line + self._text.count("\n", self._at, error.pos)
         cause = error.msg.removesuffix(" at").removesuffix(" starting")
-        place = f", found {line - self._line} lines further on" if line != self._line else ""
+        place = f" in line {line}" if line != self._line else ""
         return Skipped(f"this is not valid JSON ({cause}{place})", not _OBJECT.match(self._text, self._at))
 
     def _next_character(self) -> str:
@@ -82,12 +84,12 @@ class JsonStream:
                 return self._text[self._at : self._at + 1]
 
     def _skip_to_next_record(self) -> None:
-        while (found := self._text.find("\n{", self._at)) < 0:
-            self._advance(max(self._at, len(self._text) - 1))
+        while not (found := _RECORD_START.search(self._text, self._at + 1)):
+            self._advance(max(self._at, len(self._text) - _LONGEST_TOKEN))
             if not self._read_more():
                 self._advance(len(self._text))
                 return
-        self._advance(found + 1)
+        self._advance(found.start())
 
     def _advance(self, to: int) -> None:
         self._line += self._text.count("\n", self._at, to)

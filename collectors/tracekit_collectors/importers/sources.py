@@ -7,16 +7,18 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+from tracekit_collectors.importers.csv_rows import find_header, read_rows
 from tracekit_collectors.importers.json_stream import JsonStream
 from tracekit_collectors.importers.protobuf_stream import read_requests
 
 STDIN = "-"
 
-_HEAD_BYTES = 256
+_HEAD_BYTES = 2**16
+_PROTOBUF_HEAD_BYTES = 256
 # A request begins with the byte of a line break, but text has no such control characters after it.
 _PROTOBUF = re.compile(rb"(\x00...)?\n[^\x00].*[\x00-\x08\x0e-\x1a]", re.DOTALL)
 
@@ -29,17 +31,23 @@ def list_files(names: Sequence[str]) -> Iterator[str]:
 
 def read_records(name: str) -> Iterator[tuple[str, Any]]:
     """Each JSON value, table row or protobuf request in a file, with its place."""
-    with ExitStack() as stack:
-        head, file = _peek(sys.stdin.buffer if name == STDIN else stack.enter_context(Path(name).open("rb")))
-        if head.startswith(b"\x1f\x8b"):
+    with nullcontext(sys.stdin.buffer) if name == STDIN else Path(name).open("rb") as source:
+        head, file = _peek(source)
+        if is_gzipped := head.startswith(b"\x1f\x8b"):
             head, file = _peek(gzip.GzipFile(fileobj=file))
         if head.startswith(b"PAR1"):
-            yield from _parquet_rows(file)
-        elif protobuf := _PROTOBUF.match(head):
+            # Parquet is read from its end.
+            yield from _parquet_rows(
+                source if source.seekable() and not is_gzipped else io.BytesIO(file.read())
+            )
+        elif protobuf := _PROTOBUF.match(head, 0, _PROTOBUF_HEAD_BYTES):
             yield from read_requests(file, has_lengths=bool(protobuf[1]))
         else:
-            text = io.TextIOWrapper(file, json.detect_encoding(head))
-            yield from ((f"line {line}", value) for line, value in JsonStream(text))
+            encoding = json.detect_encoding(head)
+            header = find_header(head.decode(encoding, "replace"))
+            text = io.TextIOWrapper(file, encoding, newline="" if header else None)
+            for line, value in read_rows(text, header) if header else JsonStream(text):
+                yield f"line {line}", value
 
 
 def _files_below(folder: str) -> list[str]:
@@ -69,10 +77,9 @@ def _peek(file: Any) -> tuple[bytes, io.BufferedReader]:
     return head, io.BufferedReader(_Rewound(head, file))
 
 
-def _parquet_rows(file: io.BufferedReader) -> Iterator[tuple[str, Any]]:
-    import pyarrow as pa
+def _parquet_rows(file: BinaryIO) -> Iterator[tuple[str, Any]]:
     import pyarrow.parquet as pq
 
-    batches = pq.ParquetFile(pa.BufferReader(file.read())).iter_batches(batch_size=1000)
-    rows = (row for batch in batches for row in batch.to_pylist())
+    batches = pq.ParquetFile(file).iter_batches(batch_size=1000)
+    rows = (row for batch in batches for row in batch.to_pylist(maps_as_pydicts="lossy"))
     return ((f"row {number}", row) for number, row in enumerate(rows, 1))

@@ -2,6 +2,7 @@ import gzip
 import io
 import json
 import random
+import re
 
 import pytest
 from hypothesis import given
@@ -18,6 +19,7 @@ from tracekit_collectors.store import Store
 
 GENAI, OPENINFERENCE = Scenario("pydantic-ai/error"), Scenario("langgraph-openinference/error")
 STRANDS = Scenario("strands/error")
+TABLE = "trace_id,span_id,start_time\n"
 
 
 def pretty(document):
@@ -49,6 +51,27 @@ FILES = {
     ),
     "phoenix": (OPENINFERENCE, "Phoenix", lambda each: pretty(formats.phoenix_rows(each))),
     "phoenix parquet": (OPENINFERENCE, "Phoenix", formats.phoenix_parquet),
+    "gzipped parquet": (OPENINFERENCE, "Phoenix", lambda each: gzip.compress(formats.phoenix_parquet(each))),
+    "phoenix csv": (OPENINFERENCE, "Phoenix", formats.phoenix_csv),
+    "langfuse csv": (GENAI, "Langfuse", formats.langfuse_csv),
+    "csv of json cells": (GENAI, "Langfuse", lambda each: formats.langfuse_csv(each, strings_as_json=True)),
+    "csv from a spreadsheet": (
+        GENAI,
+        "Langfuse",
+        lambda each: f"Export\r\n\r\n{formats.langfuse_csv(each, delimiter=';')};;\r\n \r\n".encode("utf-16"),
+    ),
+    "jaeger with times as text": (
+        STRANDS,
+        "Jaeger",
+        lambda each: re.sub(
+            r'("(?:startTime|duration|timestamp)": )(\d+)', r'\1"\2"', pretty(formats.jaeger(each))
+        ),
+    ),
+    "console after unended lines": (
+        STRANDS,
+        "SDK spans",
+        lambda each: formats.console(each).replace("working\n", "Streaming an answer"),
+    ),
 }
 
 
@@ -138,6 +161,11 @@ def test_stdin_is_read(store):
         ('[{"trace_id": "1", "span_id": "2"}]', "bad, line 1: a span was refused: it has no start time"),
         ('{"resourceSpans": [{"scopeSpans": [{"spans": [{"name": "x"}]}]}]}', '"x" has no valid trace id'),
         ('{"id": "t", "observations": ["o1"]}', "lists only the ids of its observations"),
+        ("id,timestamp,name,input\nt1,2025-01-31,chat,Help\n", "export the observations and not the traces"),
+        (f"{TABLE}a1,1.2E+15,2025-01-31\n", "bad, line 2: a span was refused: its id 1.2E+15 was rounded"),
+        (f"{TABLE}a1,b1,01/02/2025 10:00\n", 'its time "01/02/2025 10:00" is not like 2025-01-31T12:00'),
+        (f'{TABLE}a1,"b\n1",2025-01-31\na1,b2\n', "bad, line 4: this row has 2 of the header's 3 cells"),
+        (f'{TABLE}a1,b1,"2025-0', "bad, line 2: this is not valid CSV (unexpected end of data)"),
     ],
     ids=lambda value: str(value)[:24],
 )
@@ -200,6 +228,18 @@ def test_half_an_emoji_and_a_large_result_are_stored_shown_and_promoted(cli, sto
     assert [cli(*command).code for command in (["traces"], ["show", trace_id], ["promote", trace_id])] == [
         0
     ] * 3
+
+
+def test_a_table_keeps_ids_of_digits_and_long_text_with_its_line_breaks(store, folder):
+    text = " [{'a': 1}]\r\n" * 20_000
+    header = "context.trace_id,context.span_id,start_time,attributes.input.value"
+
+    import_files(
+        store, [save(folder / "a.csv", f'{header}\n{"1" * 32},00000000000001e5,2025-01-31,"{text}"\n')]
+    )
+
+    [span] = store.spans("1" * 32)
+    assert (span.span_id, span.attributes) == ("00000000000001e5", {"input.value": text})
 
 
 def test_a_langfuse_trace_from_before_opentelemetry_gets_a_root(store, folder):

@@ -23,8 +23,8 @@ def read(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
             "parent_id": parents[0] if parents else span.get("parentSpanID"),
             "name": span.get("operationName"),
             "kind": tags.pop("span.kind", None),
-            "start_time": span["startTime"] * 1000,
-            "end_time": (span["startTime"] + span["duration"]) * 1000,
+            "start_time": span.get("startTime"),
+            "duration_us": span.get("duration"),
             "status_code": "ERROR" if tags.get("error") in (True, "true") else status,
             "status_message": tags.pop("otel.status_description", None),
             "scope": {"name": tags.pop("otel.scope.name", None) or tags.pop("otel.library.name", None)},
@@ -37,7 +37,7 @@ def read(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 def _event(log: dict[str, Any]) -> dict[str, Any]:
     fields = _fields(log.get("fields"))
-    return {"name": fields.pop("event", None), "timestamp": log["timestamp"] * 1000, "attributes": fields}
+    return {"name": fields.pop("event", None), "timestamp": log.get("timestamp"), "attributes": fields}
 
 
 def _fields(pairs: list[dict[str, Any]] | None) -> dict[str, Any]:
