@@ -6,7 +6,7 @@ from typing import Any
 
 from tracekit.span_tree import in_tree_order
 from tracekit_collectors.conventions import Reading, classify
-from tracekit_collectors.conventions.content.messages import Message, find_messages, read_messages
+from tracekit_collectors.conventions.content.messages import Message, find_messages, read_message
 from tracekit_collectors.conventions.content.values import resolve
 from tracekit_collectors.conventions.registry import apply_conventions
 from tracekit_collectors.spans import Span
@@ -81,7 +81,7 @@ def content_of(span: Span) -> Content:
     given = list(filter(None, map(resolve, reading.inputs)))
     messages = next(filter(None, map(find_messages, given)), []) if reading.kind == "model" else []
     return Content(
-        list(read_messages(messages[-MOST_MESSAGES:])),
+        list(map(read_message, messages[-MOST_MESSAGES:])),
         max(len(messages) - MOST_MESSAGES, 0),
         next(iter(given), None),
         next(filter(None, map(resolve, reading.outputs)), None),
