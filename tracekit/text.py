@@ -10,5 +10,9 @@ def printable(text: object) -> str:
 
 
 def one_line(text: object, width: int = 80) -> str:
+    """Cut after a word, unless that would lose much."""
     line = " ".join(printable(text).split())
-    return line if len(line) <= width else line[: width - 1] + "…"
+    if len(line) <= width:
+        return line
+    words = line[:width].rpartition(" ")[0]
+    return (words if len(words) >= 0.75 * width else line[: width - 1]) + "…"

@@ -27,10 +27,7 @@ def _describe(model: type[BaseModel], detail: ErrorDetails) -> str:
     steps = detail["loc"]
     place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".")
     if detail["type"] == "extra_forbidden":
-        known = _keys_at(model, steps[:-1])
-        close = get_close_matches(str(steps[-1]).lower(), known, n=1)
-        mend = f'Did you mean "{close[0]}"?' if close else f"Remove it, or use one of: {', '.join(known)}."
-        return f'unknown key "{place}". {mend}'
+        return f'unknown key "{place}". {_mend_of_unknown_key(model, steps)}'
     if detail["type"] == "missing":
         return f'"{place}" is missing. Add it.'
     problem = detail["msg"].removeprefix("Value error, ").rstrip(".")
@@ -38,6 +35,14 @@ def _describe(model: type[BaseModel], detail: ErrorDetails) -> str:
         problem = "Input should be an object with keys"
     found = "" if isinstance(detail["input"], dict | list) else f" (found {detail['input']!r:.60})"
     return f"{place + ': ' if place else ''}{problem}{found}."
+
+
+def _mend_of_unknown_key(model: type[BaseModel], steps: tuple[int | str, ...]) -> str:
+    key, known = str(steps[-1]).lower(), _keys_at(model, steps[:-1])
+    if key in _keys_at(model, ()) and key not in known:
+        return f'It belongs at the top level, above "{steps[0]}".'
+    close = get_close_matches(key, known, n=1)
+    return f'Did you mean "{close[0]}"?' if close else f"Remove it, or use one of: {', '.join(known)}."
 
 
 def _keys_at(model: type[BaseModel], steps: tuple[int | str, ...]) -> list[str]:

@@ -151,6 +151,8 @@ def test_review(cli, project):
     done = cli("promote", "--where", "true", "--review", "--json", stdin="n\ny\n")
     assert [each["golden"]["input"] for each in done.json] == ["Other"]
     assert [golden.input for golden in load_goldens(project.goldens_folder).values()] == ["Other"]
+    changed = cli("promote", add_run(project, "Other", [ROUTE]), "--replace", "--review", stdin="y\n")
+    assert '-  "tool_calls": [],' in changed.stdout
 
 
 AGENT = """

@@ -32,6 +32,11 @@ def show_promotions(promotions: Sequence["Promotion"]) -> None:
         say("A variant keeps the earlier behaviour right too. `tracekit promote TRACE --replace` drops it.")
 
 
+def show_diff(diff: str) -> None:
+    for line in diff.split("\n") if diff else ():
+        say(line, fg={"+": "green", "-": "red"}.get(line[:1]))
+
+
 def show_replacements(replacements: Sequence["Replacement"]) -> None:
     for each in replacements[:_MOST_REPLACEMENTS]:
         say(f"{'':10}replaced {each.kind} {one_line(each.original)} → {each.stand_in}")

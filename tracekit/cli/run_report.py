@@ -25,7 +25,8 @@ def show_run(run: Run) -> None:
     _section("What changed", _causes(run))
     _section("Failures", [wording.failure_group(run, group) for group in run.failure_groups[:MOST]])
     _section("Worst cases", _worst_cases(run))
-    _section("Checks", _checks(run.evaluators))
+    uneven = len({case.trials for case in run.cases if case.trials}) > 1
+    _section("Checks" + (", by trial (the pass rate is by case)" if uneven else ""), _checks(run.evaluators))
     most = len(run.warnings) if run.kind == "baseline" else MOST
     for warning in run.warnings[:most]:
         _paragraph(f"Note: {warning}", fg="yellow")

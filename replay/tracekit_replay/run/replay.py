@@ -12,7 +12,7 @@ from tracekit_replay.history import explain, pooled_history, save_run
 from tracekit_replay.project import Project
 from tracekit_replay.records import Run
 from tracekit_replay.run.plan import Plan
-from tracekit_replay.run.trials import AnyGate, Progress
+from tracekit_replay.run.trials import AnyGate, Progress, Trials
 from tracekit_replay.runner.agent import Launcher
 from tracekit_replay.words import listed
 
@@ -49,13 +49,16 @@ def replay(
         kind="partial" if not plan.whole_suite else "quick" if quick and not is_contract else "full",
         baseline=baseline.tallies(plan.fingerprints) if baseline else {},
     )
-    models = {golden.source.response_model for golden in plan.goldens.values() if golden.source}
+    sources = (golden.source for golden in plan.goldens.values() if golden.source)
+    models = sorted({source.response_model for source in sources if source.response_model})
     if baseline:
         run.baseline_id = baseline.run_id
-        models = set(baseline.response_models) or models
         _heed_knowledge(run, plan, baseline)
+        if plan.whole_suite or models:  # else the chosen cases may be ones that need no model
+            _heed_absent_model(run, trials, baseline)
+        models = baseline.response_models or models
     if trials.trajectories:
-        causes = explain(project.store, run, () if is_contract else sorted(filter(None, models)))
+        causes = explain(project.store, run, () if is_contract else models)
         run.causes = [cause for cause in causes if run.verdict == "regressed" or cause.kind != "nothing"]
     save_run(project.store, run)
     if trials.interrupted:
@@ -95,10 +98,27 @@ def _heed_knowledge(run: Run, plan: Plan, baseline: Baseline) -> None:
     settings = plan.project.settings
     changed = sorted({path for path, _ in plan.knowledge.items() ^ baseline.knowledge.items()})
     if changed and settings.tools != "live" and not settings.live:
-        run.verdict = "inconclusive" if run.verdict == "pass" else run.verdict
-        run.reasons.insert(
-            0 if run.verdict == "inconclusive" else len(run.reasons),
+        _doubt(
+            run,
             f"The knowledge files differ from the baseline's ({listed(changed)}), and a search that is "
             "played back cannot show that. List the search tool under `live`, or run `tracekit baseline` "
             "again.",
         )
+
+
+def _heed_absent_model(run: Run, trials: Trials, baseline: Baseline) -> None:
+    """A cache of replies passes every trial, whatever has become of the model."""
+    asked = any(each.model_calls or each.response_model for _, each in trials.trajectories)
+    if baseline.response_models and trials.trajectories and not asked:
+        _doubt(
+            run,
+            "No trial was seen to ask a model, where the baseline's asked "
+            f"{listed(baseline.response_models)}. Look for a cache of replies or a missing key. If this is "
+            "meant, run `tracekit baseline` again.",
+        )
+
+
+def _doubt(run: Run, reason: str) -> None:
+    """What the run could not see never lets it pass. A regression stands."""
+    run.verdict = "inconclusive" if run.verdict == "pass" else run.verdict
+    run.reasons.insert(0 if run.verdict == "inconclusive" else len(run.reasons), reason)

@@ -41,6 +41,7 @@ def test_no_goldens_is_no_dataset(cli):
     ("settings", "words"),
     [
         ('read_onyl = ["x"]', 'unknown key "read_onyl". Did you mean "read_only"?'),
+        ('[suite]\nread_only = ["x"]', 'It belongs at the top level, above "suite".'),
         ('[suite]\nverison = "v1"', 'unknown key "suite.verison". Did you mean "version"?'),
         ('tools = "mocked"', "tools: Input should be 'recorded' or 'live' (found 'mocked')."),
         ("runs = five", "line 2"),
@@ -113,6 +114,28 @@ def test_a_new_baseline_says_when_it_is_worse_than_the_old_one(cli):
     worse = cli("baseline", "--runs", 20)
     assert "This takes 40 agent calls" in worse.stderr
     assert "fell from 100% in the old baseline to 50%" in worse.stdout
+
+
+ASKS_ONCE = """
+import os
+from opentelemetry import trace
+
+def agent(text):
+    if not os.path.exists("cache"):
+        model_call = {"gen_ai.operation.name": "chat", "gen_ai.response.model": "m-1"}
+        trace.get_tracer("model").start_span("chat", attributes=model_call).end()
+    get_plan("C-1")
+    return f"Sent to billing as {route('billing')['ticket']}."
+"""
+
+
+def test_replies_from_a_cache_are_no_pass(cli):
+    write_project(ASKS_ONCE, "runs = 1")
+    assert cli("baseline", "--runs", 1).code == cli("replay").code == 0
+    Path("cache").touch()
+    run = tracekit.replay()
+    assert run.verdict == "inconclusive"
+    assert "No trial was seen to ask a model, where the baseline's asked m-1" in run.reasons[0]
 
 
 @pytest.mark.slow

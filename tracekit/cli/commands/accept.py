@@ -6,7 +6,7 @@ import click
 
 from tracekit.cli.options import with_project
 from tracekit.cli.output import agrees, emit, say
-from tracekit.cli.promotions import show_replacements
+from tracekit.cli.promotions import show_diff, show_replacements
 from tracekit.cli.stores import reads_store
 from tracekit_collectors.errors import TracekitError
 
@@ -87,8 +87,7 @@ def _reviewed(run: "Run", take: Callable[..., "Acceptance"], dry_run: bool) -> I
 def _show(accepted: "Acceptance") -> None:
     if not accepted.diff:
         say(f"{accepted.case_id} already has what trial {accepted.trial} did.")
-    for line in accepted.diff.split("\n") if accepted.diff else ():
-        say(line, fg={"+": "green", "-": "red"}.get(line[:1]))
+    show_diff(accepted.diff)
     show_replacements(accepted.replacements)
     for note in accepted.notes:
         say(note, fg="yellow")

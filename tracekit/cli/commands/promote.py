@@ -7,7 +7,7 @@ from tracekit.cli import BAD_INPUT
 from tracekit.cli.filters import with_filter
 from tracekit.cli.options import with_project
 from tracekit.cli.output import agrees, emit, say
-from tracekit.cli.promotions import promotion_json, show_promotions, show_replacements
+from tracekit.cli.promotions import promotion_json, show_diff, show_promotions, show_replacements
 from tracekit.cli.stores import reads_store
 from tracekit_collectors.errors import TracekitError
 
@@ -46,19 +46,20 @@ def command(
     keep_personal_data: bool,
 ) -> None:
     """Turn good traces into goldens. Exits with 2 if any was refused."""
-    from tracekit_replay.goldens.promotion import Promoter, as_cases
+    from tracekit_replay.goldens.promotion import promote
 
     if replace and sample:
         raise click.UsageError("--sample picks what the goldens lack, so it cannot go with --replace.")
-    cases = as_cases(project, _select(project, trace_ids, chosen, sample), conversation)
-    if replace:
-        cases.sort(key=lambda turns: turns[-1].start_ns, reverse=True)
-    promoter = Promoter(project, keep_personal_data, replace)
-    promotions = [
-        promoter.promote(turns, case_id, dry_run)
-        for turns in cases
-        if not review or _approved(promoter.preview(turns, case_id))
-    ]
+    promotions = promote(
+        project,
+        _select(project, trace_ids, chosen, sample),
+        case_id=case_id,
+        conversation=conversation,
+        replace=replace,
+        keep_personal_data=keep_personal_data,
+        dry_run=dry_run,
+        approve=_approved if review else None,
+    )
     show_promotions(promotions)
     if dry_run or not promotions:
         say("Nothing was written.")
@@ -101,12 +102,17 @@ def _select(
 
 
 def _approved(preview: "Promotion") -> bool:
+    from tracekit_replay.goldens.editing import file_diff
+    from tracekit_replay.goldens.files import read_golden
     from tracekit_replay.json_files import file_text
 
     if preview.golden is None or preview.action == "unchanged":
         return True
     say(f"\n{preview.case_id}", bold=True)
-    say(file_text(preview.golden.document()).rstrip())
+    if preview.path and preview.path.exists():
+        show_diff(file_diff(preview.path.stem, read_golden(preview.path), preview.golden))
+    else:
+        say(file_text(preview.golden.document()).rstrip())
     show_replacements(preview.replacements)
     questions = {"created": "Make this a golden?", "variant": "Add the last variant?"}
     return agrees(questions.get(preview.action, "Change the golden to this?"))

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 @click.command("replay")
 @trial_options
-@runs_option("The most rounds of one trial a case; also AGENT_REGRESSION_RUNS.")
+@runs_option(
+    "The most rounds of one trial a case (or AGENT_REGRESSION_RUNS). Cases that fail get a few more."
+)
 @click.option("--quick", is_flag=True, help="A canary of few calls, which sees only large drops.")
 @click.option("--mode", type=choice("empirical", "contract"), help="contract plays the model back too.")
 @click.option(
