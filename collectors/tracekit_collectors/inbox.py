@@ -74,11 +74,11 @@ class Inbox:
         if current and current[1].size < _PIECE_BYTES:
             path, extent = current
             with suppress(FileNotFoundError):
-                _extend(path, extent, entries)
+                extent = _extend(path, extent, entries)
                 path.stat()  # if a drainer took it meanwhile, it may have read too early
-                self._open_file = path, extent.after(entries)
+                self._open_file = path, extent
                 return
-        self._open_file = self._new_file(entries, _OPEN), Extent().after(entries)
+        self._open_file = self._new_file(entries, _OPEN)
 
     def create(self) -> None:
         if not self.folder.is_dir():
@@ -121,7 +121,7 @@ class Inbox:
         spans = size = 0
         for file in self._files(_WHOLE, _OPEN):
             with suppress(FileNotFoundError), _opened(file) as descriptor:  # drained meanwhile
-                extent = unpack_extent(os.read(descriptor, REQUESTS_START)) or Extent(file.stat().st_size)
+                extent = unpack_extent(os.read(descriptor, REQUESTS_START)) or Extent()
                 size += extent.size
                 spans += extent.spans
         return Backlog(spans, size)
@@ -130,18 +130,18 @@ class Inbox:
         """The files that were set aside."""
         return sorted(self.folder.glob(f"damaged/*{_WHOLE}"))
 
-    def _new_file(self, entries: Sequence[Entry], suffix: str) -> Path:
+    def _new_file(self, entries: Sequence[Entry], suffix: str) -> tuple[Path, Extent]:
         self.create()
         partial = self.folder / f"{time.time_ns():020}-{os.urandom(6).hex()}{_PARTIAL}"
         try:
             partial.touch(0o600, exist_ok=False)
-            _extend(partial, Extent(), entries)
+            extent = _extend(partial, Extent(), entries)
             path = partial.rename(partial.with_suffix(suffix))
         except BaseException:
             partial.unlink(missing_ok=True)
             raise
         _sync_folder(self.folder)
-        return path
+        return path, extent
 
     def _files(self, *suffixes: str) -> Iterator[os.DirEntry[str]]:
         with suppress(FileNotFoundError), os.scandir(self.folder) as files:
@@ -184,13 +184,15 @@ def _read_pieces(paths: Sequence[Path], is_whole: dict[Path, bool]) -> Iterator[
             piece, size = [], 0
 
 
-def _extend(path: Path, extent: Extent, entries: Sequence[Entry]) -> None:
+def _extend(path: Path, before: Extent, entries: Sequence[Entry]) -> Extent:
+    packed, after = pack_entries(entries, before)
     with path.open("r+b") as file:
-        file.seek(extent.size)
-        file.writelines(pack_entries(entries))
+        file.seek(before.end)
+        file.write(packed)
         file.flush()
-        os.pwrite(file.fileno(), pack_extent(extent.after(entries)), 0)
+        os.pwrite(file.fileno(), pack_extent(after), 0)
         os.fsync(file.fileno())
+    return after
 
 
 @contextmanager

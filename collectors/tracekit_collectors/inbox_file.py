@@ -2,17 +2,21 @@
 
 The first says how far the file was written, and the others are requests. A file that ends before that point
 is damaged. What lies beyond it is an append that was cut short, and was never acknowledged.
+
+Requests are compressed, since that costs less than writing, reading and freeing them whole.
 """
 
 import struct
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
+
+import lz4.block  # type: ignore[import-untyped]
 
 from tracekit_collectors.signals import Signal
 
 _HEADER = struct.Struct("<cII")
-_EXTENT = struct.Struct("<QQ")
+_EXTENT = struct.Struct("<QQQ")
 _EXTENT_KIND = b"e"
 _SIGNALS: dict[bytes, Signal] = {b"t": "traces", b"l": "logs"}
 
@@ -30,23 +34,23 @@ class Entry(NamedTuple):
 
 
 class Extent(NamedTuple):
-    size: int = REQUESTS_START
+    end: int = REQUESTS_START
     spans: int = 0
+    size: int = 0
+    """Of the requests, before compression."""
 
-    def after(self, entries: Sequence[Entry]) -> "Extent":
-        size = sum(_HEADER.size + len(entry.payload) for entry in entries)
-        return Extent(self.size + size, self.spans + sum(entry.spans for entry in entries))
+
+def pack_entries(entries: Sequence[Entry], before: Extent) -> tuple[bytes, Extent]:
+    """The bytes to append, and the file's extent with them."""
+    packed = b"".join(
+        _record(signal[0].encode(), lz4.block.compress(payload)) for signal, payload, _ in entries
+    )
+    spans, size = sum(entry.spans for entry in entries), sum(len(entry.payload) for entry in entries)
+    return packed, Extent(before.end + len(packed), before.spans + spans, before.size + size)
 
 
 def pack_extent(extent: Extent) -> bytes:
-    content = _EXTENT.pack(*extent)
-    return _header(_EXTENT_KIND, content) + content
-
-
-def pack_entries(entries: Sequence[Entry]) -> Iterator[bytes]:
-    for signal, payload, _ in entries:
-        yield _header(signal[0].encode(), payload)
-        yield payload
+    return _record(_EXTENT_KIND, _EXTENT.pack(*extent))
 
 
 def unpack_extent(content: bytes) -> Extent | None:
@@ -60,21 +64,21 @@ def unpack_extent(content: bytes) -> Extent | None:
 def unpack_requests(content: bytes) -> tuple[Requests, bool]:
     """The intact requests in a file, and whether they are all that it should hold."""
     extent = unpack_extent(content)
-    content = content[: extent.size] if extent else content
+    content = content[: extent.end] if extent else content
     requests: Requests = []
     offset = intact_size = REQUESTS_START
     while offset + _HEADER.size <= len(content):
         kind, length, checksum = _HEADER.unpack_from(content, offset)
         offset += _HEADER.size + length
-        payload = content[offset - length : offset]
-        if kind in _SIGNALS and len(payload) == length and _checksum(kind, payload) == checksum:
-            requests.append((_SIGNALS[kind], payload))
+        packed = content[offset - length : offset]
+        if kind in _SIGNALS and len(packed) == length and _checksum(kind, packed) == checksum:
+            requests.append((_SIGNALS[kind], lz4.block.decompress(packed)))
             intact_size += _HEADER.size + length
-    return requests, extent is not None and intact_size == extent.size
+    return requests, extent is not None and intact_size == extent.end
 
 
-def _header(kind: bytes, content: bytes) -> bytes:
-    return _HEADER.pack(kind, len(content), _checksum(kind, content))
+def _record(kind: bytes, content: bytes) -> bytes:
+    return _HEADER.pack(kind, len(content), _checksum(kind, content)) + content
 
 
 def _checksum(kind: bytes, content: bytes) -> int:

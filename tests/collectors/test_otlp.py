@@ -2,9 +2,10 @@ import base64
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.exports import span_request
 from tracekit_collectors.decoding import decode_logs, decode_spans
 from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.otlp import parse_request, request_from_json
@@ -49,6 +50,27 @@ def test_ids_are_read_in_hex_and_in_base64(spell):
 def test_attribute_values(value, expected):
     found = decoded(attributes=[{"key": "k", "value": value}], fromTheFuture=1).attributes["k"]
     assert (found, type(found)) == (expected, type(expected))
+
+
+TEXTS = st.text(st.characters(codec="utf-8"), max_size=3)
+ATTRIBUTES = st.dictionaries(
+    TEXTS,
+    st.recursive(
+        TEXTS
+        | st.booleans()
+        | st.integers(-(2**63), 2**63 - 1)
+        | st.floats(allow_nan=False, allow_infinity=False),
+        lambda inner: st.lists(inner, max_size=2) | st.dictionaries(TEXTS, inner, max_size=2),
+        max_leaves=4,
+    ),
+    max_size=4,
+)
+
+
+@settings(max_examples=50)
+@given(st.lists(ATTRIBUTES, max_size=4))
+def test_each_span_gets_its_own_attributes_with_their_types_and_order(sent):
+    assert repr([span.attributes for span in decode_spans(span_request(*sent))]) == repr(sent)
 
 
 def test_a_time_beyond_int64_is_the_latest_that_can_be_stored():

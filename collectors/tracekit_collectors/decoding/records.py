@@ -14,6 +14,9 @@ from tracekit_collectors.spans import Event, LogRecord, Span
 
 T = TypeVar("T")
 
+SHARED_TEXT = pa.dictionary(pa.int32(), pa.string())
+"""For what a request holds once for many spans. A copy for each could take any amount of memory."""
+
 EVENT = pa.struct([("name", pa.string()), ("time_ns", pa.int64()), ("attributes", pa.list_(ATTRIBUTE))])
 
 _COLUMNS: list[tuple[str, pa.DataType]] = [
@@ -23,8 +26,8 @@ _COLUMNS: list[tuple[str, pa.DataType]] = [
     ("name", pa.string()),
     ("start_ns", pa.int64()),
     ("attributes", pa.list_(ATTRIBUTE)),
-    ("scope", pa.string()),
-    ("resource", pa.string()),  # JSON
+    ("scope", SHARED_TEXT),
+    ("resource", SHARED_TEXT),  # JSON
     # Of a span:
     ("parent_span_id", pa.string()),
     ("end_ns", pa.int64()),
@@ -48,7 +51,8 @@ def read_spans(rows: pa.Table) -> list[Span]:
             *_values(part, "trace_id", "span_id", "parent_span_id", "name", "start_ns", "end_ns"),
             _read_attributes(part["attributes"]),
             _read_events(part["events"]),
-            *_values(part, "status", "status_message", "scope"),
+            *_values(part, "status", "status_message"),
+            _shared(part["scope"], str),
             _shared(part["resource"], orjson.loads),
             *_values(part, "dropped_attributes", "dropped_events", "has_remote_parent"),
         )

@@ -23,13 +23,14 @@ def request_rows(payloads: list[bytes], signal: Signal) -> pa.Table:
     scopes, record_lists = scope_lists.values.flatten()
     records = dict(zip(record_lists.type.value_type.names, record_lists.values.flatten(), strict=True))
     scope_of = record_lists.value_parent_indices()
+    resource_of = scope_lists.value_parent_indices().take(scope_of)
     columns = {
         "is_log": np.full(len(scope_of), signal == "logs"),
         "trace_id": _hex(records["trace_id"]),
         "span_id": _hex(records["span_id"]),
         "attributes": attribute_lists(records["attributes"]),
-        "scope": scopes.field("name").take(scope_of),
-        "resource": resource_texts(resources).take(scope_lists.value_parent_indices().take(scope_of)),
+        "scope": scopes.field("name").dictionary_encode().take(scope_of),
+        "resource": resource_texts(resources).dictionary_encode().take(resource_of),
     }
     columns |= _span_columns(records) if signal == "traces" else _log_columns(records)
     absent = {field.name: pa.nulls(len(scope_of), field.type) for field in ROW if field.name not in columns}

@@ -17,7 +17,7 @@ from tracekit_collectors.masking import Masker
 from tracekit_collectors.otlp import parse_request
 from tracekit_collectors.receivers.refusal import Refusal
 from tracekit_collectors.receivers.salvage import salvage_json, salvage_protobuf
-from tracekit_collectors.signals import Request, Signal, record_lists
+from tracekit_collectors.signals import Request, Signal, has_ids, record_lists
 
 MAX_RECORDS = 200_000
 MAX_ATTRIBUTES = 100_000
@@ -117,10 +117,6 @@ def _decode(export: Export, receipt: Receipt) -> Request:
 def _fault(record: Any) -> str | None:
     if len(record.attributes) > MAX_ATTRIBUTES:
         return f"has more than {MAX_ATTRIBUTES:,} attributes"
-    if isinstance(record, Span) and not (_is_id(record.trace_id, 16) and _is_id(record.span_id, 8)):
+    if type(record) is Span and not has_ids(record):
         return "lacks a trace id of 16 bytes or a span id of 8"
     return None
-
-
-def _is_id(value: bytes, size: int) -> bool:
-    return len(value) == size and any(value)

@@ -14,7 +14,7 @@ from tracekit_collectors.receivers.admission import Export
 from tracekit_collectors.receivers.collector import Collector
 from tracekit_collectors.receivers.refusal import RETRY_AFTER_S, Refusal, try_later
 from tracekit_collectors.settings import MIB
-from tracekit_collectors.signals import Signal
+from tracekit_collectors.signals import COLLECTOR_MARK, Signal
 
 _SERVICES: dict[str, Signal | None] = {
     "trace.v1.TraceService": "traces",
@@ -53,6 +53,7 @@ def grpc_server(collector: Collector) -> grpc.aio.Server:
                     return b""
                 claim(len(body))
                 receipt = await collector.intake.take(Export(signal, body))
+            await call.send_initial_metadata([(COLLECTOR_MARK, "1")])
             return receipt.response(signal).SerializeToString()
         except Refusal as refusal:
             collector.intake.refused_requests[refusal.status] += 1

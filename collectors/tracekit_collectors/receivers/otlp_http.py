@@ -15,7 +15,7 @@ from starlette.routing import Route
 from tracekit_collectors.receivers.admission import Export, Receipt
 from tracekit_collectors.receivers.intake import Intake
 from tracekit_collectors.receivers.refusal import Refusal, try_later
-from tracekit_collectors.signals import Signal
+from tracekit_collectors.signals import COLLECTOR_MARK, Signal
 
 _JSON, _PROTOBUF = "application/json", "application/x-protobuf"
 _UPLOAD_SECONDS = 60
@@ -58,7 +58,8 @@ def refuse_export(request: Request, refusal: Refusal) -> Response:
 
 
 def _reply(request: Request, message: Message, refusal: Refusal | None = None) -> Response:
-    status, headers = (refusal.status, refusal.headers) if refusal else (HTTPStatus.OK, None)
+    status, headers = (refusal.status, refusal.headers) if refusal else (HTTPStatus.OK, {})
+    headers[COLLECTOR_MARK] = "1"
     if _media_type(request) == _JSON:
         return Response(MessageToJson(message, indent=None), status, headers, _JSON)
     return Response(message.SerializeToString(), status, headers, _PROTOBUF)

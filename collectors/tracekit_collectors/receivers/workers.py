@@ -145,6 +145,7 @@ def _work(pipe: Connection, context: object) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own keeps far more than it uses
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start idle threads, which spin
     with without_pandas(), suppress(EOFError, OSError):
         while True:
             pipe.send(_outcome(context, *pipe.recv()))

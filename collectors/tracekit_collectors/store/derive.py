@@ -1,7 +1,9 @@
 """From the spans of some traces to their rows in the `trajectories` table."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ import pyarrow as pa
 
 from tracekit_collectors.attributes import RUN_ID, TAGS
 from tracekit_collectors.conventions import read_runs
+from tracekit_collectors.json_text import encodable
 from tracekit_collectors.store.span_table import Telemetry, where
 from tracekit_collectors.store.tags import is_tag
 from tracekit_collectors.store.trace_table import Reading, reading_columns
@@ -16,14 +19,22 @@ from tracekit_collectors.trajectory import Gap, Trajectory
 
 log = logging.getLogger(__name__)
 
-_ROWS_AT_ONCE = 1024
+_ROWS_AT_ONCE = 256
 """So few Python objects stay in the processor's cache, and their memory serves the next ones."""
+_READINGS_AT_ONCE = 256
 
 
 def derive(rows: pa.Table, groups: Any = None) -> pa.Table:
-    """One row for each trace. The rows that share a value in `groups`, or else a trace, are read together."""
-    readings = map(_read_or_report, _slices(rows, rows["trace_id"] if groups is None else groups))
-    return pa.concat_tables(list(readings) or [reading_columns([])])
+    """One row for each trace. The rows that share a value in `groups`, or else a trace, are read together.
+
+    A trace that cannot be read says so in its row, and costs no other.
+    """
+    slices = _slices(rows, rows["trace_id"] if groups is None else groups)
+    readings = chain.from_iterable(map(_read_sound, map(Telemetry.from_rows, slices)))
+    parts = []
+    while some := list(islice(readings, _READINGS_AT_ONCE)):
+        parts.append(_sound_columns(some))
+    return pa.concat_tables(parts or [reading_columns([])])
 
 
 def _slices(rows: pa.Table, groups: Any) -> Iterator[pa.Table]:
@@ -36,26 +47,30 @@ def _slices(rows: pa.Table, groups: Any) -> Iterator[pa.Table]:
         yield where(rows.slice(first, end - first), pa.array(slice_of[first:end] == number))
 
 
-def _read_or_report(rows: pa.Table) -> pa.Table:
-    """A trace that cannot be read says so in its row, and costs no other."""
-    telemetry = Telemetry.from_rows(rows)
-    try:
-        return reading_columns(_read(telemetry))
-    except Exception:
-        sound, apart, failed = Telemetry(), [], []
-        for trace_id, trace in telemetry.by_trace().items():
-            try:
-                reading_columns(readings := _read(trace))
-            except Exception as error:
-                failed.append(_unreadable(trace_id, trace, error))
-            else:
-                apart += readings
-                sound.spans += trace.spans
-                sound.logs += trace.logs
+def _read_sound(telemetry: Telemetry) -> list[Reading]:
+    with suppress(Exception):
+        return _read(telemetry)
+    sound, apart, failed = Telemetry(), [], []
+    for trace_id, trace in telemetry.by_trace().items():
         try:
-            return reading_columns([*_read(sound), *failed])
-        except Exception:  # it is the joining of traces that fails
-            return reading_columns([*apart, *failed])
+            apart += _read(trace)
+        except Exception as error:
+            failed.append(_unreadable(_outline(trace_id, trace), error))
+        else:
+            sound.spans += trace.spans
+            sound.logs += trace.logs
+    with suppress(Exception):  # it may be the joining of traces that fails
+        return _read(sound) + failed
+    return apart + failed
+
+
+def _sound_columns(readings: list[Reading]) -> pa.Table:
+    try:
+        return reading_columns(readings)
+    except Exception as error:
+        if len(readings) == 1:
+            return reading_columns([_unreadable(readings[0].trajectory, error)])
+    return pa.concat_tables(_sound_columns([reading]) for reading in readings)
 
 
 def _read(telemetry: Telemetry) -> list[Reading]:
@@ -78,23 +93,30 @@ def _read(telemetry: Telemetry) -> list[Reading]:
 
 def _outline(trace_id: str, trace: Telemetry) -> Trajectory:
     """What retention must know of a trace that gave no trajectory."""
-    tags: list[Sequence[Any]] = [span.attributes[TAGS] for span in trace.spans if TAGS in span.attributes]
+    lists = [span.attributes[TAGS] for span in trace.spans if TAGS in span.attributes]
+    tags = [tag for some in lists if isinstance(some, list) for tag in some]
+    tags += [record.event.body for record in filter(is_tag, trace.logs)]
     run_ids = [str(span.resource[RUN_ID]) for span in trace.spans if RUN_ID in span.resource]
     return Trajectory(
         trace_id,
         start_ns=min((span.start_ns for span in trace.spans), default=0),
-        tags=sorted({str(tag) for some in tags if isinstance(some, list) for tag in some}),
+        end_ns=max((span.end_ns for span in trace.spans), default=0),
+        tags=list(dict.fromkeys(map(str, tags))),
         run_id=min(run_ids, default=None),
     )
 
 
-def _unreadable(trace_id: str, trace: Telemetry, error: Exception) -> Reading:
-    log.warning(
-        "Trace %s is stored, but could not be read as a trajectory: %s", trace_id, type(error).__name__
+def _unreadable(run: Trajectory, error: Exception) -> Reading:
+    cause = type(error).__name__
+    log.warning("Trace %s is stored, but could not be read as a trajectory: %s", run.trace_id, cause)
+    mend = "Upgrade tracekit, then run `tracekit maintain --rebuild`."
+    known = Trajectory(
+        run.trace_id,
+        start_ns=run.start_ns,
+        end_ns=run.end_ns,
+        tags=list(map(encodable, run.tags)),
+        run_id=run.run_id,
+        gaps=[Gap("incomplete", f"its spans could not be read ({cause})", mend)],
+        other_trace_ids=run.other_trace_ids,
     )
-    run = _outline(trace_id, trace)
-    run.end_ns = max((span.end_ns for span in trace.spans), default=0)
-    run.tags += [str(record.event.body) for record in filter(is_tag, trace.logs)]
-    reason = f"its spans could not be read ({type(error).__name__})"
-    run.gaps = [Gap("incomplete", reason, "Upgrade tracekit, then run `tracekit maintain --rebuild`.")]
-    return Reading(run, trace_id)
+    return Reading(known, run.trace_id)

@@ -10,11 +10,13 @@ import random
 import time
 from collections.abc import Iterable
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from deltalake.exceptions import CommitFailedError
 from google.protobuf.message import DecodeError
 
+from tracekit_collectors.attributes import WITHHELD
 from tracekit_collectors.decoding.records import ROW
 from tracekit_collectors.decoding.rows import is_id, request_rows
 from tracekit_collectors.errors import TracekitError
@@ -99,7 +101,7 @@ def _decode(pieces: Iterable[Requests]) -> pa.Table:
     for requests in pieces:
         for signal in REQUEST_TYPES:
             if payloads := [payload for its_signal, payload in requests if its_signal == signal]:
-                parts.append(_findable(_sound_rows(payloads, signal)))
+                parts.append(_findable(_whole(_sound_rows(payloads, signal))))
                 size += parts[-1].get_total_buffer_size()
         if size >= _BATCH_BYTES:
             break
@@ -115,6 +117,15 @@ def _sound_rows(payloads: list[bytes], signal: Signal) -> pa.Table:
             return pa.concat_tables(_sound_rows([payload], signal) for payload in payloads)
         log.warning("A request in the inbox was skipped: %s", error)
         return ROW.empty_table()
+
+
+def _whole(rows: pa.Table) -> pa.Table:
+    """A copy with its content withheld has the ids of the whole span, and must not take its place."""
+    lists = rows["attributes"]
+    is_mark = pc.equal(pc.struct_field(pc.list_flatten(lists), "key"), pa.scalar(WITHHELD))
+    is_whole = np.ones(len(rows), bool)
+    is_whole[pc.list_parent_indices(lists).filter(is_mark).to_numpy()] = False
+    return where(rows, pa.array(is_whole))
 
 
 def _findable(rows: pa.Table) -> pa.Table:

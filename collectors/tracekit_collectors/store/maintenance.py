@@ -65,7 +65,8 @@ def maintain(store: Store, plan: Plan, *, dry_run: bool = False) -> Outcome:
 def _carry_out(store: Store, plan: Plan, outcome: Outcome) -> None:
     if plan.delete_traces or plan.delete_attributes:
         erase(store.place, outcome.deleted)
-        _erase_damaged_files(store, plan, outcome.deleted)
+        for path in store.inbox.damaged():  # nobody can tell whose spans the broken part of one holds
+            path.unlink()
     with store.writing():
         if plan.retention_days:
             outcome.expired = expire(store.place, plan.retention_days, plan.spare)
@@ -85,11 +86,3 @@ def _to_delete(store: Store, plan: Plan) -> set[str]:
     for key, value in plan.delete_attributes:
         found |= traces_with_attribute(store.place, key, value)
     return whole_runs(Table(store.place, TRAJECTORIES), found)
-
-
-def _erase_damaged_files(store: Store, plan: Plan, trace_ids: Sequence[str]) -> None:
-    """Inbox files that were set aside cannot be rewritten, so one that holds any of this goes whole."""
-    wanted = [*map(bytes.fromhex, trace_ids), *(value.encode() for _, value in plan.delete_attributes)]
-    for path in store.inbox.damaged():
-        if any(map(path.read_bytes().__contains__, wanted)):
-            path.unlink()

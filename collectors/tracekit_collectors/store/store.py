@@ -81,7 +81,6 @@ class Store:
     ) -> None:
         """Does what is due, which is mostly nothing. Retention keeps the traces that `spare` gives."""
         from tracekit_collectors.store.ingest import catch_up
-        from tracekit_collectors.store.removal import expire
 
         with self._opened():
             last_batch = Table(self.place, SPANS).last_batch
@@ -93,6 +92,8 @@ class Store:
         with self.writing():
             catch_up(self.place, last_batch)
             if retention_days:
+                from tracekit_collectors.store.removal import expire  # loads DuckDB
+
                 expire(self.place, retention_days, spare())
         with self._explained():
             sweep(self.place)

@@ -144,7 +144,7 @@ class Table:
         with self.place.writing(path) as stream:
             with _writer(stream, layout) as writer:
                 for group in row_groups(parts):
-                    writer.write_table(group, len(group))
+                    writer.write_table(_with_fresh_dictionaries(group), len(group))
                     rows += len(group)
                     ranges.append({name: extremes(group[name]) for name in layout.ranged})
                     del group  # else it is held while the next one is gathered
@@ -168,7 +168,8 @@ class Table:
             self._delta.vacuum(hours, dry_run=False, enforce_retention_duration=False, full=orphans)
 
     def _open(self, file: DataFile) -> pq.ParquetFile:
-        return pq.ParquetFile(self.path(file), filesystem=self.place.filesystem)
+        shared = _dictionary_columns(self.layout.schema)
+        return pq.ParquetFile(self.path(file), filesystem=self.place.filesystem, read_dictionary=shared)
 
     def _load(self) -> DeltaTable:
         return DeltaTable(self._uri, storage_options=self.place.delta_options)
@@ -208,6 +209,20 @@ def _pieces(parquet: pq.ParquetFile, group: int, columns: Sequence[str] | None) 
         return
     for piece in parquet.iter_batches(_WHOLE_ROWS_AT_ONCE, [group], use_threads=False):
         yield pa.Table.from_batches([piece])
+
+
+def _dictionary_columns(schema: pa.Schema) -> list[str]:
+    return [field.name for field in schema if pa.types.is_dictionary(field.type)]
+
+
+def _with_fresh_dictionaries(rows: pa.Table) -> pa.Table:
+    """One for each column, with only the values in use. Else those of an erased row would be written."""
+    for name in _dictionary_columns(rows.schema):
+        column: Any = rows[name].unify_dictionaries().combine_chunks()
+        used = column.indices.dictionary_encode()
+        fresh = pa.DictionaryArray.from_arrays(used.indices, column.dictionary.take(used.dictionary))
+        rows = rows.set_column(rows.schema.get_field_index(name), name, fresh)
+    return rows
 
 
 def _statistics(file: DataFile) -> str:

@@ -124,6 +124,13 @@ def test_a_5_mb_result_is_stored_whole_and_once_over_either_transport(collector,
     assert stored(collector, name) == [{"result": "x" * 5 * MIB, "ssn": "[masked]"}]
 
 
+def test_an_answer_says_that_it_is_tracekits(collector):
+    assert collector.send(b"").headers["tracekit-collector"] == "1"
+    with grpc.insecure_channel(collector.grpc_url.partition("://")[2]) as channel:
+        export = channel.unary_unary("/opentelemetry.proto.collector.trace.v1.TraceService/Export")
+        assert ("tracekit-collector", "1") in export.with_call(b"", timeout=60)[1].initial_metadata()
+
+
 def test_empty_requests_and_metrics_succeed(collector):
     assert [collector.send(b"", signal).status_code for signal in ("traces", "logs", "metrics")] == [200] * 3
     assert collector.send("{}", "metrics", content_type="application/json").json() == {}

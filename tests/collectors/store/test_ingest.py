@@ -7,9 +7,11 @@ from hypothesis import strategies as st
 
 from tests.support import CORPUS
 from tests.support.stores import agent_run, commit, contents, count, request, rows, trace_id
+from tracekit_collectors.attributes import WITHHELD
 from tracekit_collectors.conventions import read_runs
 from tracekit_collectors.decoding import decode_logs, decode_spans
 from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.inbox import Entry
 from tracekit_collectors.otlp import parse_request
 from tracekit_collectors.store import Store, derive, ingest
 from tracekit_collectors.store.maintenance import Plan, maintain
@@ -119,6 +121,27 @@ def test_awkward_values_leave_every_view_readable(store, arguments):
     assert len(rows(store, "FROM tool_calls")) >= 3
 
 
+def test_a_copy_with_its_content_withheld_never_takes_the_spans_place(store):
+    run, copies = agent_run(1), agent_run(1)
+    for span in copies:
+        span.ClearField("attributes")
+        span.attributes.add(key=WITHHELD).value.bool_value = True
+    commit(store, copies[:4], copies[4:] + run)
+    assert store.trajectories([trace_id(run)]) == expected_runs(run)
+
+
+def test_a_request_that_cannot_be_decoded_costs_no_other(store):
+    store.inbox.write([Entry("traces", payload, 1) for payload in (b"\x0a\x05", request(agent_run(1)))])
+    assert count(store, "spans") == 8
+
+
+def test_a_large_resource_is_held_once_for_all_its_spans(store):
+    spans = [span for number in range(300) for span in agent_run(number)]
+    store.add(request(spans, banner="x" * 2**20))  # 2.5 GB, if each span had a copy
+    assert count(store, "traces") == 300
+    assert len(store.spans(trace_id(spans))[0].resource["banner"]) == 2**20
+
+
 def corpus_requests(case):
     logs = case.with_name(case.name.replace(".otlp.pb", ".logs.pb"))
     return [("traces", case.read_bytes()), *([("logs", logs.read_bytes())] if logs.exists() else [])]
@@ -152,6 +175,20 @@ def test_a_run_over_several_traces_is_one_however_they_arrive(new_store, case, s
     assert contents(piecemeal, views) == expected
     maintain(piecemeal, Plan(rebuild=True))
     assert contents(piecemeal, views) == expected
+
+
+def test_runs_over_several_traces_are_joined_across_the_slices_of_a_batch(new_store, monkeypatch):
+    def stored_corpus():
+        store = new_store()
+        for case in sorted(CORPUS.glob("*/sequential.otlp.pb")):
+            for signal, payload in corpus_requests(case):
+                store.add(payload, signal)
+        return contents(store, ("traces", "tool_calls"))
+
+    monkeypatch.setattr(derive, "_ROWS_AT_ONCE", 10**6)
+    expected = stored_corpus()
+    monkeypatch.setattr(derive, "_ROWS_AT_ONCE", 1)
+    assert stored_corpus() == expected
 
 
 def test_late_log_records_join_their_spans_once(store):

@@ -6,6 +6,7 @@ import duckdb
 import pyarrow as pa
 import pytest
 
+from tests.support.exports import span_request
 from tests.support.stores import agent_run, commit, count, rows, trace_id
 from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.store import Store, sql
@@ -48,6 +49,12 @@ def test_input_is_plain_text_and_tokens_add_up(filled):
         WHERE trace_id = ? GROUP BY ALL
     """
     assert rows(filled, select, run.trace_id) == [{"input": run.input, "tokens": run.input_tokens}]
+
+
+def test_attributes_show_as_the_json_of_what_was_sent(store):
+    sent = [{}, {'"\\é\n': '\0"', "": "", "n": -1, "list": [True, 0.5, {"a": "1"}], "text": "[1]"}]
+    store.add(span_request(*sent))
+    assert [row["attributes"] for row in rows(store, "SELECT attributes FROM spans")] == sent
 
 
 def test_json_rows_of_every_kind_of_value(filled):
