@@ -37,6 +37,15 @@ def read_json(path: Path) -> Any:
     return value
 
 
+def embedded_json(text: str) -> Any:
+    """The object or array that the text spells, or None."""
+    try:
+        value = json.loads(text) if text.lstrip().startswith(("{", "[")) else None
+    except (ValueError, RecursionError):
+        return None
+    return None if value is None or too_deep(value) else value
+
+
 def file_text(value: Any) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
 
@@ -55,8 +64,9 @@ def write_json(path: Path, value: Any) -> None:
         try:
             with draft.open("xb") as file:
                 file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
+                if target.exists():  # A power cut must not cost the old content. A new file has none.
+                    file.flush()
+                    os.fsync(file.fileno())
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)

@@ -10,7 +10,7 @@ from typing import Any
 
 import orjson
 
-from tracekit_replay.goldens.personal.records import embedded_json
+from tracekit_replay.json_files import embedded_json
 from tracekit_replay.state.case import Row
 
 

@@ -1,29 +1,24 @@
 """Personal data out, stand-ins in: the same one everywhere in a case, so that the case still replays."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from datetime import date
+from functools import cache
+from itertools import count
 
 from tracekit_collectors.json_text import json_text
-from tracekit_replay.goldens.personal.contacts import Contacts
+from tracekit_replay.goldens.personal.births import Births
+from tracekit_replay.goldens.personal.contacts import Contacts, emails
 from tracekit_replay.goldens.personal.identifiers import Identifiers
 from tracekit_replay.goldens.personal.mentions import Mentions
-from tracekit_replay.goldens.personal.records import (
-    embedded_json,
-    field_words,
-    labelled_values,
-    subject_of,
-    unescaped,
-)
+from tracekit_replay.goldens.personal.prose import names_in_mailbox, personal_phrases
+from tracekit_replay.goldens.personal.records import labelled_values
 from tracekit_replay.goldens.personal.reserved import Found, Kind, is_stand_in, spelled_like, stand_in
+from tracekit_replay.goldens.personal.texts import Document, contents, map_texts, texts_in
+from tracekit_replay.goldens.personal.vocabulary import folded
 
-Document = dict[str, Any]
-"""A golden or a part of one, as in its file."""
-
-_CONTENT = {"input", "args", "result", "error", "state_changes", "output_text", "text", "history", "tags"}
-_PARTS = {"tool_calls", "turns", "variants", "recordings", "model_turns", "calls"}
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
 
 
@@ -35,115 +30,97 @@ class Replacement:
 
 
 class StandIns:
-    """The stand-ins of one case. `written` is what its file already holds."""
+    """The stand-ins of one case. `written` is what its file already holds, and `day` is when it ran."""
 
-    def __init__(self, written: Document | None = None) -> None:
+    def __init__(self, written: Document | None = None, day: date | None = None) -> None:
         self._written = written or {}
         self._identifiers, self._contacts, self._mentions = Identifiers(), Contacts(), Mentions()
+        self._births = Births(day or date.today())
         self._chosen: dict[str, str] = {}
-        self._issued: Counter[Kind] = Counter()
+        self._counters = defaultdict[Kind, Iterator[int]](lambda: count(1))
         self._taken: set[str] = set()
 
     def replace(self, document: Document) -> tuple[Document, list[Replacement]]:
-        _map_content(document, self._learn)
+        self._learn(document)
         # What the file holds in the clear was kept or written on purpose, and new calls must agree with it.
-        kept = {found.identity for found in self._all_found(self._written)}
+        written = {text for content in contents(self._written) for text in texts_in(content.value)}
+        kept = {found.identity for text, field in written for found in self._find(text, field)}
         self.reserve(document)
         replacements: dict[Replacement, None] = {}
 
+        @cache
         def replace_text(text: str, field: str) -> str:
             pieces, position = [], 0
             for found in self._find(text, field):
                 if found.identity not in kept and not is_stand_in(found):
                     original = text[found.start : found.end]
-                    spelled = spelled_like(original, found.kind, self._choose(found))
+                    spelled = self._spelled_like(original, found)
                     replacements[Replacement(found.kind, original, spelled)] = None
                     pieces += [text[position : found.start], spelled]
                     position = found.end
             return "".join([*pieces, text[position:]])
 
-        return _map_content(document, lambda value, _: _map_texts(value, replace_text)), list(replacements)
+        return map_texts(document, replace_text), list(replacements)
 
     def reserve(self, document: Document) -> None:
         """The stand-ins in `document` are somebody's already, so nobody else gets them."""
         text = json_text(document).lower()
-        self._taken.update(re.findall(r"person\d+@example\.com|\b\d+ example street|[a-z]+", text))
+        self._taken.update(re.findall(r"\b\d+ example street|[a-z]+", text))
+        self._taken.update(f"person{each}" for each in re.findall(r"\d+@example\.com", text))
         digits = re.sub(r"[ ().-]", "", text)
         self._taken.update(re.findall(r"\d{3}55501\d\d|4000000000\d{6}", digits))
         self._taken.update(re.findall(r"(?:(?<!\d)90*|0{7})(0\d{3})(?!\d)", re.sub("[x/+]", "", digits)))
+        self._taken.update(day.isoformat() for _, days in self._births.dates_in(text) for day in days)
 
-    def _learn(self, value: Any, subject: str) -> Any:
-        def learn_text(text: str, field: str) -> str:
-            for finder in (self._identifiers, self._contacts):
-                finder.learn(_ESCAPED_SPACE.sub("\n\n", text), field)
-            return text
-
-        for label, text in labelled_values(value, subject):
-            self._mentions.learn(label, text)
-        return _map_texts(value, learn_text)
+    def _learn(self, document: Document) -> None:
+        texts: dict[tuple[str, str, str | None], None] = {}
+        for value, subject, question in contents(document):
+            for label, phrase in labelled_values(value, subject):
+                self._mentions.learn(label, phrase)
+            texts |= {(text, field, question): None for text, field in texts_in(value)}
+        # After all the records, which tell a given name from a family name more surely than prose does.
+        for escaped, field, question in texts:
+            text = _with_line_breaks(escaped)
+            self._identifiers.learn(text, field)
+            self._contacts.learn(text, field)
+            self._births.learn(text, field, question)
+            for label, phrase in personal_phrases(text, question):
+                self._mentions.learn(label, phrase)
+            for email in emails(text):
+                self._mentions.learn("name", " ".join(names_in_mailbox(email.identity)))
 
     def _find(self, text: str, field: str) -> Iterator[Found]:
         """In order. Of two that overlap, the earlier or longer: an e-mail address, not the name in it."""
-        text = _ESCAPED_SPACE.sub("\n\n", text)
-        position = 0
-        finders = (self._identifiers, self._contacts, self._mentions)
+        text, position = _with_line_breaks(text), 0
+        finders = (self._births, self._identifiers, self._contacts, self._mentions)
         candidates = [found for finder in finders for found in finder.find(text, field)]
         for found in sorted(candidates, key=lambda found: (found.start, -found.end)):
             if found.start >= position:
                 position = found.end
                 yield found
 
-    def _all_found(self, document: Document) -> list[Found]:
-        found: list[Found] = []
+    def _spelled_like(self, original: str, found: Found) -> str:
+        chosen = self._choose(found.kind, found.identity)
+        if found.kind == "date of birth":
+            return self._births.spelled_like(original, found.identity, chosen)
+        return spelled_like(original, found.kind, chosen)
 
-        def collect(text: str, field: str) -> str:
-            found.extend(self._find(text, field))
-            return text
+    def _choose(self, kind: Kind, identity: str) -> str:
+        if identity not in self._chosen:
+            numbered = (stand_in(kind, number) for number in self._counters[kind])
+            candidates = self._births.stand_ins(identity) if kind == "date of birth" else numbered
+            chosen = next(each for each in candidates if each.lower() not in self._taken)
+            self._taken.add(chosen.lower())
+            self._chosen[identity] = self._named(chosen, identity) if kind == "e-mail address" else chosen
+        return self._chosen[identity]
 
-        _map_content(document, lambda value, _: _map_texts(value, collect))
-        return found
-
-    def _choose(self, found: Found) -> str:
-        while found.identity not in self._chosen:
-            self._issued[found.kind] += 1
-            candidate = stand_in(found.kind, self._issued[found.kind])
-            if candidate.lower() not in self._taken:
-                self._chosen[found.identity] = candidate
-        return self._chosen[found.identity]
-
-
-def _map_content(part: Document, change: Callable[[Any, str], Any]) -> Document:
-    """Changes what users and tools said, but no tool's name and no setting."""
-    changed = dict(part)
-    for key, value in part.items():
-        if key in _PARTS:
-            changed[key] = [_map_content(item, change) for item in value]
-        elif key in _CONTENT:
-            changed[key] = change(value, subject_of(part.get("name", "")))
-    return changed
+    def _named(self, chosen: str, address: str) -> str:
+        """An agent finds yuki.tanaka@ among the mails by her name, so the stand-ins must agree too."""
+        names = [(self._mentions.kind_of(word), folded(word)) for word in names_in_mailbox(address)]
+        mailbox = ".".join(self._choose(kind, name).lower() for kind, name in names if kind)
+        return chosen.replace("person", mailbox or "person")
 
 
-def _map_texts(value: Any, change: Callable[[str, str], str], field: str = "") -> Any:
-    """Calls `change(text, field)` for each key, text and long integer, inside JSON strings too."""
-    if isinstance(value, dict):
-        return {
-            change(key, "key"): _map_texts(item, change, _field(field, key)) for key, item in value.items()
-        }
-    if isinstance(value, list):
-        return [_map_texts(item, change, field) for item in value]
-    if isinstance(value, int) and value >= 10**6:
-        return int(change(str(value), field))
-    if not isinstance(value, str):
-        return value
-    if (parsed := embedded_json(value)) is not None:
-        changed = _map_texts(parsed, change, field)
-        return value if changed == parsed else json_text(changed)
-    plain = unescaped(value)
-    changed = change(plain, field)
-    return value if changed == plain else changed
-
-
-def _field(outer: str, key: str) -> str:
-    """In {"phone": {"home": …}} it is the outer key that says what the value is."""
-    words = field_words(key)
-    return f"{outer} {words}" if words in ("number", "value", "home", "work", "primary") else words
+def _with_line_breaks(text: str) -> str:
+    """The "n" of an escaped line break is no part of the next word. Every position stays as it is."""
+    return _ESCAPED_SPACE.sub("\n\n", text) if "\\" in text else text

@@ -69,7 +69,7 @@ class Contacts:
 
     def find(self, text: str, field: str) -> list[Found]:
         """In no order, and some may overlap."""
-        found = [*_emails(text), *self._known_numbers(text)]
+        found = [*emails(text), *self._known_numbers(text)]
         if self._cards_by_ending:
             for start in last_fours(text, field):
                 if card := self._cards_by_ending.get(text[start : start + 4]):
@@ -110,7 +110,7 @@ def _lead_in(before: str, field: str) -> str:
     return re.split(r"[.!?]\s(?=\w)|\d", f"{field} {before}")[-1].replace("_", " ").lower()
 
 
-def _emails(text: str) -> Iterator[Found]:
+def emails(text: str) -> Iterator[Found]:
     if "@" in text or "%40" in text:
         for email in _EMAIL.finditer(text):
             if email["mailbox"].lower() not in _SHARED_MAILBOXES:

@@ -1,39 +1,36 @@
 """Which fields hold a person's name or street address. Only the record around a field can tell."""
 
-import json
 import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, Literal
 
-from tracekit_replay.json_files import too_deep
+from tracekit_replay.goldens.personal.vocabulary import GIVEN_NAMES, folded
+from tracekit_replay.json_files import embedded_json
 
-Label = Literal["name", "given name", "family name", "street address", "not personal"]
+Label = Literal["name", "given name", "family name", "street address", "place or product", "not personal"]
 
 
 def _any_of(words: str) -> str:
-    return f"(?:{'|'.join(words.split())})"
+    """In the singular or the plural."""
+    return f"(?:{'|'.join(words.split())})s?"
 
 
-_ROLE = (
-    _any_of(
-        """user customer client person people patient passenger traveler traveller guest employee staff member
-    contact recipient sender owner holder cardholder policyholder accountholder manager assignee requester
-    reporter attendee participant organizer applicant candidate student teacher tenant landlord driver rider
-    buyer shopper subscriber caller doctor physician nurse beneficiary payee payer borrower claimant insured
-    spouse guardian dependent colleague friend lead resident visitor kunde cliente"""
-    )
-    + "s?"
+_ROLE = _any_of(
+    """user customer client person people patient passenger traveler traveller guest employee staff member
+    contact recipient receiver sender owner holder cardholder policyholder accountholder manager assignee
+    requester reporter attendee participant organizer applicant candidate student teacher tenant landlord
+    driver rider buyer shopper subscriber caller doctor physician nurse beneficiary payee payer borrower
+    claimant insured spouse guardian dependent colleague friend lead resident visitor kunde cliente"""
 )
-_THING = (
-    _any_of(
-        """product item restaurant hotel store shop company companie organization organisation business vendor
+_THING = _any_of(
+    """product item restaurant hotel store shop company companie organization organisation business vendor
     merchant supplier venue place branch office warehouse airport clinic hospital pharmacy team group plan
     tool project repo repository file queue event city"""
-    )
-    + "s?"
 )
-_ABOUT_A_PERSON = re.compile(rf"(.* )?({_ROLE}|next of kin|(ship|bill) to|(assigned|sold) to|created by)")
+_ABOUT_A_PERSON = re.compile(
+    rf"(.* )?({_ROLE}|next of kin|(ship|bill|assigned|sold) to|created by|e ?mail address)"
+)
 _ABOUT_A_THING = re.compile(rf"(.* )?{_THING}")
 _PRIVATE_ADDRESS = re.compile(r"(.* )?(shipping|billing|delivery|home|mailing|residential)( address(es)?)?")
 _WRAPPER = re.compile(r"|data|results?|records?|rows|matches|value|content|text|profile|details|info|fields")
@@ -47,7 +44,10 @@ _OWN_NAME = re.compile(rf"(.* )?({_ROLE} name|name on card)")
 _NAME = re.compile(r"((full|display|legal|real) ?)?name|nombre|nome?")
 _ADDRESS = re.compile(r"(?!.*\b(e ?mail|ip|mac|web|wallet)\b)(.* )?(addr|address(es)?|adresse|direcci[oó]n)")
 _STREET = re.compile(r"(.* )?(street( address| name)?|stra(ss|ß)e|(addr|address|street|line) ?(line)? ?[12])")
-_PLACE_OR_PRODUCT = re.compile(rf"(.* )?({_THING}( name)?|state|country|region|colou?r|brand|model|status)")
+_PLACE_OR_PRODUCT = re.compile(
+    rf"(.* )?({_THING}( name)?|state|country|region|town|origin|destination|location"
+    r"|colou?r|brand|model|status)"
+)
 
 _PERSON_SIGN = re.compile(
     rf"dob|.*birth.*|gender|ssn|passport.*|job title|{_GIVEN.pattern}|{_FAMILY.pattern}"
@@ -67,12 +67,6 @@ _LABELLED = re.compile(
     r"""|([^\n,;|(){}\[\]<>:=]{1,200}?)(?=[\n,;|()}<]|\. | \w+[:=]|\.?$))"""
 )
 
-_CAPITALISED = r"[A-ZÀ-ÞĀ-ŽА-Я](?:[^\W\d_]|['’-]){1,30}"
-_INTRODUCTION = re.compile(
-    rf"\b[Mm]y name is ({_CAPITALISED}(?: {_CAPITALISED}){{0,2}})"
-    rf"|\bI(?:['’]m| am) ({_CAPITALISED}(?: {_CAPITALISED}){{1,2}})(?=[,.]| [(<]| and )"
-)
-
 _ESCAPED_LETTER = re.compile(r"\\u(?!00[0-7]|[dD][89a-fA-F])([0-9a-fA-F]{4})")
 
 
@@ -85,15 +79,6 @@ def field_words(key: str) -> str:
 def subject_of(tool: str) -> str:
     """`get_customer_details_by_id` is about a customer, and `get_customer_orders` about orders."""
     return _TOOL_NOISE.sub("", _TOOL_NOISE.sub("", field_words(tool)))
-
-
-def embedded_json(text: str) -> Any:
-    """The object or array that the text spells, or None."""
-    try:
-        value = json.loads(text) if text.lstrip().startswith(("{", "[")) else None
-    except (ValueError, RecursionError):
-        return None
-    return None if too_deep(value) else value
 
 
 def unescaped(text: str) -> str:
@@ -114,16 +99,10 @@ def labelled_values(value: Any, subject: str, private: bool = False) -> Iterator
         yield from _of_record([(field_words(key), item) for key, item in value.items()], subject, private)
     elif isinstance(value, str) and (parsed := embedded_json(value)) is not None:
         yield from labelled_values(parsed, subject, private)
-    elif isinstance(value, str):
-        # In a history, the record that named the user is gone, but their own words remain.
-        names = ("".join(forms) for forms in _INTRODUCTION.findall(value))
-        yield from (("name", name) for name in names if not name.isupper() and not _NOBODY.search(name))
+    elif isinstance(value, str) and (":" in value or "=" in value):
         # A record may have been printed: "Name: Ada Lovelace", or Customer(name='Ada Lovelace').
-        if ":" in value or "=" in value:
-            fields = [
-                (field_words(key), "".join(forms)) for key, *forms in _LABELLED.findall(unescaped(value))
-            ]
-            yield from _of_record(fields, subject, private)
+        fields = [(field_words(key), "".join(forms)) for key, *forms in _LABELLED.findall(unescaped(value))]
+        yield from _of_record(fields, subject, private)
 
 
 def _of_record(fields: list[tuple[str, Any]], subject: str, private: bool) -> Iterator[tuple[Label, str]]:
@@ -158,7 +137,9 @@ def _label(key: str, text: str, is_person: bool, private: bool) -> Label | None:
         return "street address" if has_street and (private or _PRIVATE_ADDRESS.fullmatch(key)) else None
     if not _NAME_SHAPE.fullmatch(text) or len(text.split()) > 6:
         return None
-    if _NOBODY.search(text) or is_place_or_product(key):
+    if is_place_or_product(key):
+        return "place or product"
+    if _NOBODY.search(text):
         return "not personal"
     if _GIVEN.fullmatch(key):
         return "given name"
@@ -168,4 +149,7 @@ def _label(key: str, text: str, is_person: bool, private: bool) -> Label | None:
         return "name" if is_person else "not personal"
     words = text.split()
     is_full_name = len(words) > 1 and not words[0][0].islower() and not words[-1][0].islower()
-    return "name" if _OWN_NAME.fullmatch(key) or (is_full_name and _ABOUT_A_PERSON.fullmatch(key)) else None
+    looks_like_name = is_full_name or (text.istitle() and folded(text) in GIVEN_NAMES)
+    return (
+        "name" if _OWN_NAME.fullmatch(key) or (looks_like_name and _ABOUT_A_PERSON.fullmatch(key)) else None
+    )

@@ -12,6 +12,7 @@ Kind = Literal[
     "street address",
     "id number",
     "IBAN",
+    "date of birth",
 ]
 
 
@@ -28,7 +29,7 @@ _GIVEN = ("jor", "ar", "bel", "cor", "dal", "el", "fen", "gal", "hal", "is")
 _FAMILY = ("worth", "ton", "by", "field", "ford", "wood", "more", "ham", "wick", "ley")
 _NAME = re.compile(f"({'|'.join(_GIVEN)})+ovan|example({'|'.join(_FAMILY)})+")
 _IDENTITIES: dict[Kind, re.Pattern[str]] = {
-    "e-mail address": re.compile(r"person\d+@example\.com"),
+    "e-mail address": re.compile(rf"(person|(({_NAME.pattern})[._-]?)+)\d+@example\.com"),
     "phone number": re.compile(r"1?\d{3}55501\d\d"),
     "card number": re.compile(r"4000000000\d{6}"),
     "given name": _NAME,
@@ -36,6 +37,7 @@ _IDENTITIES: dict[Kind, re.Pattern[str]] = {
     "street address": re.compile(r"\d+ example st"),
     "id number": re.compile(r"X*9X*0[0X]*(\dX*){1,3}"),
     "IBAN": re.compile(r"[A-Z]{2}\d\d0{8,}\d{1,3}"),
+    "date of birth": re.compile(r"\d{4}-(01-0[12]|12-3[01])"),
 }
 
 
@@ -54,7 +56,7 @@ def stand_in(kind: Kind, number: int) -> str:
             return "Example" + "".join(_FAMILY[int(digit)] for digit in str(number))
         case "street address":
             return f"{100 + number} Example Street"
-        case "id number" | "IBAN":  # Their length and layout come from the original.
+        case _:  # An id number or an IBAN, whose length and layout come from the original.
             return f"{number:04}"
 
 
