@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from tracekit_replay.goldens.editing import turns_of
 from tracekit_replay.goldens.files import load_goldens
 from tracekit_replay.goldens.traffic import TraceFilter
 from tracekit_replay.project import Project
@@ -38,8 +37,7 @@ def measure_coverage(project: Project, chosen: TraceFilter) -> Coverage:
     golden_paths = {
         tuple(behaviour.path)
         for golden in load_goldens(project.goldens_folder).values()
-        for turn in turns_of(golden)
-        for behaviour in turn.behaviours()
+        for behaviour in golden.all_behaviours
     }
     traces, parameters = chosen.sql(project)
     rows = project.query(_PATHS.format(traces=traces), parameters).to_pylist()

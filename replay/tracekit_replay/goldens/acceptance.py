@@ -12,16 +12,17 @@ from tracekit_replay.goldens.editing import (
     adds_nothing,
     file_diff,
     supersedes,
-    turns_of,
     with_behaviours,
 )
 from tracekit_replay.goldens.files import golden_path, write_golden
-from tracekit_replay.goldens.model import Behaviour, Golden, GoldenCall
+from tracekit_replay.goldens.model import Behaviour, Golden
 from tracekit_replay.goldens.personal import Replacement
 from tracekit_replay.goldens.trials import choose_trial, missed_tools, whole_case_id
 from tracekit_replay.history import load_run
 from tracekit_replay.project import Project
+from tracekit_replay.runner.recordings import Recordings
 from tracekit_replay.scoring import score_trials
+from tracekit_replay.settings import Settings
 from tracekit_replay.words import listed
 
 _REAL_VALUES = (
@@ -65,26 +66,12 @@ def accept(
     if replace is not None and not 1 <= replace <= _variants(golden):
         raise TracekitError(f"{case_id} has no variant {replace}. Choose one from 1 to {_variants(golden)}.")
 
-    changed, notes = golden, []
-    for index, trajectory in enumerate(played):
-        turn = golden.by_turn()[index]
-        if any(map(missed_tools, played[:index])) and missed_tools(trajectory).isdisjoint(turn.path):
-            continue  # It answered an earlier turn's apology.
-        carrier = Carrier(turn, project.settings)
-        new = editor.cleaned(
-            carrier.complete(trajectory) if missed_tools(trajectory) else draft_behaviour(trajectory)
-        )
-        if run.tools != "live":
-            new = _as_played_back(new, turn, project.settings.live)
-        changed = with_behaviours(changed, index, _with(new, turn.behaviours(), replace))
-        _check_passes(project, changed.by_turn()[index], new)
-        notes += [f"Turn {index + 1}: {note}" if golden.turns else note for note in carrier.notes]
-    calls = (call for turn in turns_of(changed) for each in turn.behaviours() for call in each.tool_calls)
-    if carried := sorted({call.name for call in calls if call.carried_over}):
+    changed, notes = _taken(project, golden, editor, played, run.tools == "live", replace)
+    if carried := sorted({call.name for call in changed.accepted_calls if call.carried_over}):
         notes += [] if notes else [f"Still carried over and not observed: the result of {listed(carried)}."]
         notes.append(_REAL_VALUES)
     replacements = []
-    if file_diff(case_id, golden, changed):
+    if changed.document() != golden.document():
         changed, replacements = editor.with_stand_ins(changed), editor.replacements
         if not dry_run:
             write_golden(project.goldens_folder, case_id, changed, project.settings.masking.masker())
@@ -92,25 +79,49 @@ def accept(
     return Acceptance(run.run_id, case_id, chosen.trial, path, diff, _variants(changed), replacements, notes)
 
 
-def _as_played_back(new: Behaviour, turn: Golden, live: list[str]) -> Behaviour:
-    """A result that was carried over is no more real for having been played back."""
-    for old in turn.behaviours():
-        carried = [call for call in old.tool_calls if call.carried_over and call.name not in live]
-        calls = [
-            next((each for each in carried if _gist(each) == _gist(call)), call) for call in new.tool_calls
-        ]
-        if calls != new.tool_calls:
-            new = new.model_copy(update={"tool_calls": calls, "source": old.source})
-    return new
+def _taken(
+    project: Project,
+    golden: Golden,
+    editor: CaseEditor,
+    played: list[Trajectory],
+    is_live: bool,
+    replace: int | None,
+) -> tuple[Golden, list[str]]:
+    """The golden with each played turn in it, and notes on what was not observed."""
+    changed, notes, has_missed = golden, [], False
+    for index, (turn, trajectory) in enumerate(zip(golden.by_turn(), played, strict=False)):
+        missed = missed_tools(trajectory)
+        if has_missed and missed.isdisjoint(turn.path):
+            continue  # It answered an earlier turn's apology.
+        has_missed |= bool(missed)
+        carrier = Carrier(turn, project.settings)
+        new = editor.cleaned(carrier.complete(trajectory) if missed else draft_behaviour(trajectory))
+        if not is_live:
+            new = _as_recorded(new, turn, project.settings)
+        changed = with_behaviours(changed, index, _accepted_with(new, turn.behaviours(), replace))
+        _check_passes(project, changed.by_turn()[index], new)
+        notes += [f"Turn {index + 1}: {note}" if golden.turns else note for note in carrier.notes]
+    return changed, notes
 
 
-def _gist(call: GoldenCall) -> tuple[object, ...]:
-    return call.name, call.args, call.result
+def _as_recorded(new: Behaviour, turn: Golden, settings: Settings) -> Behaviour:
+    """Takes played-back results from the golden, since a trace may show them in another form.
+
+    So a result that was carried over is no more real for having been played back.
+    """
+    recordings, calls, served = Recordings(turn, settings.rules), [], set()
+    for call in new.tool_calls:
+        was_played = not call.carried_over and call.name not in settings.live
+        recorded = recordings.take(call.name, call.args) if was_played else None
+        calls.append(recorded.model_copy(update={"args": call.args}) if recorded else call)
+        served |= {id(recorded)} if recorded and recorded.carried_over else set()
+    sources = (old.source for old in turn.behaviours() if not served.isdisjoint(map(id, old.tool_calls)))
+    return new.model_copy(update={"tool_calls": calls, "source": next(sources, new.source)})
 
 
 def _same_inputs(golden: Golden, played: list[Trajectory]) -> bool:
     # Only text is compared: an input that is a list of messages reads back as its last message.
-    turns = turns_of(golden)
+    turns = golden.all_turns
     is_whole = len(played) == len(turns) or (len(played) < len(turns) and bool(missed_tools(played[-1])))
     return is_whole and all(
         turn.input == trajectory.input
@@ -120,10 +131,10 @@ def _same_inputs(golden: Golden, played: list[Trajectory]) -> bool:
 
 
 def _variants(golden: Golden) -> int:
-    return max(len(turn.behaviours()) for turn in turns_of(golden))
+    return max(len(turn.behaviours()) for turn in golden.all_turns)
 
 
-def _with(new: Behaviour, accepted: list[Behaviour], replace: int | None) -> list[Behaviour]:
+def _accepted_with(new: Behaviour, accepted: list[Behaviour], replace: int | None) -> list[Behaviour]:
     if replace is not None:
         before, after = (
             [old for old in others if not (supersedes(new, old) or adds_nothing(new, old))]
@@ -149,10 +160,7 @@ def _is_same(new: Behaviour, old: Behaviour) -> bool:
 
 def _check_passes(project: Project, golden: Golden, behaviour: Behaviour) -> None:
     """A variant that the agent could not pass by behaving just so would be no acceptance."""
-    calls = [
-        ToolCall(**call.model_dump(exclude={"carried_over", "state_changes"}))
-        for call in behaviour.tool_calls
-    ]
+    calls = [ToolCall(**call.model_dump(exclude={"carried_over"})) for call in behaviour.tool_calls]
     trial = Trajectory("", golden.input, calls, behaviour.output_text)
     [result] = score_trials([(golden, trial)], project.settings)
     if not result.passed:

@@ -1,21 +1,27 @@
-"""Completing a trial whose call missed in playback, from what its golden recorded.
+"""Completing a trial whose write missed in playback, from what its golden recorded.
 
 After a miss the agent saw an error that production would not have given it. Its retries and its apology
 are therefore no behaviour to accept, and the golden has to tell how the run would have gone on.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from tracekit_collectors.attributes import MISS_MARKER
+from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.trajectory import ToolCall, Trajectory
 from tracekit_replay.goldens.drafts import draft_call
 from tracekit_replay.goldens.model import Behaviour, Golden, GoldenCall, ModelTurn, Source
 from tracekit_replay.goldens.substitution import Substitution
+from tracekit_replay.runner.recordings import Recordings
 from tracekit_replay.scoring.alignment import align
-from tracekit_replay.scoring.arguments import is_read_only, same_arguments
+from tracekit_replay.scoring.arguments import Comparer
+from tracekit_replay.scoring.refusals import is_refusal
+from tracekit_replay.scoring.tools import is_read_only
 from tracekit_replay.settings import Settings
+from tracekit_replay.words import listed
+
+_OUTCOME_KEYS = ("result", "state_changes")
 
 
 class Carrier:
@@ -30,94 +36,89 @@ class Carrier:
     def complete(self, trial: Trajectory) -> Behaviour:
         base = min(self._golden.behaviours(), key=lambda each: self._distance(each, trial.tool_calls))
         source = Source(trace_id=base.source and base.source.trace_id, response_model=trial.response_model)
+        recordings = Recordings(Golden(input=None, tool_calls=base.tool_calls), self._rules)
+        unmade = {id(call): call for call in base.tool_calls}
         made: list[ToolCall] = []
         for position, call in enumerate(trial.tool_calls):
-            later = trial.tool_calls[position + 1 :]
             if not call.missed:
                 made.append(call)
-            elif self._did_without(call, later, self._unmade(base, made)):
-                self.notes.append(
-                    f"{call.name} is left out: it only reads, and the agent went on without it."
-                )
-            else:
-                return self._go_on(base, made, call, later).model_copy(update={"source": source})
+                unmade.pop(id(recordings.take(call.name, call.args)), None)
+                continue
+            later = trial.tool_calls[position + 1 :]
+            if not self._reads(call):
+                completed = self._go_on(base, made, call, later, list(unmade.values()))
+                return completed.model_copy(update={"source": source})
+            self._leave_out(call, later, list(unmade.values()))
         answer = base.output_text if trial.error or _tells_of_miss(trial.output_text) else trial.output_text
-        return Behaviour(tool_calls=[*map(_observed, made)], output_text=answer, source=source)
+        calls = [_carried(call) if _reports_miss(call) else draft_call(call) for call in made]
+        return Behaviour(tool_calls=calls, output_text=answer, source=source)
+
+    def _leave_out(self, read: ToolCall, later: Sequence[ToolCall], unmade: Sequence[GoldenCall]) -> None:
+        """An extra read is no loss if the agent still did the golden's work. Its data cannot be made up."""
+        went_on = {call.name for call in later if not (call.missed and call.name == read.name)}
+        needed = {call.name for call in unmade if call.name == read.name or not self._reads(call)}
+        # A later miss may have stopped it halfway through that work.
+        did_work = needed <= went_on or any(call.missed and call.name in needed & went_on for call in later)
+        if not (went_on and did_work and (self._golden.match or self._settings.match) == "effects"):
+            raise TracekitError(
+                f"This trial needs what {read.name} would have returned, and the golden has no recording of "
+                f"that call. Record it with `tracekit baseline --live {read.name}`, or promote a fresh trace."
+            )
+        if (note := f"{read.name} is left out: the agent went on without what it reads.") not in self.notes:
+            self.notes.append(note)
 
     def _go_on(
-        self, base: Behaviour, made: list[ToolCall], missed: ToolCall, later: Sequence[ToolCall]
+        self,
+        base: Behaviour,
+        made: Sequence[ToolCall],
+        missed: ToolCall,
+        later: Sequence[ToolCall],
+        unmade: Sequence[GoldenCall],
     ) -> Behaviour:
-        unmade = self._unmade(base, made)
         twin = self._twin(missed, unmade)
         changes = Substitution(twin.args if twin else missed.args, missed.args)
         # A sub-agent around the missed call reported the miss, not its work.
         calls = [
             _carried(call, self._twin(call, base.tool_calls), changes)
-            if call.name == missed.inside or _tells_of_miss([call.result, call.error])
+            if call.name == missed.inside or _reports_miss(call)
             else draft_call(call)
             for call in made
         ]
-        rest = [
-            _carried(replace(_as_call(call), args=changes.in_value(call.args)), call, changes)
-            for call in _still_to_come(base, unmade, twin, later)
-        ]
-        answer = changes.in_text(base.output_text) if twin and base.output_text else None
-        completed = Behaviour(tool_calls=[*calls, _carried(missed, twin, changes), *rest], output_text=answer)
-        self.notes += _notes(missed.name, twin is not None, changes, rest, answer)
-        if twin is None or completed.path != base.path:
-            return completed
-        replies = [_reply(reply, twin, missed, changes) for reply in base.model_turns]
-        return completed.model_copy(update={"model_turns": replies})
+        rest = [_changed(call, changes) for call in _still_to_come(base, unmade, twin, later)]
+        calls += [_carried(missed, twin, changes), *rest]
+        answer = base.output_text and changes.in_text(base.output_text)
+        completed = Behaviour(tool_calls=calls, output_text=answer)
+        if twin and completed.path == base.path:
+            completed.model_turns = [_reply(reply, twin, missed, changes) for reply in base.model_turns]
+        evidence = [[call.args, call.result] for call in calls]
+        if answer and not (twin and changes.accounts_for(base.output_text or "", evidence)):
+            # No trial is held to a guess. In contract mode, the model still needs words to end on.
+            completed.model_turns, completed.output_text = completed.replies(), None
+        self.notes += _notes(missed.name, twin is not None, changes, rest, completed.output_text)
+        return completed
 
     def _distance(self, behaviour: Behaviour, calls: Sequence[ToolCall]) -> tuple[int, int]:
+        """How far the trial was from `behaviour` when its first call missed."""
         end = next(position for position, call in enumerate(calls, 1) if call.missed)
         steps = [step for step in align(behaviour.tool_calls, calls[:end], self._rules) if step.trial]
         return sum(step.status == "added" for step in steps), sum(len(step.differences) for step in steps)
 
-    def _unmade(self, base: Behaviour, made: Sequence[ToolCall]) -> list[GoldenCall]:
-        unmade = list(base.tool_calls)
-        for call in made:
-            for position, other in enumerate(unmade):
-                if call.name == other.name and same_arguments(call.name, other.args, call.args, self._rules):
-                    del unmade[position]
-                    break
-        return unmade
-
     def _twin(self, call: ToolCall, candidates: Sequence[GoldenCall]) -> GoldenCall | None:
-        """The call to the same tool that differs least."""
-        steps = [align([each], [call], self._rules)[0] for each in candidates if each.name == call.name]
-        closest = min(steps, key=lambda step: len(step.differences), default=None)
-        return closest.golden if closest and isinstance(closest.golden, GoldenCall) else None
-
-    def _did_without(self, missed: ToolCall, later: Sequence[ToolCall], unmade: list[GoldenCall]) -> bool:
-        """Whether this was an extra read, after which the agent still did the golden's work."""
-        went_on = {call.name for call in later if not (call.missed and call.name == missed.name)}
-        needed = {call.name for call in unmade if call.name == missed.name or not self._reads(call)}
-        reads_are_free = (self._golden.match or self._settings.match) == "effects"
-        # A later miss may have stopped it halfway through that work.
-        did_work = needed <= went_on or any(call.missed and call.name in needed & went_on for call in later)
-        return reads_are_free and self._reads(missed) and bool(went_on) and did_work
+        """The call to the same tool that differs least. A failure says nothing of other arguments."""
+        comparer = Comparer(call.name, self._rules)
+        answered = (each for each in candidates if each.name == call.name and each.error is None)
+        worked = (each for each in answered if not is_refusal(each.name, each.args, each.result))
+        return min(worked, key=lambda each: len([*comparer.differences(each.args, call.args)]), default=None)
 
     def _reads(self, call: GoldenCall | ToolCall) -> bool:
         return is_read_only(call.name, call.read_only, self._settings.read_only)
 
 
-def _as_call(call: GoldenCall) -> ToolCall:
-    return ToolCall(call.name, call.args, read_only=call.read_only, inside=call.inside)
-
-
-def _observed(call: ToolCall) -> GoldenCall:
-    is_spoilt = _tells_of_miss([call.result, call.error])
-    return _carried(call, None, Substitution(None, None)) if is_spoilt else draft_call(call)
-
-
-def _carried(call: ToolCall, twin: GoldenCall | None, changes: Substitution) -> GoldenCall:
-    recorded = twin.document() if twin else {}
-    outcome = {
-        key: changes.in_value(recorded[key])
-        for key in ("result", "error", "state_changes")
-        if key in recorded
-    }
+def _carried(
+    call: ToolCall, twin: GoldenCall | None = None, changes: Substitution | None = None
+) -> GoldenCall:
+    recorded = _changed(twin, changes).document() if twin and changes else {}
+    outcome = {key: recorded[key] for key in _OUTCOME_KEYS if key in recorded}
     return GoldenCall(
         name=call.name,
         args=call.args,
@@ -128,32 +129,40 @@ def _carried(call: ToolCall, twin: GoldenCall | None, changes: Substitution) -> 
     )
 
 
+def _changed(call: GoldenCall, changes: Substitution) -> GoldenCall:
+    keys = call.model_fields_set & {"args", "error", *_OUTCOME_KEYS}
+    values = {key: changes.in_value(getattr(call, key)) for key in keys}
+    return call.model_copy(update={**values, "carried_over": True})
+
+
 def _still_to_come(
-    base: Behaviour, unmade: list[GoldenCall], twin: GoldenCall | None, later: Sequence[ToolCall]
+    base: Behaviour, unmade: Sequence[GoldenCall], twin: GoldenCall | None, later: Sequence[ToolCall]
 ) -> list[GoldenCall]:
-    """A call that the trial had passed by was dropped, unless the trial made it afterwards."""
+    """The golden's calls after the point that the trial had reached, and those that it had only put off."""
     waiting = {id(call) for call in unmade if call is not twin}
-    passed = [
+    reached = [
         position
         for position, call in enumerate(base.tool_calls)
         if (call is twin if twin else id(call) not in waiting)
     ]
-    reached, postponed = max(passed, default=-1), {call.name for call in later if not call.missed}
+    last, postponed = max(reached, default=-1), {call.name for call in later if not call.missed}
     return [
         call
         for position, call in enumerate(base.tool_calls)
-        if id(call) in waiting and (position > reached or call.name in postponed)
+        if id(call) in waiting and (position > last or call.name in postponed)
     ]
 
 
 def _reply(reply: ModelTurn, twin: GoldenCall, missed: ToolCall, changes: Substitution) -> ModelTurn:
-    def args_of(call: GoldenCall) -> Any:
-        return (
-            missed.args if (call.name, call.args) == (twin.name, twin.args) else changes.in_value(call.args)
-        )
-
-    calls = [GoldenCall(name=call.name, args=args_of(call)) for call in reply.calls]
+    calls = [
+        GoldenCall(name=call.name, args=missed.args if call.key == twin.key else changes.in_value(call.args))
+        for call in reply.calls
+    ]
     return ModelTurn(text=reply.text and changes.in_text(reply.text), calls=calls)
+
+
+def _reports_miss(call: ToolCall) -> bool:
+    return _tells_of_miss([call.result, call.error])
 
 
 def _tells_of_miss(value: Any) -> bool:
@@ -164,13 +173,14 @@ def _notes(
     tool: str, has_twin: bool, changes: Substitution, rest: Sequence[GoldenCall], answer: str | None
 ) -> list[str]:
     parts = [f"the result of {tool}"] if has_twin else []
-    parts += [f"the later calls ({', '.join(call.name for call in rest)})"] if rest else []
+    parts += [f"the later calls ({listed([call.name for call in rest], 10)})"] if rest else []
     parts += ["the answer"] if answer else []
     how = f", with {changes}" if str(changes) else ""
     notes = [f"Carried over from the golden and not observed{how}: {'; '.join(parts)}."] if parts else []
     if not has_twin:
+        notes.append(f"The golden has no call like {tool}, so it has no result, and playback gives null.")
+    if not answer:
         notes.append(
-            f"The golden has no call like {tool}, so it has no result (playback gives null), "
-            "and the answer is not checked."
+            "The golden does not tell what the agent would now answer, so the answer is not checked."
         )
     return notes

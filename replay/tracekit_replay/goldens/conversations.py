@@ -1,72 +1,86 @@
 """Traces that share a conversation id are the turns of one conversation."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from tracekit_collectors.json_text import as_text
 from tracekit_collectors.trajectory import Gap, Trajectory
 from tracekit_replay.project import Project
 
 _Key = tuple[str | None, str | None, str | None]
 
+_TURNS = """
+SELECT conversation_id, service, run_id, trace_id, epoch_us(start_time) AS start_us, input, output_text, error
+FROM traces WHERE conversation_id IN (SELECT unnest(?)) ORDER BY start_time, trace_id
+"""
+
+
+class _Turn(NamedTuple):
+    """What a history needs of a trace. Whole trajectories take several times as long to read."""
+
+    trace_id: str
+    start_us: int
+    input: str | None
+    output_text: str | None
+    error: str | None
+
 
 def whole_conversations(project: Project, trajectories: Sequence[Trajectory]) -> list[list[Trajectory]]:
     """Each conversation that one of these traces is in, once, with all its turns in order."""
     conversations = _conversations(project, trajectories)
-    whole = (conversations.get(_key(trajectory), [trajectory]) for trajectory in trajectories)
-    return list({turns[0].trace_id: turns for turns in whole}.values())
+    ids = {
+        tuple(turn.trace_id for turn in conversations.get(_key(each), ())) or (each.trace_id,): None
+        for each in trajectories
+    }
+    known = _read(project, [trace_id for turns in ids for trace_id in turns], trajectories)
+    return [[known[trace_id] for trace_id in turns] for turns in ids]
 
 
 def with_history(project: Project, trajectories: Sequence[Trajectory]) -> list[Trajectory]:
     """A later turn that recorded no history, because a server kept it, gets it from the earlier traces."""
-    conversations = _conversations(
-        project, [each for each in trajectories if not each.history], earlier_only=True
-    )
-    return [_after(conversations.get(_key(each), []), each) for each in trajectories]
+    conversations = _conversations(project, [each for each in trajectories if not each.history])
+    earlier = [
+        [] if each.history else _before(each, conversations.get(_key(each), [])) for each in trajectories
+    ]
+    # The first stored turn may have a history of its own.
+    openings = _read(project, [turns[0].trace_id for turns in earlier if turns], trajectories)
+    return [
+        _after(turns, openings[turns[0].trace_id], each) if turns else each
+        for turns, each in zip(earlier, trajectories, strict=True)
+    ]
 
 
-def _after(turns: Sequence[Trajectory], trajectory: Trajectory) -> Trajectory:
-    earlier = [turn for turn in turns if turn.start_ns < trajectory.start_ns and not turn.error]
-    if trajectory.history or not earlier:
-        return trajectory
+def _before(trajectory: Trajectory, turns: Sequence[_Turn]) -> list[_Turn]:
+    return [turn for turn in turns if turn.start_us < trajectory.start_ns // 1000 and not turn.error]
+
+
+def _after(earlier: Sequence[_Turn], opening: Trajectory, trajectory: Trajectory) -> Trajectory:
     if blank := next((turn for turn in earlier if turn.input is None), None):
         reason = f"The earlier turn {blank.trace_id} has no content, so this turn's history is unknown"
         gap = Gap("incomplete", reason, "Record the whole conversation with content.")
         return replace(trajectory, gaps=[*trajectory.gaps, gap])
     history = [message for turn in earlier for message in _messages(turn)]
-    return replace(trajectory, history=[*earlier[0].history, *history])
+    return replace(trajectory, history=[*opening.history, *history])
 
 
-def _messages(turn: Trajectory) -> list[dict[str, Any]]:
-    asked = as_text(turn.input)
-    return [{"role": "user", "content": asked}, {"role": "assistant", "content": turn.output_text or ""}]
+def _messages(turn: _Turn) -> list[dict[str, Any]]:
+    return [{"role": "user", "content": turn.input}, {"role": "assistant", "content": turn.output_text or ""}]
 
 
-def _conversations(
-    project: Project, trajectories: Sequence[Trajectory], earlier_only: bool = False
-) -> dict[_Key, list[Trajectory]]:
-    ids = sorted({trajectory.conversation_id for trajectory in trajectories if trajectory.conversation_id})
-    if not ids:
-        return {}
-    sql = """SELECT trace_id, conversation_id, service, run_id, epoch_ns(start_time) AS start_ns
-        FROM traces WHERE conversation_id IN (SELECT unnest(?))"""
-    known = {each.trace_id: each for each in trajectories}
-    latest = {_key(each): each.start_ns for each in sorted(trajectories, key=lambda each: each.start_ns)}
-    # Reading a trajectory is the dear part, so none is read that is at hand or not wanted.
-    unread = [
-        row["trace_id"]
-        for row in project.query(sql, [ids]).to_pylist()
-        if (key := (row["conversation_id"], row["service"], row["run_id"])) in latest
-        and row["trace_id"] not in known
-        and not (earlier_only and row["start_ns"] > latest[key])
-    ]
-    known |= {each.trace_id: each for each in project.store.trajectories(unread)} if unread else {}
-    conversations: dict[_Key, list[Trajectory]] = {}
-    for turn in sorted(known.values(), key=lambda turn: turn.start_ns):
-        if turn.conversation_id:
-            conversations.setdefault(_key(turn), []).append(turn)
+def _conversations(project: Project, trajectories: Sequence[Trajectory]) -> dict[_Key, list[_Turn]]:
+    ids = sorted({each.conversation_id for each in trajectories if each.conversation_id})
+    conversations = defaultdict[_Key, list[_Turn]](list)
+    for row in project.query(_TURNS, [ids]).to_pylist() if ids else ():
+        key = row.pop("conversation_id"), row.pop("service"), row.pop("run_id")
+        conversations[key].append(_Turn(**row))
     return conversations
+
+
+def _read(project: Project, trace_ids: Sequence[str], at_hand: Sequence[Trajectory]) -> dict[str, Trajectory]:
+    known = {each.trace_id: each for each in at_hand}
+    unread = sorted(set(trace_ids) - known.keys())
+    return known | {each.trace_id: each for each in (project.store.trajectories(unread) if unread else ())}
 
 
 def _key(trajectory: Trajectory) -> _Key:

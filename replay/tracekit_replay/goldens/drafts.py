@@ -23,7 +23,7 @@ def objection(trajectory: Trajectory) -> str | None:
         return "No input was recorded, so it cannot be replayed. Put @tracekit.agent on the agent's function."
     if not trajectory.tool_calls and not trajectory.output_text:
         return "It has no tool call and no answer, so there is nothing to check. Choose another run."
-    calls = [[call.args, call.result] for call in trajectory.tool_calls]
+    calls = [[call.args, call.result, call.state_changes] for call in trajectory.tool_calls]
     if too_deep([trajectory.input, trajectory.history, calls]):
         return f"A value in it is nested over {MAX_DEPTH} levels deep. Choose another run."
     return None
@@ -46,7 +46,14 @@ def draft_behaviour(trajectory: Trajectory) -> Behaviour:
 
 def draft_call(call: ToolCall) -> GoldenCall:
     outcome: dict[str, Any] = {"result": call.result} if call.error is None else {"error": call.error}
-    return GoldenCall(name=call.name, args=call.args, read_only=call.read_only, inside=call.inside, **outcome)
+    return GoldenCall(
+        name=call.name,
+        args=call.args,
+        state_changes=call.state_changes,
+        read_only=call.read_only,
+        inside=call.inside,
+        **outcome,
+    )
 
 
 def _model_turns(trajectory: Trajectory) -> list[ModelTurn]:

@@ -1,45 +1,52 @@
 """Changing one case. Whatever is added loses its credentials and gets the case's own stand-ins."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
+from datetime import UTC, date, datetime
 from difflib import unified_diff
-from typing import TypeVar
+from typing import Self
 
 from tracekit_collectors.masking import Masker
 from tracekit_collectors.trajectory import Trajectory
 from tracekit_replay.goldens.conversations import with_history
 from tracekit_replay.goldens.drafts import draft_behaviour, draft_golden
-from tracekit_replay.goldens.files import golden_path, masked_document, read_golden
-from tracekit_replay.goldens.model import Behaviour, Golden, Turn
+from tracekit_replay.goldens.files import Part, golden_path, masked_document, read_golden
+from tracekit_replay.goldens.model import Behaviour, Golden
 from tracekit_replay.goldens.personal import Replacement, StandIns
 from tracekit_replay.json_files import file_text
 from tracekit_replay.project import Project
 from tracekit_replay.validation import validate
 
-Part = TypeVar("Part", bound=Behaviour)
-
 
 class CaseEditor:
-    def __init__(self, golden: Golden | None, sources: Mapping[str, Trajectory], masker: Masker) -> None:
-        self._masker = masker
+    def __init__(self, stand_ins: StandIns, masker: Masker) -> None:
+        self._stand_ins, self._masker = stand_ins, masker
         self.replacements: list[Replacement] = []
-        written = golden.document() if golden else {}
-        self._stand_ins = StandIns(written)
-        if golden and golden.stand_ins:
-            # No file says whom a stand-in is for. Going through the case's traces again finds that out.
-            if originals := source_turns(golden, sources):
-                self.cleaned(draft_golden(originals))
-            for trace_id in source_ids(golden):
-                if trace_id in sources:
-                    self.cleaned(draft_behaviour(sources[trace_id]))
-        self.replacements.clear()
-        self._stand_ins.reserve(written)
 
     @classmethod
-    def open(cls, project: Project, case_id: str) -> tuple[Golden, "CaseEditor"]:
+    def new(cls, first_turn: Trajectory, masker: Masker) -> Self:
+        return cls(StandIns(day=_day_of(first_turn)), masker)
+
+    @classmethod
+    def of(cls, golden: Golden, sources: Mapping[str, Trajectory], masker: Masker) -> Self:
+        written, originals = golden.document(), source_turns(golden, sources)
+        editor = cls(StandIns(written, _day_of(originals[0]) if originals else None), masker)
+        if golden.stand_ins:
+            # No file says whom a stand-in is for. Going through the case's traces again finds that out.
+            if originals:
+                editor.cleaned(draft_golden(originals))
+            replayed = {each.trace_id for each in originals}
+            for trace_id in source_ids(golden):
+                if trace_id in sources and trace_id not in replayed:
+                    editor.cleaned(draft_behaviour(sources[trace_id]))
+        editor.replacements.clear()
+        editor._stand_ins.reserve(written)
+        return editor
+
+    @classmethod
+    def open(cls, project: Project, case_id: str) -> tuple[Golden, Self]:
         golden = read_golden(golden_path(project.goldens_folder, case_id))
-        sources = fetch_sources(project, [golden] if golden.stand_ins else [])
-        return golden, cls(golden, sources, project.settings.masking.masker())
+        sources = fetch_sources(project, [golden] if golden.stand_ins else [], at_hand={})
+        return golden, cls.of(golden, sources, project.settings.masking.masker())
 
     def cleaned(self, part: Part) -> Part:
         document, replacements = self._stand_ins.replace(masked_document(part, self._masker))
@@ -52,10 +59,6 @@ class CaseEditor:
         # The last four digits of a card are nobody's by themselves.
         listed = sorted(each for each in used - {*golden.stand_ins} if len(each) > 4)
         return golden.model_copy(update={"stand_ins": [*golden.stand_ins, *listed]})
-
-
-def turns_of(golden: Golden) -> list[Turn]:
-    return [golden, *golden.turns]
 
 
 def with_behaviours(golden: Golden, turn: int, behaviours: Sequence[Behaviour]) -> Golden:
@@ -85,13 +88,18 @@ def supersedes(new: Behaviour, accepted: Behaviour) -> bool:
     return known is not None and calls_key(new, known) == calls_key(accepted, known)
 
 
-def calls_key(behaviour: Behaviour, first: int | None = None) -> str:
-    return json.dumps([[call.name, call.args] for call in behaviour.tool_calls[:first]], sort_keys=True)
+def calls_key(behaviour: Behaviour, first: int | None = None) -> tuple[str, ...]:
+    return tuple(call.key for call in behaviour.tool_calls[:first])
 
 
 def source_ids(golden: Golden) -> list[str]:
-    sources = (behaviour.source for turn in turns_of(golden) for behaviour in turn.behaviours())
+    sources = (behaviour.source for behaviour in golden.all_behaviours)
     return [source.trace_id for source in sources if source and source.trace_id]
+
+
+def first_source_ids(golden: Golden) -> list[str]:
+    """Of each turn's own behaviour, and empty where it has no source."""
+    return [(turn.source and turn.source.trace_id) or "" for turn in golden.all_turns]
 
 
 def source_turns(golden: Golden, sources: Mapping[str, Trajectory]) -> list[Trajectory]:
@@ -99,15 +107,17 @@ def source_turns(golden: Golden, sources: Mapping[str, Trajectory]) -> list[Traj
 
     A trial is not one of them: it knew only the stand-ins.
     """
-    trace_ids = [(turn.source.trace_id if turn.source else None) or "" for turn in turns_of(golden)]
+    trace_ids = first_source_ids(golden)
     found = [
         sources[trace_id] for trace_id in trace_ids if trace_id in sources and not sources[trace_id].run_id
     ]
     return found if len(found) == len(trace_ids) else []
 
 
-def fetch_sources(project: Project, goldens: Sequence[Golden]) -> dict[str, Trajectory]:
-    trace_ids = [trace_id for golden in goldens for trace_id in source_ids(golden)]
+def fetch_sources(
+    project: Project, goldens: Sequence[Golden], at_hand: Container[str]
+) -> dict[str, Trajectory]:
+    trace_ids = [each for golden in goldens for each in source_ids(golden) if each not in at_hand]
     found = with_history(project, project.store.trajectories(trace_ids)) if trace_ids else []
     return {trajectory.trace_id: trajectory for trajectory in found}
 
@@ -115,6 +125,10 @@ def fetch_sources(project: Project, goldens: Sequence[Golden]) -> dict[str, Traj
 def file_diff(case_id: str, before: Golden, after: Golden) -> str:
     old, new = (file_text(golden.document()).split("\n") for golden in (before, after))
     return "\n".join(unified_diff(old, new, f"a/{case_id}.json", f"b/{case_id}.json", lineterm=""))
+
+
+def _day_of(trajectory: Trajectory) -> date | None:
+    return datetime.fromtimestamp(trajectory.start_ns / 1e9, UTC).date() if trajectory.start_ns else None
 
 
 def _outcomes(behaviour: Behaviour) -> list[object]:

@@ -40,7 +40,7 @@ def is_evalset(document: dict[str, Any]) -> bool:
 
 def write_evalset(project: Project, report: FileReport) -> list[ImportedCase]:
     """Of the documents that `is_evalset` claimed in one file. A golden that differs is never replaced."""
-    masker = Masker(project.settings.masking.patterns, project.settings.masking.keys)
+    masker = project.settings.masking.masker()
     report.note_format(FORMAT)
     cases = []
     for name, turns in _cases(report.claimed, Path(report.file).name.partition(".")[0]):
@@ -127,5 +127,5 @@ def _write(folder: Path, case_id: str, golden: Golden, masker: Masker) -> Import
         raise TracekitError(
             f"{path} exists and differs, so it was kept. Rename the case, or delete that file"
         )
-    calls = [call for turn in (golden, *golden.turns) for call in turn.tool_calls]
+    calls = golden.accepted_calls
     return ImportedCase(case_id, is_new, any(call.result is None for call in calls))

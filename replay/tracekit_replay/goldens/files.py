@@ -5,14 +5,17 @@ import re
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.lean import without_collections
 from tracekit_collectors.masking import Masker
 from tracekit_replay.goldens.model import FORMAT_VERSION, Behaviour, Golden
 from tracekit_replay.json_files import read_json, write_json
 from tracekit_replay.validation import validate
 from tracekit_replay.words import listed
+
+Part = TypeVar("Part", bound=Behaviour)
 
 MOST_BAD_FILES = 10
 _LOOKS_LIKE_A_GOLDEN = re.compile(r"\.(json[lc5]?|json\.txt|ya?ml)\s*$", re.IGNORECASE)
@@ -23,6 +26,7 @@ _UNSAFE_NAME = re.compile(
 _MAX_NAME_BYTES = 200
 
 
+@without_collections()
 def load_goldens(folder: Path) -> dict[str, Golden]:
     """By case id, sorted. One bad file fails them all, or its case would go unchecked."""
     goldens, problems = {}, []
@@ -82,6 +86,10 @@ def write_golden(folder: Path, case_id: str, golden: Golden, masker: Masker | No
     path = golden_path(folder, case_id)
     write_json(path, masked_document(golden, masker or Masker()))
     return path
+
+
+def masked(part: Part, masker: Masker) -> Part:
+    return validate(type(part), masked_document(part, masker), "The trace")
 
 
 def masked_document(part: Behaviour, masker: Masker) -> Any:

@@ -1,5 +1,6 @@
 """The format of a golden."""
 
+import json
 from typing import Any
 
 from pydantic import Field, PositiveInt
@@ -14,7 +15,7 @@ FORMAT_VERSION = 1
 
 class GoldenCall(Section):
     name: str
-    args: Any = {}
+    args: Any = Field(default_factory=dict)
     result: Any = None
     error: str | None = None
     state_changes: dict[str, Any] | None = None
@@ -24,6 +25,11 @@ class GoldenCall(Section):
     """The tool that made this call, where the agent did not."""
     carried_over: bool = False
     """`accept` derived its result from another recording; no tool gave it."""
+
+    @property
+    def key(self) -> str:
+        """Equal for calls to one tool with the very same arguments."""
+        return json.dumps([self.name, self.args], sort_keys=True)
 
     @property
     def outcome(self) -> tuple[Any, ...]:
@@ -39,7 +45,7 @@ class ModelTurn(Section):
     """One reply of the model."""
 
     text: str | None = None
-    calls: list[GoldenCall] = []
+    calls: list[GoldenCall] = Field(default_factory=list)
 
     def document(self) -> dict[str, Any]:
         return _document(self, ())
@@ -56,7 +62,7 @@ class Behaviour(Section):
     tool_calls: list[GoldenCall]
     output_text: str | None = None
     source: Source | None = None
-    model_turns: list[ModelTurn] = []
+    model_turns: list[ModelTurn] = Field(default_factory=list)
     """Only where they do not follow from the calls and the answer, as with a hand-off."""
 
     def replies(self) -> list[ModelTurn]:
@@ -75,7 +81,7 @@ class Behaviour(Section):
 
 class Turn(Behaviour):
     input: Any
-    variants: list[Behaviour] = []
+    variants: list[Behaviour] = Field(default_factory=list)
     """Other accepted ways to handle the input."""
 
     def behaviours(self) -> list[Behaviour]:
@@ -89,19 +95,32 @@ class Golden(Turn):
     """The top-level calls and answer are the first variant of the first turn."""
 
     format: PositiveInt = FORMAT_VERSION
-    history: list[dict[str, Any]] = []
+    history: list[dict[str, Any]] = Field(default_factory=list)
     """The {role, content} messages that came before `input`."""
-    turns: list[Turn] = []
+    turns: list[Turn] = Field(default_factory=list)
     """Further turns of the same conversation."""
-    recordings: list[GoldenCall] = []
+    recordings: list[GoldenCall] = Field(default_factory=list)
     """Calls that playback can answer, but that no trial has to make."""
-    tags: list[str] = []
+    tags: list[str] = Field(default_factory=list)
     match: MatchMode | None = None
-    rules: list[Rule] = []
+    rules: list[Rule] = Field(default_factory=list)
     expect: Expectations = Field(default_factory=Expectations)
     state: CaseState | None = None
-    stand_ins: list[str] = []
+    stand_ins: list[str] = Field(default_factory=list)
     """The values that took the place of personal data. They must not reach a live tool."""
+
+    @property
+    def all_turns(self) -> list[Turn]:
+        return [self, *self.turns]
+
+    @property
+    def all_behaviours(self) -> list[Behaviour]:
+        return [behaviour for turn in self.all_turns for behaviour in turn.behaviours()]
+
+    @property
+    def accepted_calls(self) -> list[GoldenCall]:
+        """Of every variant of every turn."""
+        return [call for behaviour in self.all_behaviours for call in behaviour.tool_calls]
 
     def by_turn(self) -> list["Golden"]:
         """One golden for each turn, to be played back and scored by itself."""

@@ -13,6 +13,8 @@ from tracekit_collectors.trajectory import Trajectory
 from tracekit_replay.history import load_run
 from tracekit_replay.project import Project
 
+_TRIAL = "SELECT run_id, case_id FROM trials WHERE starts_with(trace_id, ?) LIMIT 1"
+
 
 @dataclass(frozen=True)
 class TraceFilter:
@@ -87,6 +89,12 @@ def named_trajectory(project: Project, prefix: str) -> Trajectory:
 def _completed(project: Project, start: str) -> str:
     sql = "SELECT DISTINCT trace_id FROM spans WHERE trace_id >= ? AND trace_id < ? ORDER BY 1 LIMIT 4"
     found: list[str] = [row["trace_id"] for row in project.query(sql, [start, f"{start}g"]).to_pylist()]
+    if not found and (trials := project.query(_TRIAL, [start]).to_pylist()):
+        run_id = trials[0]["run_id"]
+        raise TracekitError(
+            f'"{start}" is a trial of run {run_id}, whose traces this store lacks: they stay on the machine '
+            f"that ran it. Read that job's report, or replay the case here: --case {trials[0]['case_id']}"
+        )
     if not found:
         raise TracekitError(f'{project.store_location} has no trace "{start}". `tracekit traces` lists them.')
     if len(found) > 1:

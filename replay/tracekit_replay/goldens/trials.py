@@ -15,13 +15,19 @@ from tracekit_replay.runner.recordings import recorded_calls
 from tracekit_replay.words import listed
 
 
-def whole_case_id(run: Run, start: str) -> str:
+def whole_case_id(run: Run, part: str) -> str:
+    """From its start, or from its end, which is all that an alert shows."""
     known = [case.case_id for case in sorted(run.cases, key=lambda case: not case.reason)]
-    found = [start] if start in known else [case_id for case_id in known if case_id.startswith(start)]
+    ending = part.lstrip("….")
+    found = [
+        case_id for case_id in known if case_id.startswith(part) or (ending and case_id.endswith(ending))
+    ]
+    if part in known:
+        return part
     if not found:
-        raise TracekitError(f'Run {run.run_id} has no case "{start}". Its cases are: {listed(known, 10)}.')
+        raise TracekitError(f'Run {run.run_id} has no case "{part}". Its cases are: {listed(known, 10)}.')
     if len(found) > 1:
-        raise TracekitError(f'"{start}" could be {listed(found, 10)}. Give more of the id.')
+        raise TracekitError(f'"{part}" could be {listed(found, 10)}. Give more of the id.')
     return found[0]
 
 
@@ -48,7 +54,7 @@ def choose_trial(
         if objections := [*filter(None, map(_objection, played))]:
             reason = objections[0]
         elif len(played) == len(trace_ids):
-            usable.append(("".join(calls_key(draft_behaviour(turn)) for turn in played), trial, played))
+            usable.append((tuple(calls_key(draft_behaviour(turn)) for turn in played), trial, played))
     if not usable:
         raise TracekitError(f"{case_id} cannot be accepted from run {run.run_id}. {reason}")
     counts = Counter(calls for calls, _, _ in usable)

@@ -100,7 +100,7 @@ class Drafter:
             trajectory = run_once(project, self._launcher, name, proposal.input)
         if reason := objection(trajectory):
             raise TracekitError(reason)
-        editor = CaseEditor(None, {}, project.settings.masking.masker())
+        editor = CaseEditor.new(trajectory, project.settings.masking.masker())
         golden = editor.with_stand_ins(editor.cleaned(draft_golden([trajectory])))
         return golden.model_copy(update={"state": state})
 

@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 from sqlalchemy import Table
 
-from tracekit_replay.goldens.editing import turns_of
 from tracekit_replay.goldens.model import Golden
 from tracekit_replay.scoring.values import leaves, show
 from tracekit_replay.state.database import Schema
@@ -34,13 +33,7 @@ class Gap:
 
 def find_gaps(goldens: Collection[Golden], tools: Tools, schema: Schema) -> list[Gap]:
     called, tables, values = set[str](), set[str](), defaultdict[str, list[Any]](list)
-    for call in (
-        call
-        for golden in goldens
-        for turn in turns_of(golden)
-        for each in turn.behaviours()
-        for call in each.tool_calls
-    ):
+    for call in (call for golden in goldens for call in golden.accepted_calls):
         called.add(call.name)
         _note_values(values, call.name, call.args)
     for state in (golden.state for golden in goldens if golden.state):

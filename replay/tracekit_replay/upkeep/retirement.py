@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tracekit_collectors.errors import TracekitError
-from tracekit_replay.goldens.editing import turns_of, with_behaviours
+from tracekit_replay.goldens.editing import with_behaviours
 from tracekit_replay.goldens.files import golden_path, write_golden
 from tracekit_replay.goldens.model import Golden
 from tracekit_replay.project import Project
@@ -32,7 +32,7 @@ def find_outdated(
     for case_id, golden in goldens.items():
         reasons = list(_state_reasons(golden.state, database, schema)) if golden.state and database else []
         remainder = None if reasons else golden
-        for number, turn in enumerate(turns_of(golden)):
+        for number, turn in enumerate(golden.all_turns):
             fitting = []
             for behaviour in turn.behaviours():
                 calls = [

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import pytest
@@ -12,8 +13,9 @@ from tracekit_collectors.attributes import MISS_MARKER
 from tracekit_collectors.errors import TracekitError
 from tracekit_replay.goldens.acceptance import accept
 from tracekit_replay.goldens.files import load_goldens
-from tracekit_replay.goldens.promotion import Promoter, promote
+from tracekit_replay.goldens.promotion import promote
 from tracekit_replay.goldens.substitution import Substitution
+from tracekit_replay.goldens.trials import whole_case_id
 from tracekit_replay.history import save_run
 
 MISS = LookupError(f"{MISS_MARKER} of this call.")
@@ -71,7 +73,7 @@ def test_a_new_tool_has_no_result_and_the_next_trial_shows_what_follows(tried):
     accepted, golden = tried([PLAN, ("escalate", {}, MISS)])
     [variant] = golden.variants
     assert (variant.path, variant.output_text) == (["get_plan", "escalate", "order", "notify"], None)
-    assert "the answer is not checked" in accepted.notes[1]
+    assert "the answer is not checked" in accepted.notes[2]
     [variant] = tried([PLAN, ("escalate", {}, None)], answer="Escalated.")[1].variants
     assert (variant.path, variant.output_text) == (["get_plan", "escalate"], "Escalated.")
     assert "result" not in variant.tool_calls[1].document()
@@ -80,7 +82,53 @@ def test_a_new_tool_has_no_result_and_the_next_trial_shows_what_follows(tried):
 def test_a_missed_read_is_left_out_only_if_the_agent_did_without_it(tried):
     stock = ("get_stock", {}, MISS)
     assert tried([PLAN, stock, stock, LONGER], replace=1)[1].path == ["get_plan", "order", "notify"]
-    assert tried([PLAN, stock], replace=1)[1].path == ["get_plan", "get_stock", "order", "notify"]
+    with pytest.raises(TracekitError, match="baseline --live get_stock"):
+        tried([PLAN, stock])
+
+
+def test_one_customers_data_is_never_served_for_another(tried):
+    with pytest.raises(TracekitError, match="needs what get_plan would have returned"):
+        tried([("get_plan", {"customer": "C-2"}, MISS), ORDER, NOTIFY])
+
+
+def test_no_trial_is_held_to_an_answer_that_is_only_a_guess(tried):
+    calls = [{"name": "order", "args": {"days": 30}, "result": "RX-1"}]
+    write_golden("case-0", input="Refill", tool_calls=calls, output_text="30 days, so until 2 May.")
+    _, golden = tried([LONGER, LONGER], replace=1)
+    assert (golden.output_text, golden.replies()[-1].text) == (None, "90 days, so until 2 May.")
+
+
+def test_a_refusal_is_not_carried_over_to_other_arguments(tried):
+    calls = [
+        {"name": "order", "args": {"days": 400}, "error": "too long"},
+        {"name": "order", "args": {"days": 365}, "result": "Error: too long"},
+        {"name": "order", "args": {"days": 30}, "result": "RX-1"},
+    ]
+    write_golden("case-0", input="Refill", tool_calls=calls, output_text="Done.")
+    assert calls_of(tried([LONGER, LONGER], replace=1)[1]) == [("order", {"days": 90}, "RX-1")]
+
+
+def test_a_played_back_result_keeps_the_form_that_the_golden_has(tried):
+    as_traced = [(name, args, json.dumps(result)) for name, args, result in (PLAN, ORDER, NOTIFY)]
+    _, golden = tried(as_traced, answer="A month, as RX-30.", replace=1)
+    assert calls_of(golden) == [PLAN, ORDER, NOTIFY]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "answer", "result", "is_sure"),
+    [
+        ("billing", "technical", "Sent to billing, within 2 days.", "T-1", True),
+        ("high", "low", "It is marked urgent.", "T-1", False),
+        (True, False, "They were told.", "ok", False),
+        (["a", "b"], ["a"], "Added a and b.", "ok", False),
+        (30, 90, "30 days for $12.50, as RX-4.", {"id": "RX-4", "price": 12.5}, True),
+        (30, 90, "30 days, so 60 tablets.", "RX-4", False),
+        (30, 90, "30 days for $30.", {"price": 30}, False),
+        ("2031-03-01", "2031-03-05", "Booked for March 1.", "ok", False),
+    ],
+)
+def test_an_answer_is_carried_over_only_if_the_calls_account_for_it(old, new, answer, result, is_sure):
+    assert Substitution({"x": old}, {"x": new}).accounts_for(answer, [new, result]) == is_sure
 
 
 @pytest.mark.slow
@@ -101,10 +149,11 @@ def test_the_commonest_kind_of_failure_is_taken(tried):
     assert tried(*trials, dry_run=True)[0].trial == 2
 
 
-def test_the_start_of_a_case_id_must_name_one_case(project):
+def test_a_part_of_a_case_id_must_name_one_case(project):
     save_run(project.store, make_run(cases=2))
     with pytest.raises(TracekitError, match="could be case-0, case-1"):
         accept(project, "latest", "case")
+    assert whole_case_id(make_run(cases=2), "…-1") == "case-1"
 
 
 @pytest.mark.parametrize("from_a_trial", [False, True])
@@ -121,7 +170,7 @@ def test_a_fresh_trace_finds_the_accepted_case_and_its_stand_ins(project, from_a
     accept(project, "latest", "case-0", replace=1)
 
     [fresh] = trace("ana@x.org", 90, "RX-2")
-    done = Promoter(project, replace=from_a_trial).promote([replace(fresh, output_text="Ordered.")])
+    [done] = promote(project, [replace(fresh, output_text="Ordered.")], replace=from_a_trial)
     assert (done.action, done.case_id) == ("replaced" if from_a_trial else "updated", "case-0")
     assert calls_of(done.golden) == [("order", {"to": "person1@example.com", "days": 90}, "RX-2")]
     assert not done.golden.tool_calls[0].carried_over
@@ -133,8 +182,8 @@ def test_a_fresh_trace_finds_the_accepted_case_and_its_stand_ins(project, from_a
         ("billing", "technical", "Billing, not rebilling", "Technical, not rebilling"),
         ("account_access", "billing", ["account access", "account_access"], ["billing", "billing"]),
         (30, 90, "30-day T-30 10:30 30.5 300 $30.00, 30.", "90-day T-30 10:30 30.5 300 $90.00, 90."),
-        (30, 90, '{"all":[30,40]}', '{"all": [90, 40]}'),
-        (30, 90, {"steady": 30, "total": 30}, {"steady": 30, "total": 90}),
+        (30, 90, '{"all_x":[30,40]}', '{"all_x": [90, 40]}'),
+        (30, 90, {"steady": 30, "total": 30}, {"steady": 30, "total": 30}),
         (["a", "b"], ["b", "a"], "a to b", "b to a"),
         (True, False, {"x": True, "ok": True, "n": 1}, {"x": False, "ok": True, "n": 1}),
         (1, 2, {"ok": True, "x": 1}, {"ok": True, "x": 2}),

@@ -5,13 +5,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.corpus import Scenario
+from tests.support.runs import make_run
 from tests.support.traffic import add_run
 from tracekit_collectors.conventions import read_runs
+from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.trajectory import ToolCall, Trajectory
 from tracekit_replay.goldens.case_ids import derive_case_id
 from tracekit_replay.goldens.files import golden_path, load_goldens
 from tracekit_replay.goldens.model import Golden
 from tracekit_replay.goldens.promotion import add_recordings, promote
+from tracekit_replay.goldens.sampling import sample
+from tracekit_replay.goldens.traffic import TraceFilter, find_trace
+from tracekit_replay.history import save_run
 
 ROUTE = ("route", {"queue": "billing"}, "T-1")
 
@@ -137,10 +142,50 @@ def test_recordings_are_added_once_with_the_cases_stand_ins(project):
     assert recording.result == ["person2@example.com", "person1@example.com"]
 
 
-def test_only_the_earlier_turns_are_read_for_a_history(project, monkeypatch):
-    first, second, _ = (add_run(project, text, conversation="c") for text in ("Hi", "Refund", "Thanks"))
+def test_a_history_ends_before_its_turn(project):
+    *_, third, _ = (add_run(project, text, conversation="c") for text in ("Hi", "Refund", "Now", "Thanks"))
+    [promotion] = promoted(project, third)
+    assert [message["content"] for message in promotion.golden.history[::2]] == ["Hi", "Refund"]
+
+
+def test_only_the_sources_of_like_cases_are_read(project, monkeypatch):
+    order = {"order": 7, "mail": "a@x.org"}
+    alike, other = add_run(project, order, [ROUTE]), add_run(project, "Other b@x.org", [ROUTE])
+    first, _ = promoted(project, alike, other)
+    again = project.store.trajectories([add_run(project, dict(reversed(order.items())))])
     read, asked = project.store.trajectories, []
-    turns = read([second])
     monkeypatch.setattr(project.store, "trajectories", lambda ids: asked.extend(ids) or read(ids))
-    [promotion] = promote(project, turns, dry_run=True)
-    assert (promotion.golden.history[0]["content"], asked) == ("Hi", [first])
+    [second] = promote(project, again)
+    assert (second.action, second.case_id, asked) == ("variant", first.case_id, [alike])
+
+
+def test_a_tool_that_was_polled_does_not_make_a_second_case(project):
+    calls = [ToolCall("get_status", {}, status) for status in ("waiting", "done")]
+    made = [promote(project, [Trajectory(name, "Ask a@x.org", calls, "Done.")]) for name in "12"]
+    assert actions(promotion for [promotion] in made) == ["created", "unchanged"]
+
+
+def test_a_date_of_birth_keeps_the_age_on_the_day_of_the_trace_in_later_variants_too(project):
+    text, child = "My date of birth is 1990-03-08", ("add", {"dob": "2019-09-30"}, "ok")
+    promoted(project, add_run(project, text, [ROUTE]))  # in May
+    [second] = promoted(project, add_run(project, text, [child], "Noted 8 March 1990."))
+    [variant] = second.golden.variants
+    assert (variant.output_text, variant.tool_calls[0].args) == (
+        "Noted 1 January 1990.",
+        {"dob": "2019-12-31"},
+    )
+    assert second.golden.stand_ins == ["1990-01-01", "1 January 1990", "2019-12-31"]
+
+
+def test_a_sample_takes_a_like_request_that_was_answered_differently(project):
+    answers = ["Moist enough, so no watering.", "Moist enough, so no watering!", "Dry, but rain is coming."]
+    ids = [add_run(project, f"Check bed B{bed}", [ROUTE], answer) for bed, answer in enumerate(answers)]
+    assert {each.trace_id for each in sample(project, TraceFilter(), 20)} == {*ids[1:]}
+
+
+def test_a_trial_whose_trace_is_elsewhere_is_explained(project):
+    run = make_run(cases=1)
+    run.trials[0].trace_id = "ab" * 16
+    save_run(project.store, run)
+    with pytest.raises(TracekitError, match=f"is a trial of run {run.run_id}"):
+        find_trace(project, "abab")
