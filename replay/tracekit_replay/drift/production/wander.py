@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 
-WANDERS = {0: 0.4, 0.06: 0.1, 0.12: 0.3, 0.2: 0.17, 0.35: 0.03, 0.7: 0.002, 2: 0.0001}
+WANDERS = {0: 0.6, 0.12: 0.22, 0.2: 0.15, 0.35: 0.03, 0.7: 0.002, 2: 0.0001}
 """How far a share's odds may move from period to period (0.12 is about 12%), and how likely each is."""
 USUAL_WANDER = 0.12
 LEAST_PERIODS = 4
@@ -55,17 +55,13 @@ class Wander:
         days = periods * 7 // week % 7 if week else periods % 7
         odd_days = _ODD_DAYS[2 * _ODD_DAYS[:, days].sum(1) < len(days)]
         odd = odd_days[:, days]
-        wanders = {
-            wander: prior
-            for wander, prior in WANDERS.items()
-            if wander <= USUAL_WANDER or len(periods) >= LEAST_PERIODS
-        }
-        self._wander = np.array(list(wanders))[:, None, None]
+        widest = USUAL_WANDER if len(periods) < LEAST_PERIODS else np.inf
+        self._wander = np.minimum(list(WANDERS), widest)[:, None, None]
         # On an odd day of the week, only the same time of earlier weeks says what to expect.
         same_time = periods % week == 0 if week else np.zeros(len(periods), bool)
         self._comparable = np.where(odd_days[:, :1] & same_time.any(), same_time, ~odd)[:, None, None]
         odd_prior = np.where(odd_days.any(1), ODD_WEEKS / (len(_ODD_DAYS) - 1), 1 - ODD_WEEKS)
-        prior = np.outer(odd_prior, list(wanders.values()))
+        prior = np.outer(odd_prior, list(WANDERS.values()))
         variance = self._variance(series)[..., 1:] + odd[:, None, None] * (ODD_WANDER * series.scale) ** 2
         belief = np.log(prior) + _log_likelihood(series.level[:, 1:], variance)
         self._belief = np.exp(belief - np.logaddexp.reduce(belief, axis=None))[..., None]
