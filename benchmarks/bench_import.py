@@ -70,7 +70,7 @@ def measure(full: bool) -> Iterator[Figure]:
         yield Figure(f"import {size:,.0f} MB of OTLP {name}: peak memory", memory, "MB", target="under 500")
     load = [span for body in request_bodies(500) for span in decode_spans(body)]
     corpus = [span for path in CORPUS.glob("*/*.otlp.pb") for span in decode_spans(path.read_bytes())]
-    yield Figure("read trajectories: generated load", microseconds_a_span(load), "µs/span", target="about 20")
+    yield Figure("read trajectories: generated load", microseconds_a_span(load), "µs/span", target="11")
     yield Figure("read trajectories: the corpus", microseconds_a_span(corpus), "µs/span")
     short, long = (microseconds_a_span(long_run(calls)) for calls in (1_000, 10_000))
     yield Figure("read one run of 10,000 calls", long, "µs/span", "one of 1,000", short, "linear")

@@ -147,6 +147,13 @@ def mlflow_2(scenario):
     return {"info": {"request_id": "1"}, "data": {"spans": spans}}
 
 
+def mlflow_csv(scenario):
+    """The columns of `search_traces()` that matter."""
+    return pd.DataFrame(
+        [{"trace_id": "tr-1", "trace": json.dumps(mlflow_2(scenario)), "request_time": 1}]
+    ).to_csv()
+
+
 def langfuse(scenario):
     observations = [
         {

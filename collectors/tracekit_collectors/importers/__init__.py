@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.importers.batches import Batches
 from tracekit_collectors.importers.flat_spans import span_request
-from tracekit_collectors.importers.formats import Format, formats, recognise, span_list
+from tracekit_collectors.importers.formats import Format, console, formats, recognise
 from tracekit_collectors.importers.report import FileReport, Skipped
 from tracekit_collectors.importers.sources import STDIN, list_files, read_records
 from tracekit_collectors.signals import Request
@@ -47,7 +47,7 @@ def import_files(store: "AnyStore", names: Sequence[str], claim: Claim = lambda 
 
 
 def _read_file(name: str, report: FileReport, claim: Claim) -> Iterator[tuple[str, Request]]:
-    foreign = FileReport(report.file)
+    foreign = FileReport(report.file)  # Of what is no trace at all, which is not always a fault.
     try:
         for place, record in read_records(name):
             yield from ((place, request) for request in _read_record(record, place, report, foreign, claim))
@@ -60,7 +60,7 @@ def _read_file(name: str, report: FileReport, claim: Claim) -> Iterator[tuple[st
     if not (report.formats or report.claimed or report.problems):
         known = ", ".join([PROTOBUF, *(format.NAME for format in formats()), "ADK evalsets"])
         report.note_problem(None, f"it holds no traces in a known format. These are: {known}. {_TABLES}")
-    elif report.formats and report.formats != [span_list.NAME]:
+    elif report.formats and console.NAME not in report.formats:
         # Only the console's spans are expected to stand among a program's other output.
         report.problems += foreign.problems
 

@@ -60,6 +60,8 @@ def text_block(text):
         ('{"half": "\\ud83d", "whole": "\\ud83d\\ude00"}', {"half": "\ufffd", "whole": "😀"}),
         ('[{"text": "a hit"}]', [{"text": "a hit"}]),
         ('{"content": "a page"}', {"content": "a page"}),
+        (json.dumps([text_block("Hi") | {"id": "m1"}]), [text_block("Hi") | {"id": "m1"}]),
+        (json.dumps([text_block("Hi") | {"id": "lc_1"}]), "Hi"),
         (json.dumps([text_block('{"a": 1}')]), {"a": 1}),
         (json.dumps({"content": [text_block("007")], "isError": False}), "007"),
         (json.dumps({"content": [text_block("5")], "structuredContent": {"result": "5"}}), "5"),
@@ -72,7 +74,7 @@ def test_a_result_keeps_its_value_and_type(spans, text, value):
     assert repr((call.args, call.result, call.error)) == repr(({"id": "007"}, value, None))
 
 
-@pytest.mark.parametrize("text", ["42", '{"a": 1}'])
+@pytest.mark.parametrize("text", ["42", '{"a": 1}', '"Quoted"'])
 def test_a_typed_message_settles_whether_json_is_text(text):
     result = said("tool", {"type": "tool_call_response", "id": "a", "result": text})
     request = asks("get_code", {}, "a")

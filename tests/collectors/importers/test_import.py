@@ -40,9 +40,10 @@ FILES = {
     "utf-16": (STRANDS, "OTLP JSON", lambda each: pretty(formats.otlp_hex(each)).encode("utf-16")),
     "tempo": (STRANDS, "Tempo", lambda each: pretty(formats.tempo(each))),
     "jaeger": (STRANDS, "Jaeger", lambda each: pretty(formats.jaeger(each))),
-    "console": (STRANDS, "SDK spans", formats.console),
-    "span list": (STRANDS, "SDK spans", lambda each: pretty({"spans": formats.span_list(each)})),
+    "console": (STRANDS, "SDK console", formats.console),
+    "span list": (STRANDS, "Span list", lambda each: pretty({"spans": formats.span_list(each)})),
     "mlflow 2": (GENAI, "MLflow", lambda each: pretty(formats.mlflow_2(each))),
+    "mlflow csv": (GENAI, "MLflow", formats.mlflow_csv),
     "langfuse": (GENAI, "Langfuse", lambda each: pretty(formats.langfuse(each))),
     "observations": (
         GENAI,
@@ -69,7 +70,7 @@ FILES = {
     ),
     "console after unended lines": (
         STRANDS,
-        "SDK spans",
+        "SDK console",
         lambda each: formats.console(each).replace("working\n", "Streaming an answer"),
     ),
 }
@@ -150,7 +151,7 @@ def test_stdin_is_read(store):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "bad: it holds no traces in a known format. These are: OTLP protobuf, Jaeger"),
+        ("", "bad: it holds no traces in a known format. These are: OTLP protobuf, SDK console, Jaeger"),
         ('{"hello": 1}', "bad: it holds no traces in a known format"),
         (b"\x89PNG\r\n\x1a\n\xff", "bad: this is neither OTLP protobuf nor UTF-8 text"),
         (GENAI.payload[:500], "bad, byte 0: this OTLP protobuf is damaged or cut short"),
@@ -165,6 +166,8 @@ def test_stdin_is_read(store):
         (f"{TABLE}a1,1.2E+15,2025-01-31\n", "bad, line 2: a span was refused: its id 1.2E+15 was rounded"),
         (f"{TABLE}a1,b1,01/02/2025 10:00\n", 'its time "01/02/2025 10:00" is not like 2025-01-31T12:00'),
         (f'{TABLE}a1,"b\n1",2025-01-31\na1,b2\n', "bad, line 4: this row has 2 of the header's 3 cells"),
+        (f"{TABLE}a1,b1,2025-01-31\na1,,2025-01-31\n", "bad, line 3: this is no trace or span"),
+        ('{"context.trace_id": {"0": "a1"}, "context.span_id": {"0": "b1"}}', 'to_json(orient="records")'),
         (f'{TABLE}a1,b1,"2025-0', "bad, line 2: this is not valid CSV (unexpected end of data)"),
     ],
     ids=lambda value: str(value)[:24],

@@ -109,7 +109,10 @@ def tool_message(value: Any) -> dict[str, Any] | None:
 
 
 def _is_text_block(block: Any) -> bool:
-    return isinstance(block, dict) and block.get("type") == "text" and block.keys() <= _BLOCK_KEYS
+    if not isinstance(block, dict) or block.get("type") != "text" or not block.keys() <= _BLOCK_KEYS:
+        return False
+    # LangChain numbers its blocks. Any other id is data, as that of a chat message which a tool fetched.
+    return not block.get("id") or str(block["id"]).startswith("lc_")
 
 
 def _is_mcp_result(value: dict[str, Any]) -> bool:

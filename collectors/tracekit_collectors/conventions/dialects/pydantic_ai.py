@@ -5,7 +5,7 @@ from typing import Any
 from tracekit_collectors.conventions.content.events import read_message_events
 from tracekit_collectors.conventions.content.tool_values import set_call
 from tracekit_collectors.conventions.content.values import as_dict, as_list
-from tracekit_collectors.conventions.reading import MISSING, Reading, present
+from tracekit_collectors.conventions.reading import Reading, first, present
 from tracekit_collectors.spans import Event, Span
 
 KEYS = ("logfire.msg", "logfire.json_schema")
@@ -28,6 +28,7 @@ def read(span: Span, reading: Reading) -> None:
 
 def _read_tool(attributes: dict[str, Any], reading: Reading) -> None:
     set_call(reading, attributes.get("tool_arguments"), attributes.get("tool_response"))
-    reading.result_may_be_text = reading.result is not MISSING and not isinstance(reading.result, str)
+    recorded = first(attributes, "tool_response", "gen_ai.tool.call.result")
+    reading.result_may_be_text = reading.result != recorded  # Its messages keep the type of any value.
     if str(attributes.get("logfire.msg")).startswith("running output function"):
         reading.kind = "control"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tracekit_collectors.conventions.content.values import as_dict
+from tracekit_collectors.errors import TracekitError
 
 NAME = "Phoenix"
 
@@ -16,6 +17,8 @@ def recognises(document: dict[str, Any]) -> bool:
 
 
 def read(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    if isinstance(document.get("context.trace_id"), dict):
+        raise TracekitError('this data frame was saved by columns. Save it with to_json(orient="records")')
     # A data frame has NaN in the cells that a span lacks, and NaN alone differs from itself.
     row = {column: value for column, value in document.items() if value == value}
     columns = {name.removeprefix("attributes."): row[name] for name in row if name.startswith("attributes.")}

@@ -1,26 +1,23 @@
-"""Single spans and log records, as the SDK's console exporters print them and as projects dump them."""
+"""Single spans, as projects dump them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from tracekit_collectors.conventions.content.values import as_dict
-from tracekit_collectors.importers.flat_spans import log_request
-from tracekit_collectors.importers.formats import otlp
+from tracekit_collectors.importers.formats import console, otlp
 from tracekit_collectors.importers.report import Skipped
 from tracekit_collectors.signals import Request
 
-NAME = "SDK spans"
+NAME = "Span list"
 
 
 def recognises(document: dict[str, Any]) -> bool:
     context = as_dict(document.get("context")) or document
-    return "span_kind" not in document and ("span_id" in context or "spanId" in context)
+    has_id = "span_id" in context or "spanId" in context
+    return has_id and "span_kind" not in document and not console.recognises(document)
 
 
-def read(document: dict[str, Any]) -> Iterator[Request | Skipped | dict[str, Any]]:
-    if "body" in document and "name" not in document:
-        yield log_request(document)
-    elif "startTimeUnixNano" in document:
-        yield from otlp.read({"resourceSpans": [{"scopeSpans": [{"spans": [document]}]}]})
-    else:
-        yield document
+def read(document: dict[str, Any]) -> Iterable[Request | Skipped | dict[str, Any]]:
+    if "startTimeUnixNano" in document:
+        return otlp.read({"resourceSpans": [{"scopeSpans": [{"spans": [document]}]}]})
+    return [document]
