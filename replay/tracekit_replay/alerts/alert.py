@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 MOST_LINES = 14
 LONGEST_LINE = 300
@@ -22,6 +23,11 @@ class Alert:
         return Alert(_defused(self.title), [_defused(line) for line in self.lines[:MOST_LINES]], self.link)
 
 
+def project_name(folder: Path) -> str:
+    """The repository's where CI gives it, since a runner may call its checkout anything."""
+    return os.environ.get("GITHUB_REPOSITORY") or os.environ.get("CI_PROJECT_PATH") or folder.name
+
+
 def ci_link() -> str | None:
     if "GITHUB_RUN_ID" in os.environ:
         return os.path.expandvars("$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID")
@@ -30,6 +36,6 @@ def ci_link() -> str | None:
 
 def _defused(text: str) -> str:
     line = " ".join(_CONTROLS.sub(" ", text).split())
-    return _TRIGGERS.sub(
-        "\\g<0>\u200b", line if len(line) <= LONGEST_LINE else f"{line[: LONGEST_LINE - 1]}…"
-    )
+    if len(line) > LONGEST_LINE:
+        line = re.sub(r" \S{0,40}$", "", line[: LONGEST_LINE - 1]) + "…"
+    return _TRIGGERS.sub("\\g<0>\u200b", line)

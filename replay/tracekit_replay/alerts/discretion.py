@@ -10,6 +10,9 @@ _PLACE = re.compile(r"[^.\s]*(\.\w+)?")
 _WORD = re.compile(r"\w+")
 _ERROR_KIND = re.compile(r"\b[A-Z][A-Za-z]+(?:Error|Exception|Timeout)\b")
 _DERIVED_ID = re.compile(r".+(-[0-9a-f]{6})")
+WITHHELD_NOTE = (
+    "Values that may quote a user are left out here. The report of the job that made the run has them."
+)
 
 
 def without_quotes(run: Run) -> Run:
@@ -27,6 +30,8 @@ def without_quotes(run: Run) -> Run:
     for case in run.cases:
         case.reason = steps.get(case.case_id)
     run.failure_groups = group_failures(run.trials)
+    # A baseline's warnings quote failures and the values of arguments.
+    run.warnings = [WITHHELD_NOTE] if run.failure_groups or run.warnings else []
     if not run.complete:
         run.reasons = [_gist(reason) for reason in run.reasons]
     return run

@@ -6,13 +6,13 @@ from itertools import takewhile
 from typing import Any
 
 from tracekit_collectors.errors import TracekitError
-from tracekit_replay.alerts.alert import Alert, ci_link
-from tracekit_replay.alerts.discretion import short_case_id, shorten_case_ids, without_quotes
+from tracekit_replay.alerts.alert import Alert, ci_link, project_name
+from tracekit_replay.alerts.discretion import WITHHELD_NOTE, short_case_id, shorten_case_ids, without_quotes
 from tracekit_replay.history import load_run
 from tracekit_replay.project import DEFAULT_SUITE, Project
-from tracekit_replay.records import Run
+from tracekit_replay.records import CaseResult, Run
 from tracekit_replay.run import wording
-from tracekit_replay.words import counted, listed
+from tracekit_replay.words import counted, listed, percent
 
 MOST = 3
 _EARLIER = """
@@ -53,7 +53,7 @@ def alert_for(project: Project, run: Run) -> Alert | None:
     if run.verdict == "pass" and not since:
         return None
     quotes = project.settings.alerts.quote_input
-    lines = [*filter(None, [since]), *_lines(run if quotes else without_quotes(run))]
+    lines = [*filter(None, [since]), *_lines(run, quotes)]
     return Alert(
         f"{state}: {subject(project)}, {wording.rates(run)}",
         lines if quotes else [shorten_case_ids(line, run) for line in lines],
@@ -63,7 +63,9 @@ def alert_for(project: Project, run: Run) -> Alert | None:
 
 def subject(project: Project) -> str:
     """Not the agent's name: a command or a URL may hold a secret."""
-    return project.root.name + ("" if project.suite_name == DEFAULT_SUITE else f" ({project.suite_name})")
+    return project_name(project.root) + (
+        "" if project.suite_name == DEFAULT_SUITE else f" ({project.suite_name})"
+    )
 
 
 def link(project: Project, view: str = "") -> str | None:
@@ -72,14 +74,25 @@ def link(project: Project, view: str = "") -> str | None:
     return ci_link() or (page and f"{page.rstrip('/')}/{view}")
 
 
-def _lines(run: Run) -> Iterator[str]:
+def _lines(run: Run, quotes: bool) -> Iterator[str]:
     if run.verdict != "pass":
+        run = run if quotes else without_quotes(run)
         yield from (f"Cause: {cause.summary}" for cause in run.causes[:MOST])
         yield from run.reasons[:2]
         yield from (wording.failure_group(run, group) for group in run.failure_groups[:2])
-        for case in wording.worst_cases(run)[:MOST]:
-            yield f"Case {wording.case_tally(case)} ({case.reason})"
+        worst = wording.worst_cases(run)[:MOST]
+        yield from (f"Case {wording.case_tally(case)} ({case.reason}){_path(run, case)}" for case in worst)
+        if worst and not quotes:
+            yield f"{WITHHELD_NOTE} Commands take the end of a case's id."
     yield f"{wording.label(run).capitalize()}. More: tracekit report {run.run_id}"
+
+
+def _path(run: Run, case: CaseResult) -> str:
+    """Its tools tell a reader what kind of case it is, where its id is cut to a hash."""
+    path = next(
+        (trial.path for trial in run.trials if trial.case_id == case.case_id and not trial.passed), []
+    )
+    return f", calling {listed(list(dict.fromkeys(path)), 5)}" if path else ""
 
 
 def _covers(kind: str, cases: Collection[str], trouble: dict[str, Any]) -> bool:
@@ -118,7 +131,16 @@ def _ending(project: Project, run: Run, troubles: list[dict[str, Any]]) -> tuple
     if changes := [f"{how}: {listed([*map(name, ids)])}." for how, ids in lost.items() if ids]:
         doubt = f"It passes, {after}, but not on the cases that failed, so the agent may be as it was."
         return "SUITE CHANGED", " ".join([doubt, *changes])
-    return "RECOVERED", f"It passes again, {after}."
+    doubt = _doubt_of_recovery(run, load_run(project.store, troubles[0]["run_id"]))
+    return "RECOVERED", f"It passes again, {after}.{doubt}"
+
+
+def _doubt_of_recovery(run: Run, trouble: Run) -> str:
+    """A small fall that lasts raises its alarm only every few nights, and passes between them."""
+    now, usual, then = run.pass_rate, run.baseline_rate, trouble.pass_rate
+    if trouble.verdict == "regressed" and now and usual and then and now < (usual + then) / 2 < usual:
+        return f" Its rate is still near the last alarm's {percent(then)}, so a small fall may remain."
+    return ""
 
 
 def _repeat(project: Project, run: Run, troubles: list[dict[str, Any]]) -> str | None:

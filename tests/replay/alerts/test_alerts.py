@@ -5,6 +5,7 @@ import pytest
 from tests.support.projects import write_agent, write_golden, write_settings
 from tests.support.runs import make_run, traffic
 from tests.support.webhook import SECRET
+from tracekit_replay.alerts.discretion import WITHHELD_NOTE, without_quotes
 from tracekit_replay.alerts.runs import alert_for, why_silent
 from tracekit_replay.history import save_run
 from tracekit_replay.project import Project
@@ -94,6 +95,18 @@ def test_a_pass_without_the_failing_golden_is_no_recovery(folder, case_id, finge
     assert alert_for(project, make_run(2)) is None
 
 
+def test_a_pass_at_the_rate_that_alarmed_is_a_doubtful_recovery(night):
+    night("regressed", pass_rate=0.86)
+    assert "a small fall may remain" in night("pass", pass_rate=0.88)
+    night("regressed", pass_rate=0.86)
+    assert "may remain" not in night("pass", pass_rate=0.92)
+
+
+def test_warnings_that_quote_a_failure_are_withheld():
+    run = make_run(kind="baseline", warnings=['a is flaky. One failure: find.name was "Zoë"'])
+    assert without_quotes(run).warnings == [WITHHELD_NOTE]
+
+
 def test_a_value_is_named_only_if_the_tool_offers_it_as_a_choice(night):
     tool = {"versions": ['{"queue": {"enum": ["billing", "technical"]}}'], "offered_to": []}
     observed = Observed(tool_definitions={"route_to_queue": tool})
@@ -116,7 +129,8 @@ def test_the_link_is_the_page_or_the_ci_run(night, monkeypatch):
     assert night("regressed").endswith("https://page.example/runs/run-000")
     for name, value in {"SERVER_URL": "https://git.example", "REPOSITORY": "a/b", "RUN_ID": "7"}.items():
         monkeypatch.setenv(f"GITHUB_{name}", value)
-    assert night("regressed").endswith("https://git.example/a/b/actions/runs/7")
+    text = night("regressed")
+    assert text.startswith("REGRESSED: a/b,") and text.endswith("https://git.example/a/b/actions/runs/7")
 
 
 def test_a_damaged_history_does_not_cost_the_alarm(night, folder):
@@ -133,6 +147,7 @@ def test_replay_alerts_without_the_input_and_a_failed_delivery_leaves_the_verdic
     [text] = webhook.take()
     assert (finished.code, finished.json["alert"]) == (1, "sent")
     assert "…-a1b2c3" in text and "route.queue differs" in text and "divorce" not in text
+    assert "calling get_plan, route" in text and WITHHELD_NOTE in text
 
     write_settings("runs = 5\n[alerts]\nquote_input = true")
     webhook.answers.append((410, {}))
