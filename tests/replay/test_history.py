@@ -45,11 +45,11 @@ def test_half_an_emoji_does_not_lose_the_run(store):
     assert rows(store, "SELECT started_at FROM runs") == [{"started_at": START}]
 
 
-def test_runs_are_found_by_id_prefix_or_time(store):
+def test_runs_are_found_by_a_part_of_their_id_or_by_time(store):
     tokyo = (START + timedelta(hours=20)).astimezone(timezone(timedelta(hours=9)))
     save(store, make_run(1, run_id="ab"), make_run(run_id="ab_c", started_at=tokyo))
     save(store, make_run(2, run_id="xy1", suite="other"))
-    assert load_run(store).run_id == load_run(store, "x").run_id == "xy1"
+    assert load_run(store).run_id == load_run(store, "x").run_id == load_run(store, "y1").run_id == "xy1"
     assert load_run(store, suite="default").run_id == load_run(store, "ab").run_id == "ab"
     for run_id, message in {"a": "could be", "zz": "no run", "": "no run"}.items():
         with pytest.raises(TracekitError, match=message):
@@ -100,6 +100,14 @@ def test_a_damaged_file_is_named_and_costs_no_later_run(store, tmp_path):
             read(store)
     save_run(store, make_run(1))
     assert load_run(store) == make_run(1)
+
+
+def test_a_copy_of_a_file_is_not_taken_for_another_night(store, tmp_path):
+    save_run(store, make_run())
+    [file] = (tmp_path / "store/runs").iterdir()
+    file.with_stem(f"{file.stem} (1)").write_bytes(file.read_bytes())
+    with pytest.raises(TracekitError, match="if it is a copy"):
+        pooled_history(store, "default", "pinned", {"case-0": "f"})
 
 
 def test_views_show_runs_cases_trials_and_scores(store):

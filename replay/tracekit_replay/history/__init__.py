@@ -33,7 +33,7 @@ def save_run(store: "AnyStore", run: Run) -> None:
 
 
 def load_run(store: "AnyStore", run_id: str = "latest", suite: str | None = None) -> Run:
-    """`run_id` is a run's id, a unique prefix of it, or "latest"."""
+    """`run_id` is a run's id, a unique start or end of it, or "latest"."""
     files = _files(store, suite)
     where = "The store" if suite is None else f'The suite "{suite}"'
     if not files:
@@ -41,7 +41,8 @@ def load_run(store: "AnyStore", run_id: str = "latest", suite: str | None = None
     if run_id == "latest":
         return _load(store, files[0])
     found = [file for file in files if file.run_id == run_id]
-    found = found or [file for file in files if run_id and file.run_id.startswith(run_id)]
+    for is_part in (str.startswith, str.endswith):
+        found = found or [file for file in files if run_id and is_part(file.run_id, run_id)]
     if not found:
         raise TracekitError(f'{where} has no run "{run_id}". `tracekit sql "FROM runs"` lists them.')
     if len(found) > 1:

@@ -29,7 +29,7 @@ NEWER_FORMAT = "was written by a newer tracekit. Upgrade tracekit to read it."
 _PARTS = ("summary", "cases", "trials", "scores", "record")
 _COLUMNS: dict[str, pa.DataType] = {"format": pa.int32(), **dict.fromkeys(_PARTS, pa.string())}
 RUNS = Folder("runs", pa.schema(_COLUMNS))
-_NAME = re.compile(r"(\d{8}T\d{12}Z)_([0-9a-f]+)_([a-z]+)_([a-z]+)_(.+)")
+_NAME = re.compile(r"(\d{8}T\d{12}Z)_([0-9a-f]+)_([a-z]+)_([a-z]+)_([\w.-]+)")
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class RunFile:
         if not (match := _NAME.fullmatch(name)):
             raise TracekitError(
                 f"{RUNS.name}/{name}.parquet in the store is not named like a run. "
-                "Give it back its name, or move it out of that folder."
+                "Give it back its name, or if it is a copy, move it out of that folder."
             )
         return cls(*match.groups())
 
