@@ -176,7 +176,7 @@ def series(rng: np.random.Generator, rates: list[float]) -> list[Point]:
         Point.model_construct(
             run_id=str(night),
             started_at=START + night * DAY,
-            trial_count=50,
+            trials=50,
             pass_rate=rng.binomial(50, rate) / 50,
             path_drift_rate=rng.binomial(50, 0.2) / 50,
             mean_tokens=(tokens := rng.lognormal(6, 0.03)),

@@ -126,7 +126,7 @@ def _lacking(run: Run, floor: float) -> Iterator[str]:
     if not run.complete:
         yield f"Run {run.run_id} is incomplete. {' '.join(run.reasons[:1])}"
     elif run.verdict != "pass":
-        yield f"The verdict of run {run.run_id} is {run.verdict}. {run.reasons[0]}"
+        yield f"The verdict of run {run.run_id} is {run.verdict}. {' '.join(run.reasons[:1])}"
     if (tried := sum(case.trials > 0 for case in run.cases)) < run.suite_size:
         yield f"It covered {tried} of the suite's {run.suite_size} cases. Replay the whole suite."
     elif run.kind == "quick":

@@ -3,13 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 
-from tracekit_replay.drift.observation import ENOUGH_CASES, VARIES, observe
+from tracekit_replay.drift.observation import ENOUGH_CASES, VARIES
 from tracekit_replay.drift.prompts import prompt_change
 from tracekit_replay.drift.text import diff
 from tracekit_replay.records import Cause, FailureGroup, Run, Trial
 from tracekit_replay.words import listed
-
-__all__ = ["changes_between", "find_causes", "group_failures", "observe"]
 
 NOTHING = "nothing"
 

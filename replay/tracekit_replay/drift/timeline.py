@@ -17,18 +17,21 @@ from tracekit_replay.records import Cause, Record, Verdict
 if TYPE_CHECKING:
     from tracekit_collectors.store import AnyStore
 
-MARKED = ("response_model", "provider_fingerprint", "system_prompt", "tool_definitions")
-
+_POINTS = """
+SELECT *, if(interval_low IS NULL, NULL, [interval_low, interval_high]) AS "interval", trial_count AS trials
+FROM runs WHERE suite = ? AND mode = 'empirical' ORDER BY started_at, run_id
+"""
 MARK_LABELS = {
     "response_model": "model",
     "system_prompt": "prompt",
     "tool_definitions": "tools",
     "provider_fingerprint": "fingerprint",
 }
+"""The kinds of change that a chart marks."""
 
 
 class Point(Record):
-    """A row of the `runs` view."""
+    """A run in brief, with the keys of `replay --json` where it has them."""
 
     run_id: str
     started_at: datetime
@@ -37,10 +40,10 @@ class Point(Record):
     on_default_branch: bool
     verdict: Verdict
     pass_rate: float | None
-    interval_low: float | None
-    interval_high: float | None
+    interval: tuple[float, float] | None
     baseline_rate: float | None
-    trial_count: int
+    trials: int
+    """How many could be evaluated."""
     response_model: str | None
     path_drift_rate: float | None
     mean_tokens: float | None
@@ -86,13 +89,8 @@ class Timeline:
 
 
 def timeline(store: "AnyStore", suite: str) -> Timeline:
-    table = store.query(
-        f"SELECT {', '.join(Point.model_fields)} FROM runs"
-        " WHERE suite = ? AND mode = 'empirical' ORDER BY started_at, run_id",
-        [suite],
-        views=HISTORY_VIEWS,
-    )
-    series = [Point.model_validate(row) for row in table.to_pylist()]
+    table = store.query(_POINTS, [suite], views=HISTORY_VIEWS)
+    series = [Point.model_validate(row) for row in table.select([*Point.model_fields]).to_pylist()]
     trend = _trend(series)
     return Timeline(suite, series, [point.run_id for point in trend], _marks(series), change_points(trend))
 
@@ -110,7 +108,7 @@ def _main_line(series: Sequence[Point]) -> list[Point]:
 
 def _trend(series: Sequence[Point]) -> list[Point]:
     """Canaries try other cases each time, so they count only where they are the whole history."""
-    usable = [point for point in _main_line(series) if point.complete and point.trial_count]
+    usable = [point for point in _main_line(series) if point.complete and point.trials]
     kinds = WHOLE_SUITE if any(point.kind == "full" for point in usable) else ("baseline", "quick")
     return [point for point in usable if point.kind in kinds]
 
@@ -121,7 +119,7 @@ def _marks(series: Sequence[Point]) -> list[Mark]:
     seen_early: set[str] = set()
     for point in _main_line(series):
         for change in point.changes:
-            if change.kind in MARKED and change.summary not in seen_early:
+            if change.kind in MARK_LABELS and change.summary not in seen_early:
                 marks.append(Mark(point.run_id, point.started_at, change.kind, change.summary))
         if point.kind in WHOLE_SUITE and point.complete:
             seen_early.clear()
@@ -135,7 +133,7 @@ def _change_points(metric: Metric, trend: Sequence[Point]) -> Iterator[ChangePoi
     if len(points) < 2:
         return
     values = np.array([getattr(point, metric.column) for point in points], dtype=float)
-    trials = np.array([point.trial_count for point in points], dtype=float)
+    trials = np.array([point.trials for point in points], dtype=float)
     stretches = rate_stretches(values, trials) if metric.unit == "share" else amount_stretches(values)
     lasting = [stretch for stretch in stretches if stretch.end - stretch.start >= metric.least_runs]
 

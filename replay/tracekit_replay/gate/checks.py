@@ -5,14 +5,7 @@ from random import Random
 
 from tracekit_collectors.errors import TracekitError
 from tracekit_replay.gate.dead_cases import STREAK_WITHOUT_BASELINE, DeadCases
-from tracekit_replay.gate.evidence import (
-    Cases,
-    CaseTrials,
-    Check,
-    Finding,
-    Tally,
-    mean_rate,
-)
+from tracekit_replay.gate.evidence import Cases, CaseTrials, Check, Finding, Tally, mean_rate
 from tracekit_replay.gate.plan import USUAL_ROUNDS, plan_all_rounds, plan_canary, plan_rounds, usual_rounds
 from tracekit_replay.gate.pooled import pooled_findings
 from tracekit_replay.gate.rates import RateTest

@@ -2,11 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from tracekit_replay.gate.evidence import (
-    Cases,
-    Finding,
-    Tally,
-)
+from tracekit_replay.gate.evidence import Cases, Finding, Tally
 from tracekit_replay.gate.exact import streak_p
 from tracekit_replay.gate.wording import alarms_on_cases
 from tracekit_replay.words import counted, listed

@@ -7,14 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import exp, lgamma, log
 
-from tracekit_replay.gate.evidence import (
-    Cases,
-    Finding,
-    Tally,
-    effective_trials,
-    mean_rate,
-    total,
-)
+from tracekit_replay.gate.evidence import Cases, Finding, Tally, effective_trials, mean_rate, total
 from tracekit_replay.gate.wording import passed
 from tracekit_replay.words import counted, percent
 

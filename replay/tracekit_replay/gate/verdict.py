@@ -6,12 +6,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from tracekit_replay.gate.estimates import Estimate, estimate
-from tracekit_replay.gate.evidence import (
-    Cases,
-    Check,
-    Finding,
-    Outcome,
-)
+from tracekit_replay.gate.evidence import Cases, Check, Finding, Outcome
 from tracekit_replay.records import Verdict
 from tracekit_replay.words import counted
 

@@ -3,12 +3,7 @@
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from tracekit_replay.gate.evidence import (
-    Cases,
-    Check,
-    Finding,
-    Outcome,
-)
+from tracekit_replay.gate.evidence import Cases, Check, Finding, Outcome
 from tracekit_replay.gate.wording import alarms_on_cases
 from tracekit_replay.words import counted
 

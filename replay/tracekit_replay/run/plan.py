@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 from tracekit_collectors.errors import TracekitError
-from tracekit_replay.drift.causes import group_failures, observe
+from tracekit_replay.drift.causes import group_failures
+from tracekit_replay.drift.observation import observe
 from tracekit_replay.evaluators.graph import total_cost
 from tracekit_replay.evaluators.judge_cache import save_judgements
 from tracekit_replay.evaluators.sets import EvaluatorSet

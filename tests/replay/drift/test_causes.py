@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from tests.support.runs import make_run
 from tracekit_collectors.trajectory import ModelCall, ToolCall, Trajectory
-from tracekit_replay.drift.causes import find_causes, group_failures, observe
+from tracekit_replay.drift.causes import find_causes, group_failures
+from tracekit_replay.drift.observation import observe
 from tracekit_replay.records import Trial
 
 PROMPT = "You route support tickets.\nBe brief.\nRefunds go to billing.\nAnswer in English."

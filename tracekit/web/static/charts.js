@@ -2,6 +2,7 @@
 
 // One step on the x axis is one run, as in the heat map.
 const runs = JSON.parse(document.querySelector("[data-runs]")?.dataset.runs ?? "[]");
+for (const run of runs) [run.interval_low, run.interval_high] = run.interval ?? [null, null];
 const FACE = getComputedStyle(document.body).fontFamily;
 const digits = (value) => value.toLocaleString("en", { maximumSignificantDigits: 3 });
 const WORDS = {
@@ -25,7 +26,7 @@ function axes(words, label) {
   const look = { stroke: colour("muted"), font: `12px ${FACE}`, ticks: { show: false } };
   const dates = (_, places) => places.map((at) => runs[at]?.tick ?? "");
   return [
-    { ...look, label, labelFont: look.font, labelSize: 16, size: 30, gap: 9, space: 70, incrs: [1, 2, 3, 5, 7, 14, 30, 60, 120, 365], grid: { show: false }, values: dates },
+    { ...look, label, labelFont: look.font, labelSize: 16, size: 30, gap: 9, space: runs[0].tick.length > 8 ? 100 : 70, incrs: [1, 2, 3, 5, 7, 14, 30, 60, 120, 365], grid: { show: false }, values: dates },
     { ...look, size: 56, grid: { stroke: colour("line"), width: 1 }, values: (_, values) => values.map(words) },
   ];
 }

@@ -20,7 +20,7 @@ from tracekit_replay.history import WHOLE_SUITE
 USUAL_RUNS = 30
 RANGES = (USUAL_RUNS, 90, 365)
 HEAT_MAP_RUNS, HEAT_MAP_CASES = 60, 12
-_CHARTED = {"run_id", "started_at", "verdict", "pass_rate", "interval_low", "interval_high", "baseline_rate"}
+_CHARTED = {"run_id", "started_at", "verdict", "pass_rate", "interval", "baseline_rate"}
 _CHARTED |= {"mean_cost_usd", "mean_seconds", "mean_tokens", "response_model"}
 
 
@@ -121,8 +121,9 @@ def _events(timeline: Timeline, points: Sequence[Point]) -> list[Event]:
 
 def _ticks(points: Sequence[Point]) -> list[str]:
     """For the axis that the charts and the heat map share."""
-    is_one_day = len({point.started_at.date() for point in points}) == 1
-    return [point.started_at.strftime("%H:%M:%S" if is_one_day else "%b %d") for point in points]
+    days = len({point.started_at.date() for point in points})
+    form = "%H:%M:%S" if days == 1 else "%b %d %H:%M" if len(points) > 2 * days else "%b %d"
+    return [point.started_at.strftime(form) for point in points]
 
 
 def _chart(points: Sequence[Point], timeline: Timeline) -> list[dict[str, Any]]:
