@@ -42,17 +42,13 @@ def cost_usd(call: ModelCall, cache_read: int = 0, cache_write: int = 0) -> floa
 @lru_cache(maxsize=4096)
 def _tiers(served: str | None, requested: str | None, provider: str | None, period: int) -> list[_Rates]:
     """The largest requests' rates first."""
-    if not (
-        found := (served and _find_model(served, provider))
-        or (requested and _find_model(requested, provider))
-    ):
+    found = (served and _find_model(served, provider)) or (requested and _find_model(requested, provider))
+    if not found:
         return []
     price = found.get_prices(datetime.fromtimestamp(period * _RATE_PERIOD_NS / 1e9, UTC))
-    cache = [
-        rate if rate is not None else price.input_mtok
-        for rate in (price.cache_read_mtok, price.cache_write_mtok)
-    ]
-    per_million = [price.input_mtok, *cache, price.output_mtok]
+    cache = (price.cache_read_mtok, price.cache_write_mtok)
+    cache_rates = [price.input_mtok if rate is None else rate for rate in cache]
+    per_million = [price.input_mtok, *cache_rates, price.output_mtok]
     starts = {tier.start for rate in per_million for tier in getattr(rate, "tiers", ())}
     return [
         _Rates(

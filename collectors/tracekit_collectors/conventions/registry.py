@@ -68,11 +68,8 @@ def _marking_keys() -> frozenset[str]:
 
 @lru_cache(maxsize=1024)
 def _concerning(keys: frozenset[str], name: str, scope: str) -> list[Convention]:
-    return [
-        convention
-        for convention in conventions()
-        if not (convention.keys or convention.names)
-        or not keys.isdisjoint(convention.keys)
-        or name.startswith(convention.names)
-        or scope.startswith(convention.names)
-    ]
+    def concerns(convention: Convention) -> bool:
+        is_named = name.startswith(convention.names) or scope.startswith(convention.names)
+        return is_named or not keys.isdisjoint(convention.keys) or not (convention.keys or convention.names)
+
+    return list(filter(concerns, conventions()))

@@ -6,7 +6,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.importers.report import FileReport
-from tracekit_collectors.signals import Request, Signal, record_lists
+from tracekit_collectors.signals import Request, Signal, has_ids, record_lists
 
 if TYPE_CHECKING:
     from tracekit_collectors.store import AnyStore
@@ -54,14 +54,11 @@ class Batches:
     def _count_spans(self, request: ExportTraceServiceRequest, report: FileReport, place: str) -> None:
         for spans in record_lists(request):
             for index in reversed(range(len(spans))):
-                trace_id, span_id = spans[index].trace_id, spans[index].span_id
-                if len(trace_id) != 16 or len(span_id) != 8 or not (any(trace_id) and any(span_id)):
+                if not has_ids(span := spans[index]):
                     report.refused += 1
-                    report.note_problem(
-                        place, f'the span "{spans[index].name:.60}" has no valid trace id or span id'
-                    )
+                    report.note_problem(place, f'the span "{span.name:.60}" has no valid trace id or span id')
                     del spans[index]
-                elif (ids := (trace_id.hex(), span_id.hex())) in self._arrivals:
+                elif (ids := (span.trace_id.hex(), span.span_id.hex())) in self._arrivals:
                     report.known += 1
                 else:
                     self._arrivals[ids] = report

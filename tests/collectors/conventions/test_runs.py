@@ -117,6 +117,27 @@ def test_a_changed_system_prompt_changes_the_hash():
     assert first == second != third
 
 
+@pytest.mark.parametrize(
+    ("state", "answer"),
+    [
+        ({"messages": [*HELP, {"type": "tool", "tool_call_id": "a", "content": "007"}]}, "007"),
+        ({"messages": [*HELP, said("assistant", "Done")], "structured_response": {"n": 1}}, '{"n":1}'),
+    ],
+    ids=["a tool that ends the run", "structured output"],
+)
+def test_a_graphs_last_state_tells_the_answer(state, answer):
+    graph = {"openinference.span.kind": "CHAIN", "output.value": json.dumps(state)}
+
+    assert read_one(span("LangGraph", graph, chat(HELP, "Done"))).output_text == answer
+
+
+@pytest.mark.parametrize("kept", ["input", "output"])
+def test_a_model_span_that_lost_its_kind_to_the_attribute_limit_is_still_one(kept):
+    [overfull] = span("call", {f"llm.{kept}_messages.0.message.role": "user"}, dropped_attributes=9)
+
+    assert classify(overfull).kind == "model"
+
+
 def test_a_guardrails_reply_is_not_the_answer():
     answer = chat(HELP, "Done")
     check = span("check", {"openinference.span.kind": "GUARDRAIL"}, chat([said("user", "Done")], "safe"))

@@ -6,7 +6,7 @@ import re
 from functools import lru_cache
 from itertools import islice
 
-from tracekit_collectors.conventions.assembly.evidence import Evidence
+from tracekit_collectors.conventions.assembly.pairing import Evidence
 from tracekit_collectors.conventions.assembly.tree import Node
 from tracekit_collectors.conventions.content.values import guess, leaves, resolve
 

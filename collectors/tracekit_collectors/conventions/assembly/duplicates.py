@@ -8,27 +8,16 @@ from tracekit_collectors.conventions.content.values import leaves
 from tracekit_collectors.conventions.reading import MISSING
 
 _REQUEST_FACTS = ("provider", "request_model", "response_id", "finish_reason", "instructions", "tools")
-_SERVER_FACTS = (
-    "response_model",
-    "fingerprint",
-    "input_tokens",
-    "output_tokens",
-    "cache_read_tokens",
-    "cache_write_tokens",
-)
+_TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+_SERVER_FACTS = ("response_model", "fingerprint", *_TOKENS)
 
 
 def distinct_models(nodes: list[Node]) -> list[Node]:
     """One node for each model call, holding what all its records tell."""
-    models, is_nested = [], False
-    for node in nodes:
-        if node.kind == "model":
-            models.append(node)
-            if node.holder and node.holder.kind == "model":
-                is_nested = True
-    if is_nested:
+    models = [node for node in nodes if node.kind == "model"]
+    if "model" in [node.holder.kind for node in models if node.holder]:
         models = _merge_nested(models)
-    return _merge_beside(models) if _has_several_emitters(models) else models
+    return _merge_beside(models) if len({node.emitter for node in models}) > 1 else models
 
 
 def distinct_tools(tools: list[Node]) -> list[Node]:
@@ -36,11 +25,9 @@ def distinct_tools(tools: list[Node]) -> list[Node]:
     kept: list[Node] = []
     merged_into: dict[Node, Node] = {}
     running: dict[str | None, dict[str, list[Node]]] = {}
-    several_emitters = _has_several_emitters(tools)
+    several_emitters = len({node.emitter for node in tools}) > 1
     for node in tools:
-        twin = (
-            node.holder if node.holder and node.holder.kind == "tool" and _wraps(node.holder, node) else None
-        )
+        twin = node.holder if node.holder and _wraps(node.holder, node) else None
         if twin is None and several_emitters:
             twin = _take_twin(node, running.setdefault(node.name, defaultdict(list)))
         if twin:
@@ -60,10 +47,6 @@ def arguments_agree(given: object, seen: object) -> bool:
 
 def _spellings(value: object) -> set[str]:
     return {str(leaf).lower().removesuffix(".0") for leaf in leaves(value) if leaf is not None}
-
-
-def _has_several_emitters(nodes: list[Node]) -> bool:
-    return len({node.emitter for node in nodes}) > 1
 
 
 def _merge_nested(models: list[Node]) -> list[Node]:
@@ -132,7 +115,7 @@ def _fill(node: Node, facts: tuple[str, ...], best: Node, second: Node) -> None:
 
 
 def _wraps(outer: Node, inner: Node) -> bool:
-    if not outer.name or not inner.name:
+    if outer.kind != "tool" or not outer.name or not inner.name:
         return False
     if outer.call_id and inner.call_id and outer.emitter == inner.emitter:
         return outer.call_id == inner.call_id

@@ -4,8 +4,8 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 
 from tracekit_collectors.conventions.assembly.duplicates import arguments_agree
-from tracekit_collectors.conventions.assembly.evidence import Evidence
 from tracekit_collectors.conventions.assembly.model_calls import Exchange
+from tracekit_collectors.conventions.assembly.pairing import Evidence
 from tracekit_collectors.conventions.content.messages import Message, find_messages, read_message
 from tracekit_collectors.conventions.content.parts import Result
 from tracekit_collectors.conventions.content.values import resolve
@@ -52,11 +52,8 @@ def find_results(evidence: list[Evidence], exchanges: list[Exchange]) -> None:
     upcoming = deque(sorted(wanting, key=lambda item: item.asked_ns))
     waiting: Waiting = {}
     for exchange in exchanges:
-        while (
-            upcoming
-            and upcoming[0].asked_ns <= exchange.call.start_ns
-            and upcoming[0].exchange is not exchange
-        ):
+        start_ns = exchange.call.start_ns
+        while upcoming and upcoming[0].asked_ns <= start_ns and upcoming[0].exchange is not exchange:
             item = upcoming.popleft()
             waiting.setdefault(item.call_id, []).append(item)
         for source in exchange.node.inputs:
@@ -121,20 +118,16 @@ def _take_results(newest_first: Iterable[Message], waiting: Waiting) -> None:
             has_reply = True
             # Some emitters leave the calls out of the history.
             calls = message.calls or [ToolCall(item.name, item.arguments) for item in waiting.get(None, ())]
-            _give_by_position(_paired(calls, tail[::-1]), waiting)
+            for call, told in _paired(calls, tail[::-1]):
+                if told and (item := _waiting_for(call, waiting)):
+                    _give(told, item, waiting)
         if not waiting or (has_reply and waiting.keys() == {None}):
             return
 
 
-def _give_by_position(pairs: Iterable[tuple[ToolCall, Result | None]], waiting: Waiting) -> None:
-    for call, result in pairs:
-        named = (
-            item for key in (call.call_id, None) for item in waiting.get(key, ()) if item.name == call.name
-        )
-        if result and (
-            item := next((item for item in named if arguments_agree(call.args, item.arguments)), None)
-        ):
-            _give(result, item, waiting)
+def _waiting_for(call: ToolCall, waiting: Waiting) -> Evidence | None:
+    named = (item for key in (call.call_id, None) for item in waiting.get(key, ()) if item.name == call.name)
+    return next((item for item in named if arguments_agree(call.args, item.arguments)), None)
 
 
 def _give(result: Result, item: Evidence, waiting: Waiting) -> None:

@@ -9,10 +9,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from tracekit_collectors.conventions.assembly.model_calls import Exchange
-from tracekit_collectors.conventions.assembly.tree import Node
+from tracekit_collectors.conventions.assembly.tree import Node, is_fragment, start_order
 from tracekit_collectors.conventions.content.messages import Message
 from tracekit_collectors.conventions.content.replies import Prompt, read_prompt, read_reply
 from tracekit_collectors.conventions.reading import MISSING
@@ -21,9 +21,8 @@ _MINUTE_NS = 60 * 10**9
 _RANDOM_ID = re.compile(r"(?=[A-Za-z-]{0,40}[0-9])[A-Za-z0-9-]{16}")
 
 
-def is_fragment(earliest: Node) -> bool:
-    """Takes the first span of a trace."""
-    return earliest.kind in ("model", "tool") and earliest.span.parent_span_id is None
+def interleave(traces: list[list[Node]]) -> list[Node]:
+    return sorted(chain(*traces), key=lambda node: start_order(node.span)) if len(traces) > 1 else traces[0]
 
 
 def links(traces: list[list[Node]], exchanges: list[Exchange]) -> list[str]:

@@ -10,7 +10,7 @@ from tracekit_collectors.conventions.assembly.tree import Node
 from tracekit_collectors.conventions.content.bodies import request_settings, system_text, tool_definitions
 from tracekit_collectors.conventions.content.messages import Message, find_messages, read_message, role_of
 from tracekit_collectors.conventions.content.replies import Prompt, read_prompt, read_reply
-from tracekit_collectors.conventions.content.values import as_count, as_name, resolve
+from tracekit_collectors.conventions.content.values import as_count, as_name, as_text, resolve
 from tracekit_collectors.conventions.prices import cost_usd
 from tracekit_collectors.trajectory import ModelCall
 
@@ -32,39 +32,35 @@ class Exchange:
 def read_exchanges(models: list[Node]) -> list[Exchange]:
     exchanges: list[Exchange] = []
     for node in models:
-        span, inputs, prompt, reply = node.span, node.inputs, None, read_reply(node)
+        exchange = _exchange(node)
+        call, inputs, tools = exchange.call, node.inputs, node.tools
         if inputs and not exchanges:  # The first request is read for the question too, but decoded once.
             inputs = [resolve(inputs[0]), *inputs[1:]]
-            prompt = read_prompt(inputs)
-        call = ModelCall(
-            span.span_id,
-            span.start_ns,
-            span.end_ns,
-            as_name(node.provider),
-            as_name(node.request_model),
-            as_name(node.response_model),
-            as_name(node.fingerprint),
-            as_count(node.input_tokens),
-            as_count(node.output_tokens),
-        )
-        if node.parent and node.parent.kind == "step" and call.response_model in (None, call.request_model):
-            call.response_model = _dated_name(call.request_model, node.parent) or call.response_model
+            exchange.known_prompt = read_prompt(inputs)
         if exchanges and _continues(node, exchanges[-1].node):
-            before, tools = exchanges[-1].call, node.tools
-            call.system_prompt, call.prompt_hash = before.system_prompt, before.prompt_hash
+            call.system_prompt = exchanges[-1].call.system_prompt
         else:
             call.system_prompt, tools = _system_prompt_and_tools(node, inputs)
-            call.prompt_hash = _prompt_hash(call.system_prompt) if call.system_prompt else None
+        call.prompt_hash = _prompt_hash(call.system_prompt) if call.system_prompt else None
         if tools := tools or (node.holder and node.holder.tools):
-            call.tool_definitions = tool_definitions(tools)
-        if reply:
-            call.output_text, call.requested_calls = reply.text, reply.calls
-        call.error = node.failure()
-        cache_read = node.cache_read_tokens and as_count(node.cache_read_tokens)
-        cache_write = node.cache_write_tokens and as_count(node.cache_write_tokens)
-        call.cost_usd = cost_usd(call, cache_read or 0, cache_write or 0)
-        exchanges.append(Exchange(node, call, reply, prompt))
+            call.tool_definitions = tool_definitions(as_text(tools))
+        exchanges.append(exchange)
     return exchanges
+
+
+def _exchange(node: Node) -> Exchange:
+    call = ModelCall(node.span.span_id, node.span.start_ns, node.span.end_ns)
+    call.provider, call.fingerprint = as_name(node.provider), as_name(node.fingerprint)
+    call.request_model, call.response_model = as_name(node.request_model), as_name(node.response_model)
+    if node.parent and node.parent.kind == "step" and call.response_model in (None, call.request_model):
+        call.response_model = _dated_name(call.request_model, node.parent) or call.response_model
+    call.input_tokens, call.output_tokens = as_count(node.input_tokens), as_count(node.output_tokens)
+    cache_read = node.cache_read_tokens and as_count(node.cache_read_tokens)
+    cache_write = node.cache_write_tokens and as_count(node.cache_write_tokens)
+    call.cost_usd, call.error = cost_usd(call, cache_read or 0, cache_write or 0), node.failure()
+    if reply := read_reply(node):
+        call.output_text, call.requested_calls = reply.text, reply.calls
+    return Exchange(node, call, reply)
 
 
 def _dated_name(requested: str | None, step: Node) -> str | None:
@@ -81,12 +77,8 @@ def _continues(node: Node, previous: Node) -> bool:
     if len(node.inputs) != 1 or not previous.inputs or node.instructions != previous.instructions:
         return False
     text, before = node.inputs[0], previous.inputs[0]
-    return (
-        isinstance(text, str)
-        and isinstance(before, str)
-        and before[:1] == "["
-        and text.startswith(before[:-1])
-    )
+    is_list = isinstance(before, str) and before[:2] != "[]" and before[:1] == "["
+    return is_list and isinstance(text, str) and text.startswith(before[:-1])
 
 
 def _system_prompt_and_tools(node: Node, inputs: Sequence[Any]) -> tuple[str | None, object]:

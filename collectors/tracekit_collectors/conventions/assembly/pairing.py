@@ -1,28 +1,41 @@
 """Pairing the calls that a model requested with the spans that ran them."""
 
 from collections import defaultdict, deque
+from dataclasses import dataclass, field
+from typing import Any
 
 from tracekit_collectors.conventions.assembly.duplicates import arguments_agree
-from tracekit_collectors.conventions.assembly.evidence import Evidence
+from tracekit_collectors.conventions.assembly.model_calls import Exchange
 from tracekit_collectors.conventions.assembly.tree import Node
+from tracekit_collectors.conventions.content.parts import Result
 from tracekit_collectors.conventions.content.values import as_dict, as_name
+from tracekit_collectors.trajectory import ToolCall
+
+
+@dataclass(slots=True, eq=False)
+class Evidence:
+    """All that a trace holds about one tool call: a model's request, a span, or both."""
+
+    name: str
+    arguments: Any
+    call_id: str | None
+    asked_ns: int
+    """The start of the model call, since a streamed reply's tools start before it has ended."""
+    exchange: Exchange | None = None
+    node: Node | None = None
+    result: Result | None = None
+    """From a later message to the model."""
+    call: ToolCall = field(init=False)
+    """What all this comes to."""
 
 
 def pair_spans(requests: list[Evidence], tools: list[Node]) -> list[Evidence]:
     """Gives each request its span. Returns them, and then the spans that no request explains."""
-    if not (unpaired := _pair_by_id(requests, tools)):
-        return requests
-    return requests + [
-        Evidence(
-            node.name or node.span.name,
-            node.arguments,
-            as_name(node.call_id or None),
-            node.span.start_ns,
-            None,
-            node,
-        )
-        for node in _pair_by_name([item for item in requests if not item.node], unpaired)
-    ]
+    unpaired, unexplained = _pair_by_id(requests, tools), []
+    for node in _pair_by_name([item for item in requests if not item.node], unpaired) if unpaired else ():
+        name, call_id = node.name or node.span.name, as_name(node.call_id or None)
+        unexplained.append(Evidence(name, node.arguments, call_id, node.span.start_ns, node=node))
+    return requests + unexplained
 
 
 def _pair_by_id(requests: list[Evidence], tools: list[Node]) -> list[Node]:

@@ -6,10 +6,9 @@ from operator import itemgetter
 from tracekit_collectors.attributes import MISS_MARKER
 from tracekit_collectors.conventions.assembly.control import Agents, is_answer, may_be_control
 from tracekit_collectors.conventions.assembly.duplicates import distinct_tools
-from tracekit_collectors.conventions.assembly.evidence import Evidence
 from tracekit_collectors.conventions.assembly.histories import find_results, read_requests
 from tracekit_collectors.conventions.assembly.model_calls import Exchange
-from tracekit_collectors.conventions.assembly.pairing import pair_spans
+from tracekit_collectors.conventions.assembly.pairing import Evidence, pair_spans
 from tracekit_collectors.conventions.assembly.tree import Node
 from tracekit_collectors.conventions.content.parts import Result
 from tracekit_collectors.conventions.content.tool_values import error_text
@@ -52,12 +51,13 @@ def read_calls(nodes: list[Node], exchanges: list[Exchange], own: list[Exchange]
     return calls
 
 
-def mark_miss(call: ToolCall) -> None:
+def mark_miss(call: ToolCall) -> ToolCall:
     """A loop that catches playback's error hands its text to the model as if it were a result."""
     if MISS_MARKER in as_text(call.result) and MISS_MARKER not in (call.error or ""):
         call.error = next((leaf for leaf in leaves(call.result) if MISS_MARKER in str(leaf)), call.error)
     if call.error is not None:
         call.result, call.missed = None, MISS_MARKER in call.error
+    return call
 
 
 def _in_order(evidence: list[Evidence]) -> list[tuple[int, Evidence]]:
@@ -86,12 +86,10 @@ def _tool_call(item: Evidence) -> ToolCall:
         if node.exact_arguments or (isinstance(call.args, str) and node.arguments is not MISSING):
             call.args = node.arguments
         call.span_id, call.read_only, call.error = node.span.span_id, node.read_only, node.failure()
-        call.result = None if node.result is MISSING else node.result
-        call.state_changes = node.state_changes
+        call.result, call.state_changes = None if node.result is MISSING else node.result, node.state_changes
     if item.result:
         _add_told_result(call, node, item.result)
-    mark_miss(call)
-    return call
+    return mark_miss(call)
 
 
 def _add_told_result(call: ToolCall, node: Node | None, told: Result) -> None:

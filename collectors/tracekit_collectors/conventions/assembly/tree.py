@@ -11,9 +11,7 @@ from tracekit_collectors.conventions.reading import MISSING, Reading
 from tracekit_collectors.conventions.registry import apply_conventions
 from tracekit_collectors.spans import Event, LogRecord, Span
 
-WORK = frozenset({"agent", "model", "tool"})
-"""The kinds of span that make a trace the run of an agent."""
-
+_WORK = {"agent", "model", "tool"}
 _CLASS_NAME = re.compile(r"[A-Z]\w*[a-z]\w*")
 
 
@@ -55,7 +53,26 @@ class Node(Reading):
         return message or kind or "error"
 
 
-def group_by_trace(spans: Iterable[Span], logs: Iterable[LogRecord]) -> list[list[Span]]:
+def read_traces(spans: Iterable[Span], logs: Iterable[LogRecord]) -> tuple[Iterator[list[Node]], bool]:
+    """The traces that hold an agent's work, each read when it is asked for, and whether any is a fragment."""
+    grouped = _group_by_trace(spans, logs)
+    heads = [_read_node(trace[0]) for trace in grouped]
+    return filter(first_work, map(_read_trace, heads, grouped)), any(map(is_fragment, heads))
+
+
+def is_fragment(head: Node) -> bool:
+    """Whether the trace that begins with this span is a lone call, which may be part of a run."""
+    return head.kind in ("model", "tool") and head.span.parent_span_id is None
+
+
+def first_work(nodes: list[Node]) -> Node | None:
+    for node in nodes:
+        if node.kind in _WORK:
+            return node
+    return None
+
+
+def _group_by_trace(spans: Iterable[Span], logs: Iterable[LogRecord]) -> list[list[Span]]:
     """For each trace, its spans in the order of their start, each once and with its logs as events."""
     traces: dict[str, dict[str, Span]] = defaultdict(dict)
     for span in spans:
@@ -74,38 +91,35 @@ def start_order(span: Span) -> tuple[int, int, str]:
     return span.start_ns, -span.end_ns, span.span_id
 
 
-def read_node(span: Span) -> Node:
+def _read_node(span: Span) -> Node:
     node = Node(span)
     node.emitter = span.scope or span.name
     apply_conventions(node)
     return node
 
 
-def read_trace(head: Node, spans: list[Span]) -> list[Node]:
-    """`head` is the node of the first span."""
+def _read_trace(head: Node, spans: list[Span]) -> list[Node]:
     nodes: dict[str | None, Node] = {head.span.span_id: head}
     for span in spans[1:]:
-        nodes[span.span_id] = read_node(span)
+        nodes[span.span_id] = _read_node(span)
     children: dict[Node | None, list[Node]] = defaultdict(list)
     for node in nodes.values():
         children[nodes.get(node.span.parent_span_id)].append(node)
-    for top in children.pop(None, ()):
-        _link_below(top, children)
-    # No root leads to what is left, so those spans' parents form a cycle. Any of them may be the top.
-    for unreached in [*filter(None, children)] if children else ():
-        _link_below(unreached, children)
+    # The roots first. Parents that no root leads to form a cycle, in which any may be the top.
+    for top in [*children.pop(None, ()), *children]:
+        if top and top in children:
+            _link_below(top, children)
     return list(nodes.values())
 
 
 def _link_below(top: Node, children: dict[Node | None, list[Node]]) -> None:
     parents = [top]
     for parent in parents:
-        holder = parent if parent.kind in WORK else parent.holder
+        holder = parent if parent.kind in _WORK else parent.holder
         in_tool = parent if parent.kind == "tool" else parent.in_tool
         for child in children.pop(parent, ()):
             if child is not top:
                 child.parent, child.holder, child.in_tool, child.top = parent, holder, in_tool, top
-                if in_tool or parent.is_aside:
-                    child.is_aside = True
+                child.is_aside = child.is_aside or parent.is_aside or in_tool is not None
                 if child in children:
                     parents.append(child)

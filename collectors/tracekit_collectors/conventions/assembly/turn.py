@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from tracekit_collectors.conventions.assembly.evidence import Evidence
 from tracekit_collectors.conventions.assembly.model_calls import Exchange
+from tracekit_collectors.conventions.assembly.pairing import Evidence
 from tracekit_collectors.conventions.assembly.tool_calls import Calls
 from tracekit_collectors.conventions.assembly.tree import Node
 from tracekit_collectors.conventions.content.messages import find_messages, read_message, role_of
@@ -89,11 +89,8 @@ def _read_input(turn: Turn, envelopes: list[Node], prompt: Prompt | None) -> Non
 
 
 def _take_prompt(turn: Turn, prompt: Prompt) -> None:
-    turn.input, turn.has_media, turn.history = (
-        prompt.question.text,
-        prompt.question.has_media,
-        _history(prompt),
-    )
+    turn.input, turn.has_media = prompt.question.text, prompt.question.has_media
+    turn.history = _history(prompt)
 
 
 def _question(value: Any, prompted: str | None) -> Any:
@@ -103,10 +100,9 @@ def _question(value: Any, prompted: str | None) -> Any:
         value = read_arguments(value)
     if isinstance(value, str):
         return value if value and not _OBJECT_REPR.match(value) else None
-    if isinstance(value, dict):
-        for key in _QUESTION_KEYS:
-            if isinstance(value.get(key), str) and value[key]:
-                return value[key]
+    for key in _QUESTION_KEYS if isinstance(value, dict) else ():
+        if isinstance(value.get(key), str) and value[key]:
+            return value[key]
     texts = [leaf for leaf in leaves(value) if isinstance(leaf, str) and leaf]
     if prompted in texts:
         return prompted
@@ -118,14 +114,12 @@ def _question(value: Any, prompted: str | None) -> Any:
 
 def _history(prompt: Prompt) -> list[dict[str, Any]]:
     """Without a reply among them, the earlier messages are instructions and no turns."""
-    said, has_reply = [], False
+    said = []
     for unread in prompt.earlier:
-        if role_of(unread) in ("user", "assistant"):
-            message = read_message(unread)
-            if message.text and (message.role == "assistant" or message.is_question):
-                said.append({"role": message.role, "content": message.text})
-                has_reply = has_reply or message.role == "assistant"
-    return said if has_reply else []
+        message = read_message(unread) if role_of(unread) in ("user", "assistant") else None
+        if message and message.text and (message.role == "assistant" or message.is_question):
+            said.append({"role": message.role, "content": message.text})
+    return said if said and any(message["role"] == "assistant" for message in said) else []
 
 
 def _last_word(exchange: Exchange | None, item: Evidence | None) -> str | None:
@@ -165,12 +159,11 @@ def _returned_answer(value: Any) -> str | None:
 def _answer(value: Any, last_word: str | None) -> str | None:
     if last_word and value == resolve(last_word):
         return last_word
-    if isinstance(value, dict):
-        if (structured := value.get("structured_response")) is not None:
-            return as_text(structured)
-        for key in _ANSWER_KEYS:
-            if isinstance(value.get(key), str) and value[key]:
-                return str(value[key])
+    if isinstance(value, dict) and (structured := value.get("structured_response")) is not None:
+        return as_text(structured)
+    for key in _ANSWER_KEYS if isinstance(value, dict) else ():
+        if isinstance(value.get(key), str) and value[key]:
+            return str(value[key])
     if unread := find_messages(value):
         return _closing_text(unread)
     if isinstance(value, str):

@@ -60,18 +60,14 @@ def system_text(instructions: Any) -> str | None:
     return _cached_system_text(instructions) if isinstance(instructions, str) else text_of(instructions)
 
 
-def tool_definitions(tools: Any) -> str | None:
-    """A JSON list of {name, description, parameters}."""
-    return _cached_definitions(as_text(tools))
-
-
 @lru_cache(maxsize=256)
 def _cached_system_text(instructions: str) -> str | None:
     return text_of(resolve(instructions)) or instructions
 
 
 @lru_cache(maxsize=256)
-def _cached_definitions(text: str) -> str | None:
+def tool_definitions(text: str) -> str | None:
+    """From the JSON of any provider's list of tools, that of a list of {name, description, parameters}."""
     definitions = []
     for tool in as_list(text):
         tool = as_dict(tool) or {"name": tool}

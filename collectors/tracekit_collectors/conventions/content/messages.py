@@ -10,14 +10,10 @@ from tracekit_collectors.conventions.reading import MISSING, first
 from tracekit_collectors.trajectory import ToolCall
 
 _ROLES = {
-    name: role
-    for role, names in {
-        "system": "system developer systemmessage",
-        "user": "user human humanmessage",
-        "assistant": "assistant ai model chatbot aimessage aimessagechunk",
-        "tool": "tool function toolmessage tool-response",
-    }.items()
-    for name in names.split()
+    **dict.fromkeys(("system", "developer", "systemmessage"), "system"),
+    **dict.fromkeys(("user", "human", "humanmessage"), "user"),
+    **dict.fromkeys(("assistant", "ai", "model", "chatbot", "aimessage", "aimessagechunk"), "assistant"),
+    **dict.fromkeys(("tool", "function", "toolmessage", "tool-response"), "tool"),
 }
 _BODY_KEYS = ("messages", "contents", "chat_history", "input", "prompt", "output", "message", "content")
 _CALL_LISTS = {"tool_calls", "function_call", "additional_kwargs"}
@@ -111,10 +107,9 @@ def _message(role: str | None, parts: list[Any]) -> Message:
 
 
 def _is_message(value: Any) -> bool:
-    if not isinstance(value, dict):  # LangChain takes a pair of a role and a text.
-        return (
-            isinstance(value, list) and len(value) == 2 and isinstance(value[0], str) and value[0] in _ROLES
-        )
+    if not isinstance(value, dict):
+        is_pair = isinstance(value, list) and len(value) == 2  # LangChain takes [role, text].
+        return is_pair and isinstance(value[0], str) and value[0] in _ROLES
     if "role" in value:
         return not _CONTENT_KEYS.isdisjoint(value) and role_of(value) is not None
     fields = langchain_fields(value)

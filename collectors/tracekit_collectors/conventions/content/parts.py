@@ -9,14 +9,8 @@ from tracekit_collectors.conventions.reading import MISSING, first
 from tracekit_collectors.trajectory import ToolCall
 
 _CALL_TYPES = {"tool_call", "tool_use", "tool-call", "function_call", "function", "custom_tool_call"}
-_RESULT_TYPES = {
-    "tool_call_response",
-    "tool_result",
-    "tool-result",
-    "function_call_output",
-    "function_result",
-    "custom_tool_call_output",
-}
+_RESULT_TYPES = {"tool_call_response", "tool_result", "tool-result", "function_call_output"}
+_RESULT_TYPES |= {"function_result", "custom_tool_call_output"}
 _BLOCKS = ({"text"}, {"json"})
 _TEXT_TYPES = {"text", "input_text", "output_text", "refusal"}
 _MEDIA_TYPES = {"blob", "uri", "file", "image", "audio", "video", "document", "binary", "image-url"}

@@ -48,8 +48,9 @@ def guess(text: Any) -> Any:
 
 def resolve(source: Any) -> Any:
     """One of a reading's `inputs` or `outputs`. Only objects and lists are taken for JSON."""
-    value = source() if callable(source) else source
-    return decode(value) if isinstance(value, str) and value and value[0] in "{[" else value
+    if isinstance(source, str):
+        return decode(source) if source and source[0] in "{[" else source
+    return resolve(source()) if callable(source) else source
 
 
 def as_text(value: Any) -> str:

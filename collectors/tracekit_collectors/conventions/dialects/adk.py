@@ -6,10 +6,10 @@ from tracekit_collectors.conventions.content.values import as_dict, decode
 from tracekit_collectors.conventions.reading import Reading
 from tracekit_collectors.spans import Span
 
-KEYS = ("gcp.vertex.agent.event_id",)
-NAMES = ("gcp.vertex.agent",)
-
 _PREFIX = "gcp.vertex.agent"
+KEYS = (f"{_PREFIX}.event_id",)
+NAMES = (_PREFIX,)
+
 _WITHHELD = "{}"
 
 
@@ -30,11 +30,8 @@ def read(span: Span, reading: Reading) -> None:
 
 
 def _read_tool(span: Span, reading: Reading) -> None:
-    arguments, response = (
-        span.attributes.get(f"{_PREFIX}.{key}") for key in ("tool_call_args", "tool_response")
-    )
-    if response not in (None, _WITHHELD):
-        reading.arguments = decode(arguments)
+    if (response := span.attributes.get(f"{_PREFIX}.tool_response")) not in (None, _WITHHELD):
+        reading.arguments = decode(span.attributes.get(f"{_PREFIX}.tool_call_args"))
         set_result(reading, decode(response))
     result = reading.result
     # ADK puts under "result" just those values that are not objects.

@@ -23,9 +23,7 @@ _REPLY_KEYS |= {"gen_ai.response.finish_reasons", "gen_ai.completion"}
 
 
 def read(span: Span, reading: Reading) -> None:
-    attributes = span.attributes
-    if span.events:
-        attributes = _with_event_attributes(span)
+    attributes = _with_event_attributes(span) if span.events else span.attributes
     reading.conversation_id = attributes.get("gen_ai.conversation.id") or attributes.get("session.id")
     operation = attributes.get("gen_ai.operation.name")
     kind = _KINDS.get(str(operation), "other") if operation else _kind_without_operation(attributes)

@@ -56,20 +56,16 @@ def _read_model(attributes: dict[str, Any], reading: Reading) -> None:
         read_usage(reading, usage)
         # Langfuse splits a count into kinds, such as "input_cache_read", and "input" holds the rest.
         if (total := as_count(usage.get("total"))) and "output" in usage:
-            reading.output_tokens = sum(
-                as_count(n) or 0 for key, n in usage.items() if key.startswith("output")
-            )
+            outputs = [as_count(count) or 0 for kind, count in usage.items() if kind.startswith("output")]
+            reading.output_tokens = sum(outputs)
             reading.input_tokens = total - reading.output_tokens
     for request in map(resolve, present(attributes, _INPUT)):
         # The LangChain handler lists the tools on offer as messages.
         offered = [content for item in as_list(request) if (content := _tool_definition(item))]
         reading.tools = reading.tools or offered
-        reading.inputs = [
-            *reading.inputs,
-            [item for item in request if not _tool_definition(item)] if offered else request,
-        ]
-    for response in present(attributes, _OUTPUT):
-        reading.outputs = [*reading.outputs, response]
+        said = [item for item in request if not _tool_definition(item)] if offered else request
+        reading.inputs = [*reading.inputs, said]
+    reading.outputs = [*reading.outputs, *present(attributes, _OUTPUT)]
 
 
 def _tool_definition(message: Any) -> Any:

@@ -13,9 +13,7 @@ def read(span: Span, reading: Reading) -> None:
     output = as_dict(attributes.get(f"mastra.{span_type}.output"))
     said = as_text(output["object"]) if output.get("object") else output.get("text")
     if span_type == "model_step":
-        reading.kind = "model"
-        reading.outputs = (
-            [{"role": "assistant", "content": said, "tool_calls": output.get("toolCalls")}] if output else ()
-        )
+        reply = {"role": "assistant", "content": said, "tool_calls": output.get("toolCalls")}
+        reading.kind, reading.outputs = "model", [reply] if output else ()
     elif span_type == "agent_run":
         reading.inputs, reading.outputs = present(attributes, "mastra.agent_run.input"), [said]

@@ -14,7 +14,7 @@ from tracekit_collectors.conventions.content.values import as_dict, as_list, gue
 from tracekit_collectors.conventions.reading import Kind, Reading, first, present
 from tracekit_collectors.spans import Span
 
-KEYS = ("openinference.span.kind", "llm.input_messages.0.message.role")
+KEYS = ("openinference.span.kind", *(f"llm.{side}_messages.0.message.role" for side in ("input", "output")))
 
 _KINDS: dict[str, Kind] = {
     "AGENT": "agent",
@@ -33,7 +33,7 @@ def read(span: Span, reading: Reading) -> None:
     if "openinference.span.kind" in attributes:
         reading.kind = _KINDS.get(str(attributes["openinference.span.kind"]).upper(), reading.kind)
     elif span.dropped_attributes:
-        reading.kind = "model"  # The kind is written last, so it is among the first to be dropped.
+        reading.kind = "model"  # It has messages, and lost its kind to the limit on attributes.
     else:
         return
     reading.tags = [*reading.tags, *as_list(attributes.get("tag.tags"))]
@@ -96,10 +96,8 @@ def _arguments(recorded: Any, parameters: dict[str, Any]) -> Any:
 def _keeps_types(span: Span) -> bool:
     """Two instrumentors record a number as a number, so their text is text. Others call both text/plain."""
     mime_type = span.attributes.get("output.mime_type")
-    return (span.scope.rpartition(".")[2], mime_type) in (
-        ("openai_agents", None),
-        ("smolagents", "text/plain"),
-    )
+    instrumentor = span.scope.rpartition(".")[2]
+    return (instrumentor, mime_type) in (("openai_agents", None), ("smolagents", "text/plain"))
 
 
 def _unwrap_llama_index(reading: Reading) -> None:

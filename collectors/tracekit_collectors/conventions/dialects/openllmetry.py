@@ -26,13 +26,10 @@ def _read_entity(attributes: dict[str, Any], reading: Reading) -> None:
     if reading.kind != "retrieval":
         reading.kind = _KINDS.get(str(attributes["traceloop.span.kind"]), reading.kind)
     reading.name = reading.name or attributes.get("traceloop.entity.name")
-    reading.conversation_id = reading.conversation_id or attributes.get(
-        "traceloop.association.properties.thread_id"
-    )
-    inputs, outputs = (
-        present(attributes, "traceloop.entity.input"),
-        present(attributes, "traceloop.entity.output"),
-    )
+    thread_id = attributes.get("traceloop.association.properties.thread_id")
+    reading.conversation_id = reading.conversation_id or thread_id
+    inputs = present(attributes, "traceloop.entity.input")
+    outputs = present(attributes, "traceloop.entity.output")
     if reading.kind != "tool":
         reading.inputs = [*reading.inputs, *(partial(_input, text) for text in inputs)]
         reading.outputs = [*reading.outputs, *(partial(_output, text) for text in outputs)]

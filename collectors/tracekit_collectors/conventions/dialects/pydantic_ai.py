@@ -19,9 +19,8 @@ def read(span: Span, reading: Reading) -> None:
         reading.kind, reading.name = "agent", attributes["agent_name"]
         reading.outputs = present(attributes, "final_result")
     elif reading.kind == "model":
-        reading.tools = reading.tools or as_dict(attributes.get("model_request_parameters")).get(
-            "function_tools"
-        )
+        request = attributes.get("model_request_parameters")
+        reading.tools = reading.tools or as_dict(request).get("function_tools")
         events = map(as_dict, as_list(attributes.get("events")))
         read_message_events((Event(str(fields.get("event.name")), 0, fields) for fields in events), reading)
 

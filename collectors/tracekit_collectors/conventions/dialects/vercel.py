@@ -48,9 +48,7 @@ def _read_model(attributes: dict[str, Any], reading: Reading) -> None:
     reading.cache_write_tokens = attributes.get("ai.usage.inputTokenDetails.cacheWriteTokens")
     reading.tools = attributes.get("ai.prompt.tools")
     reading.inputs = present(attributes, "ai.prompt.messages")
-    text, calls = (
-        first(attributes, "ai.response.text", "ai.response.object"),
-        attributes.get("ai.response.toolCalls"),
-    )
+    text = first(attributes, "ai.response.text", "ai.response.object")
+    calls = attributes.get("ai.response.toolCalls")
     if text is not None or calls:
         reading.outputs = [{"role": "assistant", "content": text, "tool_calls": as_list(calls)}]
