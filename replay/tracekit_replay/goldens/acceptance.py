@@ -11,6 +11,7 @@ from tracekit_replay.goldens.editing import (
     CaseEditor,
     adds_nothing,
     file_diff,
+    is_same,
     supersedes,
     with_behaviours,
 )
@@ -140,11 +141,11 @@ def _accepted_with(new: Behaviour, accepted: list[Behaviour], replace: int | Non
             [old for old in others if not (supersedes(new, old) or adds_nothing(new, old))]
             for others in (accepted[: replace - 1], accepted[replace:])
         )
-        same = (old for old in accepted[replace - 1 : replace] if _is_same(new, old))
+        same = (old for old in accepted[replace - 1 : replace] if is_same(new, old))
         return [*before, next(same, new), *after]
     for position, old in enumerate(accepted):
         if supersedes(new, old):
-            return accepted if _is_same(new, old) else [*accepted[:position], new, *accepted[position + 1 :]]
+            return accepted if is_same(new, old) else [*accepted[:position], new, *accepted[position + 1 :]]
     twins = [old for old in accepted if adds_nothing(new, old)]
     if twins and all(old.output_text != new.output_text for old in twins):
         raise TracekitError(
@@ -152,10 +153,6 @@ def _accepted_with(new: Behaviour, accepted: list[Behaviour], replace: int | Non
             "Pass --replace to take the new results."
         )
     return accepted if twins else [*accepted, new]
-
-
-def _is_same(new: Behaviour, old: Behaviour) -> bool:
-    return (old.tool_calls, old.output_text) == (new.tool_calls, new.output_text)
 
 
 def _check_passes(project: Project, golden: Golden, behaviour: Behaviour) -> None:

@@ -75,6 +75,10 @@ def with_behaviours(golden: Golden, turn: int, behaviours: Sequence[Behaviour]) 
     return golden.model_copy(update={"turns": turns})
 
 
+def is_same(new: Behaviour, accepted: Behaviour) -> bool:
+    return (new.tool_calls, new.output_text) == (accepted.tool_calls, accepted.output_text)
+
+
 def adds_nothing(new: Behaviour, accepted: Behaviour) -> bool:
     """After the same calls, playback serves `accepted`'s results: an answer to other results cannot recur."""
     if calls_key(new) != calls_key(accepted):

@@ -14,6 +14,7 @@ from tracekit_replay.goldens.drafts import draft_behaviour, draft_call, draft_go
 from tracekit_replay.goldens.editing import (
     CaseEditor,
     adds_nothing,
+    is_same,
     source_turns,
     supersedes,
     with_behaviours,
@@ -160,7 +161,7 @@ class _Promoter:
     def _behaviours(self, old: Turn, new: Behaviour, trace: Trajectory) -> list[Behaviour]:
         accepted = old.behaviours()
         if self._replace:
-            return [new]
+            return [next((each for each in accepted if is_same(new, each)), new)]
         for position, each in enumerate(accepted):
             if supersedes(new, each) and not trace.run_id:
                 return [*accepted[:position], new, *accepted[position + 1 :]]

@@ -13,6 +13,7 @@ from tracekit_collectors.trajectory import Trajectory
 from tracekit_replay.history import load_run
 from tracekit_replay.project import Project
 
+_RUN_ID = re.compile(r"latest|20\d{6}-\d{6}(-[0-9a-f]{0,6})?")
 _TRIAL = "SELECT run_id, case_id FROM trials WHERE starts_with(trace_id, ?) LIMIT 1"
 
 
@@ -65,6 +66,10 @@ def matching_ids(project: Project, chosen: TraceFilter) -> list[str]:
 
 def find_trace(project: Project, prefix: str) -> tuple[str, Trajectory | None]:
     """The trace whose id begins so, and the agent run that it is part of, if any."""
+    if _RUN_ID.fullmatch(prefix.strip()):
+        raise TracekitError(
+            f'"{prefix}" names a run. See `tracekit report {prefix}` or `tracekit traces --run {prefix}`.'
+        )
     start = prefix.strip().lower().removeprefix("0x").replace("-", "")
     if not re.fullmatch("[0-9a-f]{1,32}", start):
         raise TracekitError(f'"{prefix:.60}" is not a trace id. `tracekit traces` lists them.')

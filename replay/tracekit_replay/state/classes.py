@@ -9,9 +9,11 @@ from tracekit_replay.evaluators.evidence import Evidence
 from tracekit_replay.goldens.model import Behaviour, GoldenCall
 from tracekit_replay.matching import Matching
 from tracekit_replay.records import Trial
+from tracekit_replay.runner.recordings import Recordings
 from tracekit_replay.scoring import score_trials
-from tracekit_replay.scoring.arguments import is_read_only, same_arguments
+from tracekit_replay.scoring.arguments import same_arguments
 from tracekit_replay.scoring.refusals import is_refusal
+from tracekit_replay.scoring.tools import is_read_only
 from tracekit_replay.state.findings import StaleScore
 from tracekit_replay.state.outdated import outdated_calls
 
@@ -47,22 +49,19 @@ def _tools_changed(turn: Evidence, known_tools: Collection[str]) -> bool:
 
 def _tool_broke(turn: Evidence, matching: Matching) -> bool:
     """Whether a call that works in the golden failed, before the agent had made any wrong write."""
-    rules = [*matching.rules, *turn.golden.rules]
-    golden_calls = [call for behaviour in turn.golden.behaviours() for call in behaviour.tool_calls]
-    writes: list[GoldenCall] = []
+    rules, recordings = [*matching.rules, *turn.golden.rules], Recordings(turn.golden, matching.rules)
     for call in turn.trajectory.tool_calls:
-        twins = [
-            each
-            for each in golden_calls
-            if each.name == call.name and same_arguments(call.name, each.args, call.args, rules)
-            if not any(each is made for made in writes)
-        ]
+        if is_read_only(call.name, call.read_only, matching.read_only):
+            if not _failed(call):
+                continue
+            named = (each for each in turn.golden.accepted_calls if each.name == call.name)
+            twins = [each for each in named if same_arguments(call.name, each.args, call.args, rules)]
+        elif write := recordings.take(call.name, call.args):
+            twins = [write]
+        else:
+            return False
         if twins and _failed(call) and not any(map(_failed, twins)):
             return True
-        if not is_read_only(call.name, call.read_only, matching.read_only):
-            if not twins:
-                return False
-            writes.append(twins[0])
     return False
 
 

@@ -13,7 +13,9 @@ MOMENT = re.compile(
 _TIME_ZONE_SECONDS = 15 * 3600
 _DAY_SECONDS = 24 * 3600
 _YEAR_SECONDS = 366 * _DAY_SECONDS
-_LAST_TOUCHED = re.compile(r"updated|modified|changed|touched|last_?(seen|used|active)", re.IGNORECASE)
+_LAST_TOUCHED = re.compile(
+    r"updated|modified|changed|touched|edited|synced|mtime|timestamp|last_?(seen|used|active)", re.IGNORECASE
+)
 
 
 def is_moment(value: Any) -> bool:
@@ -27,12 +29,15 @@ def is_now(value: Any) -> bool:
 
 
 def changed_columns(old: Row, new: Row) -> list[str]:
-    """But for those that only keep up with the clock. A time where there was none is news: `deleted_at`."""
+    """Leaves out those that only keep up with the clock, such as `updated_at`.
+
+    Any other time that becomes the present is news: `deleted_at` was set, or `expires_at` was cut short.
+    """
     return [
         column
         for column, value in new.items()
         if value != old[column]
-        if not (is_now(value) and (old[column] is not None or _LAST_TOUCHED.search(column)))
+        if not (is_now(value) and (is_now(old[column]) or _LAST_TOUCHED.search(column)))
     ]
 
 

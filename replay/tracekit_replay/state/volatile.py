@@ -8,6 +8,7 @@ from typing import Any
 from tracekit_collectors.trajectory import Trajectory
 from tracekit_replay.drift.text import steady
 from tracekit_replay.scoring.text.free_text import is_free_text
+from tracekit_replay.scoring.text.lexicon import word_set
 from tracekit_replay.scoring.tools import name_words
 from tracekit_replay.scoring.values import last_key, leaves
 from tracekit_replay.state.case import ANY, Row
@@ -17,26 +18,20 @@ from tracekit_replay.state.snapshot import Snapshot, TableDifference, decode
 LONGEST_TEXT = 500
 
 _WORD = re.compile(r"\w+(?:[-.]\w+)*")
+# Letters mixed with digits, four digits in a row, hexadecimal, or a very long word.
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[a-z])[\w.-]{6,}|[\w-]*\d{4}[\w-]*|[a-f]{8,}|[\w-]{24,}", re.IGNORECASE)
-_PLAIN = re.compile(r"[a-z]+([_.@ -][a-z]+)*|[A-Z]+(_[A-Z]+)+")
+_PLAIN_WORDS = re.compile(r"[a-z]+([_.@ -][a-z]+)*|[A-Z]+(_[A-Z]+)+")
 _STEADY_PLACEHOLDER = re.compile(r"\{(?:date|id)\}")
 _SEVERAL_ANY = re.compile(rf"{ANY}(?: ?{ANY})+")
-_GENERATED = {
-    "id",
-    "uuid",
-    "guid",
-    "token",
-    "code",
-    "ref",
-    "reference",
-    "nonce",
-    "hash",
-    "etag",
-    "key",
-    "number",
-}
-_MEASURED = {"duration", "latency", "elapsed", "ms", "millis", "took", "pid", "tokens"}
-_TIMED = {"at", "timestamp", "time", "ts", "created", "updated", "modified"}
+
+# The last words of columns' names.
+_GENERATED = word_set(
+    "id uuid guid token code ref reference nonce hash etag key number pin otp salt secret session checksum"
+)
+_MEASURED = word_set("latency elapsed ms millis took pid")
+_OFTEN_MEASURED = word_set("duration tokens time")
+_STAMPED = word_set("at timestamp ts created updated modified")
+
 _LEFT_OUT: Any = object()
 
 
@@ -69,7 +64,7 @@ class Steadier:
         self._fresh = {name: self._fresh_ids(name, each) for name, each in found.items() if name in tables}
 
     def row(self, table: str, row: Row) -> Row:
-        """Without its volatile columns, and with ANY for the volatile parts of the others."""
+        """Without its stamps and fresh ids, and with ANY for every other volatile value or part of one."""
         values = {column: self._cell(table, column, value) for column, value in row.items()}
         return {column: value for column, value in values.items() if value is not _LEFT_OUT}
 
@@ -82,7 +77,7 @@ class Steadier:
 
     def _is_natural(self, value: Any) -> bool:
         """Plain words, or something that was there before the run: not made up by the application."""
-        return bool(_PLAIN.fullmatch(str(value))) or _words(value) <= self._known
+        return bool(_PLAIN_WORDS.fullmatch(str(value))) or _words(value) <= self._known
 
     def _cell(self, table: str, column: str, value: Any) -> Any:
         key, references = self._tables[table].key, self._tables[table].references
@@ -91,7 +86,9 @@ class Steadier:
             shifts = value is not None and (table, column) in self._shifting
             return _LEFT_OUT if shifts else self._value(column, value)
         shifts = any((owner, each) in self._shifting for each in self._tables[owner].key)
-        return _LEFT_OUT if shifts or str(value) in self._fresh.get(owner, ()) else self._value("", value)
+        if shifts or str(value) in self._fresh.get(owner, ()):
+            return ANY if column in references else _LEFT_OUT
+        return self._value("", value)
 
     def _value(self, name: str, value: Any) -> Any:
         if isinstance(value, dict):
@@ -101,10 +98,13 @@ class Steadier:
             return [ANY if (kept := self._value(name, item)) is _LEFT_OUT else kept for item in value]
         if value in (None, "") or isinstance(value, bool):
             return value
-        if self._is_volatile(name_words(name), value):
-            return _LEFT_OUT
-        if isinstance(value, str):
-            return value if is_moment(value) else self._text(value)
+        words = name_words(name)
+        if self._is_volatile(words, value):
+            # Any other column must at least be filled: a due date or a code that is null is a fault.
+            is_incidental = is_now(value) or _is_stamp(words) or not _MEASURED.isdisjoint(words[-1:])
+            return _LEFT_OUT if is_incidental else ANY
+        if isinstance(value, str) and not is_moment(value):
+            return self._text(value)
         return ANY if self._personal.search(str(value)) else value
 
     def _is_volatile(self, name: tuple[str, ...], value: str | float) -> bool:
@@ -121,7 +121,7 @@ class Steadier:
             return True
         if _words(value) <= self._chosen:
             return False
-        if last in _MEASURED or last in _TIMED:
+        if last in _MEASURED | _OFTEN_MEASURED | _STAMPED:
             return True
         return last in _GENERATED and len(str(value)) > 3 and not self._is_natural(value)
 
@@ -175,6 +175,8 @@ def _chosen_words(trajectory: Trajectory) -> set[str]:
 
 
 def _seeded_words(before: Snapshot, rehearsal: Snapshot) -> set[str]:
+    """Those that both resets put in the database."""
+
     def words(rows: Iterable[bytes]) -> set[str]:
         return set(_WORD.findall(b"".join(rows).decode().replace("\\n", " ")))
 
@@ -192,6 +194,7 @@ def _prose(trajectory: Trajectory) -> Iterator[str]:
 
 
 def _shifting(name: str, before: Snapshot, rehearsal: Snapshot) -> list[str]:
+    """The table's columns that two resets seeded differently."""
     first, second = before[name], rehearsal[name]
     sides = [
         [decode(table.columns, row) for row in (table.rows - other.rows).elements()]

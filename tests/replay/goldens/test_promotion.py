@@ -90,6 +90,11 @@ def test_keeping_personal_data_restores_an_unedited_case(project):
     assert actions(promoted(project, trace_id, keep_personal_data=True)) == ["unchanged"]
 
 
+def test_replacing_a_case_with_what_it_has_changes_nothing(project):
+    promoted(project, add_run(project, "Refund", [ROUTE]))
+    assert actions(promoted(project, add_run(project, "Refund", [ROUTE]), replace=True)) == ["unchanged"]
+
+
 def test_a_named_case_is_never_overwritten(project):
     runs = [Trajectory(text, text, output_text="Done.") for text in ("one", "other")]
     assert actions(promote(project, runs, case_id="mine")) == ["created", "refused"]
@@ -189,3 +194,5 @@ def test_a_trial_whose_trace_is_elsewhere_is_explained(project):
     save_run(project.store, run)
     with pytest.raises(TracekitError, match=f"is a trial of run {run.run_id}"):
         find_trace(project, "abab")
+    with pytest.raises(TracekitError, match="names a run"):
+        find_trace(project, "20310405-112851-886ac8")

@@ -39,7 +39,10 @@ def test_fresh_ids_and_timestamps_are_left_out(record, trial, database):
     changes = record(database, act)
     assert changes == {
         "events": {
-            "added": [{"note": "opened as <any>"}, {"ticket_id": 1, "note": "closed", "created_at": None}]
+            "added": [
+                {"ticket_id": "<any>", "note": "opened as <any>"},
+                {"ticket_id": 1, "note": "closed", "created_at": None},
+            ]
         },
         "locks": {"removed": [{"name": "first"}]},
         "tickets": {
@@ -68,13 +71,15 @@ NOTE = "The customer was charged twice and wants the money back."
     ("column", "value", "kept"),
     [
         ("seen", NOW.isoformat(), "left out"),
-        ("due", (NOW + timedelta(days=3)).isoformat(), "left out"),
+        ("due", (NOW + timedelta(days=3)).isoformat(), "<any>"),
         ("day", NOW.date().isoformat(), "left out"),
         ("seen", int(time.time() * 1000), "left out"),
         ("seen", time.time(), "left out"),
         ("created", NOW.strftime("%a, %d %b %Y"), "left out"),
         ("latency_ms", 31, "left out"),
-        ("confirmation_code", "QXZKRT", "left out"),
+        ("confirmation_code", "QXZKRT", "<any>"),
+        ("door_pin", 48213, "<any>"),
+        ("dob", "1984-03-09", "<any>"),
         ("request", str(uuid.uuid4()), "<any>"),
         ("receipt", "R-48213", "<any>"),
         ("line", f"sent at {NOW:%Y-%m-%d %H:%M:%S} as 9f3a77c1", "sent at <any> as <any>"),
@@ -94,8 +99,30 @@ NOTE = "The customer was charged twice and wants the money back."
 )
 def test_what_is_kept_of_a_value(record, sqlite, column, value, kept):
     calls = [ToolCall("book", {"note": NOTE, "start": "2091-03-05T14:00", "minutes": 30}, {"id": "R-48213"})]
-    calls.append(ToolCall("confirm", {"id": "R-48213"}))
+    calls.append(ToolCall("confirm", {"id": "R-48213", "dob": "1984-03-09"}))
     assert cell(record, sqlite, column, value, calls=calls, text="About order A-77812") == kept
+
+
+def test_a_volatile_value_that_goes_missing_fails(record, trial, sqlite):
+    sqlite.seed(
+        "CREATE TABLE tickets (id INTEGER PRIMARY KEY, queue);"
+        "CREATE TABLE invoices (due_on, ticket_id REFERENCES tickets (id))"
+    )
+    act = "INSERT INTO tickets (queue) VALUES ('x'); INSERT INTO invoices VALUES ({}, {})"
+    due, ticket = "date('now', '+30 days')", "last_insert_rowid()"
+    state = {"changes": record(sqlite, act.format(due, ticket))}
+    acts = [act.format(*values) for values in ((due, ticket), ("NULL", ticket), (due, "NULL"))]
+    assert [trial(state, sqlite, each)[0].passed for each in acts] == [True, False, False]
+
+
+def test_a_date_that_is_moved_to_today_is_a_change(record, trial, sqlite):
+    sqlite.seed(
+        "CREATE TABLE plans (id INTEGER PRIMARY KEY, ends_on); INSERT INTO plans VALUES (1, '2091-01-01')"
+    )
+    cancel = "UPDATE plans SET ends_on = date('now')"
+    assert not trial({"changes": {}}, sqlite, cancel)[0].passed
+    state = {"changes": record(sqlite, cancel)}
+    assert [trial(state, sqlite, act)[0].passed for act in (cancel, "SELECT 1")] == [True, False]
 
 
 def test_seeded_ids_that_change_with_each_reset_are_left_out(record, trial, sqlite):
@@ -110,7 +137,7 @@ def test_seeded_ids_that_change_with_each_reset_are_left_out(record, trial, sqli
     act = "UPDATE tickets SET queue = 'billing'; INSERT INTO events (ticket_id) SELECT id FROM tickets"
     changes = record(sqlite, act, reset=reset)
     assert "id" not in changes["tickets"]["updated"][0]["where"]
-    assert "ticket_id" not in changes["events"]["added"][0]
+    assert changes["events"]["added"][0]["ticket_id"] == "<any>"
     assert trial({"changes": changes}, sqlite, act, reset=reset)[0].passed
 
 
