@@ -30,7 +30,6 @@ class Intake:
         self.received: Counter[str] = Counter()
         self.rejected: Counter[str] = Counter()
         self.refused_requests: Counter[int] = Counter()
-        self.waiting_bytes = 0
         self._settings = settings
         self._obstacle: str | None = None
         self._queue: list[tuple[Export, asyncio.Future[Receipt | Refusal | None]]] = []
@@ -52,10 +51,10 @@ class Intake:
 
     def look_at_backlog(self) -> None:
         self.inbox.create()
-        self.waiting_bytes = self.inbox.backlog().size
-        if self.waiting_bytes > self._settings.max_waiting_mb * MIB:
+        waiting_bytes = self.inbox.backlog().size
+        if waiting_bytes > self._settings.max_waiting_mb * MIB:
             self._obstacle = "The collector is behind with storing"
-        elif self.waiting_bytes > shutil.disk_usage(self.inbox.folder).free:
+        elif waiting_bytes > shutil.disk_usage(self.inbox.folder).free:
             # An inbox that took the last free bytes could never be drained.
             self._obstacle = "The collector's disk is nearly full"
         else:

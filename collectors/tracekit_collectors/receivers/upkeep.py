@@ -13,10 +13,10 @@ from tracekit_collectors.settings import MIB, CollectorSettings
 
 log = logging.getLogger(__name__)
 
-_LOOK_EVERY_S = 0.5
+_LOOK_EVERY_S = 0.25
 # Each drain is a commit with a fixed cost, but what it leaves waiting, the next query has to drain.
 _DRAIN_EVERY_S = 2
-_DRAIN_AT_ONCE_BYTES = 2 * MIB
+_DRAIN_AT_ONCE_BYTES = MIB
 _IDLE_UPKEEP_EVERY_S = 3600
 
 
@@ -47,13 +47,13 @@ class Upkeep:
         done_at = time.monotonic()
         while True:
             await asyncio.sleep(_LOOK_EVERY_S)
-            if self._is_due(time.monotonic() - done_at):
+            if await asyncio.to_thread(self._is_due, time.monotonic() - done_at):
                 await self._attempt(_keep_up, self._settings.retention_days)
                 done_at = time.monotonic()
 
     def _is_due(self, rested_s: float) -> bool:
         if rested_s < _DRAIN_EVERY_S:
-            return self._intake.waiting_bytes >= _DRAIN_AT_ONCE_BYTES and not self._last_failure
+            return not self._last_failure and self._intake.inbox.backlog().size >= _DRAIN_AT_ONCE_BYTES
         return rested_s > _IDLE_UPKEEP_EVERY_S or not self._intake.inbox.is_empty()
 
     async def _attempt(self, job: Callable[..., None], *arguments: object) -> None:

@@ -101,7 +101,7 @@ def _remove(place: Place, layout: Layout, trace_ids: Collection[str]) -> None:
 
 def _without(table: Table, doomed: "pa.StringArray", files: list[DataFile]) -> Iterator[DataFile | None]:
     for file in files:
-        found = pc.is_in(table.column(file, "trace_id"), doomed)
+        found = pc.is_in(table.joined(table.scan([file], ["trace_id"]), ["trace_id"])["trace_id"], doomed)
         if pc.all(found).as_py():
             yield None
         elif pc.any(found).as_py():

@@ -74,8 +74,9 @@ class Table:
         if table._delta is None:
             place.create()
             with suppress(DeltaError):  # another writer made it meanwhile; any other fault shows below
+                settings = _SETTINGS | {"delta.dataSkippingStatsColumns": ",".join(layout.ranged)}
                 DeltaTable.create(
-                    table._uri, layout.schema, configuration=_SETTINGS, storage_options=place.delta_options
+                    table._uri, layout.schema, configuration=settings, storage_options=place.delta_options
                 )
             table._delta = table._load()
         return table
@@ -110,27 +111,24 @@ class Table:
         batches: Collection[int] | None = None,
     ) -> Iterator[pa.Table]:
         """Piece by piece; with `batches`, only the row groups that may hold one of them."""
-        position = self.layout.schema.get_field_index("batch")
-        for file in files:
-            if not _holds(file.least["batch"], file.greatest["batch"], batches):
-                continue
-            with self._open(file) as parquet:
-                for group in range(parquet.num_row_groups):
-                    bounds: Any = parquet.metadata.row_group(group).column(position).statistics
-                    if _holds(bounds.min, bounds.max, batches):
-                        yield from _pieces(parquet, group, columns)
-
-    def column(self, file: DataFile, name: str) -> "pa.ChunkedArray[Any]":
-        with self._open(file) as parquet:
-            return parquet.read([name], use_threads=False)[name]
+        for parquet, group in self._row_groups(files, batches):
+            yield from _pieces(parquet, group, columns)
 
     def select(
         self, trace_ids: Collection[str], batches: Collection[int], columns: Sequence[str] | None = None
     ) -> pa.Table:
         """The rows of these traces, which are known to lie in these batches."""
         wanted = pa.array(list(trace_ids), pa.string())
-        groups = self.scan(self.files, columns, batches) if batches else ()
-        return self.joined((rows.filter(pc.is_in(rows["trace_id"], wanted)) for rows in groups), columns)
+        parts: list[pa.Table] = []
+        for parquet, group in self._row_groups(self.files, batches):
+            ids = parquet.read_row_group(group, ["trace_id"], use_threads=False)["trace_id"]
+            missing = pc.sum(pc.is_in(ids, wanted)).as_py()
+            pieces = _pieces(parquet, group, columns)
+            while missing:
+                piece = next(pieces)
+                parts.append(piece.filter(pc.is_in(piece["trace_id"], wanted)))
+                missing -= len(parts[-1])
+        return self.joined(parts, columns)
 
     def joined(self, parts: Iterable[pa.Table], columns: Sequence[str] | None = None) -> pa.Table:
         empty = self.layout.schema.empty_table()
@@ -166,6 +164,19 @@ class Table:
         """Deletes the files that were replaced this long ago; with `orphans`, those never committed too."""
         if self._delta:
             self._delta.vacuum(hours, dry_run=False, enforce_retention_duration=False, full=orphans)
+
+    def _row_groups(
+        self, files: Iterable[DataFile], batches: Collection[int] | None
+    ) -> Iterator[tuple[pq.ParquetFile, int]]:
+        position = self.layout.schema.get_field_index("batch")
+        for file in files:
+            if not _holds(file.least["batch"], file.greatest["batch"], batches):
+                continue
+            with self._open(file) as parquet:
+                for group in range(parquet.num_row_groups):
+                    bounds: Any = parquet.metadata.row_group(group).column(position).statistics
+                    if _holds(bounds.min, bounds.max, batches):
+                        yield parquet, group
 
     def _open(self, file: DataFile) -> pq.ParquetFile:
         shared = _dictionary_columns(self.layout.schema)

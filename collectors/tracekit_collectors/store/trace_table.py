@@ -6,7 +6,7 @@ an agent run. Every row also says which batches hold the trace's spans, so this 
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from hashlib import blake2b
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -20,13 +20,14 @@ from tracekit_collectors.store.columns import (
     Columns,
     arrays,
     by_field,
+    extremes,
     list_of_structs,
     struct_of_lists,
     texts,
 )
 from tracekit_collectors.store.place import Place
 from tracekit_collectors.store.span_table import TIMESTAMP, timestamps
-from tracekit_collectors.store.table import DataFile, Layout, Table
+from tracekit_collectors.store.table import Layout, Table
 from tracekit_collectors.trajectory import Trajectory
 
 _COLUMNS = Columns(Trajectory)
@@ -64,7 +65,7 @@ TRAJECTORIES = Layout(
     ],
 )
 
-_HALF_KEYS: WeakKeyDictionary[Place, dict[str, NDArray[np.int32]]] = WeakKeyDictionary()
+_HALF_KEYS: WeakKeyDictionary[Place, dict[str, list[tuple[int, NDArray[np.int32]]]]] = WeakKeyDictionary()
 
 
 class Reading(NamedTuple):
@@ -122,11 +123,7 @@ def new_rows(readings: pa.Table, batch: int, span_rows: pa.Table) -> pa.Table:
 
 def current_rows(table: Table, trace_ids: Collection[str], columns: Sequence[str] | None = None) -> pa.Table:
     """Of those traces that the table has."""
-    wanted = keys(trace_ids)
-    batches: set[Any] = set()
-    for rows in table.scan(_candidate_files(table, wanted) if trace_ids else (), ["batch", "key"]):
-        found = pc.is_in(rows["key"], pa.array(wanted))
-        batches.update(rows["batch"].filter(found).unique().to_pylist())
+    batches = _likely_batches(table, trace_ids) if trace_ids else set()
     rows = table.select(trace_ids, batches, columns and ["trace_id", *columns])
     last = {trace_id: row for row, trace_id in enumerate(rows["trace_id"].to_pylist())}
     return rows.take(pa.array(last.values(), pa.int64()))
@@ -154,17 +151,24 @@ def whole_runs(table: Table, trace_ids: Collection[str]) -> set[str]:
     return {*trace_ids, *firsts, *texts(pc.list_flatten(others))}
 
 
-def _candidate_files(table: Table, wanted: NDArray[np.int64]) -> Iterator[DataFile]:
-    """Every new trace is looked for, so each file's keys stay in memory: half of each key, sorted."""
+def _likely_batches(table: Table, trace_ids: Collection[str]) -> set[int]:
+    """A batch of each row group that may hold one of the traces.
+
+    Every new trace is looked for, so the keys stay in memory: half of each, sorted, for each row group.
+    """
     known = _HALF_KEYS.get(table.place, {})
     _HALF_KEYS[table.place] = current = {
-        file.name: known[file.name]
-        if file.name in known
-        else np.sort(table.column(file, "key").to_numpy().astype(np.int32))
+        file.name: known.get(file.name) or list(map(_half_keys, table.scan([file], ["batch", "key"])))
         for file in table.files
     }
-    halves = np.sort(wanted.astype(np.int32))
-    for file in table.files:
-        stored = current[file.name]
-        if (stored.take(stored.searchsorted(halves), mode="clip") == halves).any():
-            yield file
+    wanted = np.sort(keys(trace_ids).astype(np.int32))
+    return {
+        batch
+        for groups in current.values()
+        for batch, stored in groups
+        if (stored.take(stored.searchsorted(wanted), mode="clip") == wanted).any()
+    }
+
+
+def _half_keys(group: pa.Table) -> tuple[int, NDArray[np.int32]]:
+    return extremes(group["batch"])[0], np.sort(group["key"].to_numpy().astype(np.int32))
