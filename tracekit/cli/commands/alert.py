@@ -15,14 +15,14 @@ def command(test: bool, failed: bool, as_json: bool) -> None:
 
     The webhook is in REGRESSION_WEBHOOK_URL. `replay` and `drift --production` send their own alerts.
     """
-    from tracekit_replay.alerts.alert import Alert, ci_link
+    from tracekit_replay.alerts.alert import Alert, ci_link, project_name
     from tracekit_replay.alerts.webhook import deliver
     from tracekit_replay.run.checkout import read_checkout
 
     if test == failed:
         raise click.UsageError("Give either --test or --failed.")
     # No project is loaded: a broken tracekit.toml is one of the things to report.
-    name = Path.cwd().name
+    name = project_name(Path.cwd())
     if test:
         title, line = f"TEST: {name}", "tracekit's alerts will arrive here. Nothing is wrong."
     else:

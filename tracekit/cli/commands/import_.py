@@ -21,8 +21,8 @@ def command(project: "Project", as_json: bool, files: tuple[str, ...]) -> None:
     """Import trace files, whatever their format.
 
     FILE is a file, a folder, or - for stdin, gzipped or not. Its content tells its format: OTLP, Jaeger,
-    Tempo, the SDK's console output, a list of spans, or an export of Langfuse, MLflow or Phoenix. An ADK
-    evalset becomes goldens. If anything is refused, all else is imported and the exit code is 2.
+    Tempo, the SDK's console output, a list of spans, or a JSON or CSV export of Langfuse, MLflow or Phoenix.
+    An ADK evalset becomes goldens. If anything is refused, all else is imported and the exit code is 2.
     """
     from tracekit_collectors.importers import import_files
     from tracekit_replay.goldens.evalsets import is_evalset, write_evalset
