@@ -60,4 +60,4 @@ async function agent(ticket) {
   throw new Error("no answer after 10 model calls");
 }
 
-console.log(await runAgent((await text(process.stdin)).trim(), agent));
+console.log(await runAgent((await text(process.stdin)).trim(), agent, Object.keys(TOOLS)));

@@ -39,7 +39,9 @@ export async function inSpan(name, attributes, work, ids = { spanId: newId(8), p
   }
 }
 
-export async function runAgent(input, agent) {
+export async function runAgent(input, agent, toolNames) {
+  // Tells the engine that these ask first, so one that does not ask has not run.
+  if (playbackUrl) await post(`${playbackUrl}/tools`, { offered: toolNames, intercepted: toolNames });
   const attributes = { "gen_ai.operation.name": "invoke_agent", "tracekit.input": JSON.stringify(input) };
   const work = async () => {
     const answer = await agent(input);

@@ -1,5 +1,7 @@
 """The playback protocol, which docs/playback-protocol.md describes. Light enough for the recorder."""
 
+import json
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict  # pydantic validates no other before Python 3.12
@@ -10,11 +12,18 @@ MODEL_URL_VARIABLE = "TRACEKIT_MODEL_URL"
 KEY_VARIABLE = "TRACEKIT_PLAYBACK_KEY"
 KEY_HEADER = "tracekit-playback-key"
 READY_HEADER = "tracekit-playback"
+NOT_RECORDED = "not_recorded"
+"""In a call's `state_changes`: the names of what changed, but was too large or was not data."""
 
-WAYS_OUT = (
-    "Mark each with @tracekit.tool, name its function under `intercept` in tracekit.toml, "
-    "list it under `live` to let it really run, or pass --tools live."
-)
+
+def ways_out(tools: Iterable[str], intercept_entries: Mapping[str, str]) -> str:
+    """The mend for tools that would really run."""
+    entries = [intercept_entries[tool] for tool in tools if tool in intercept_entries]
+    line = f" (add {json.dumps(entries, ensure_ascii=False)})" if entries else ""
+    return (
+        f"Mark each with @tracekit.tool, name its function under `intercept` in tracekit.toml{line}, "
+        "list it under `live` to let it really run, or pass --tools live."
+    )
 
 
 class CallRequest(TypedDict):
@@ -25,12 +34,16 @@ class CallRequest(TypedDict):
     read_only: NotRequired[bool | None]
     is_agent: NotRequired[bool]
     """A sub-agent, which runs, and asks about its own tools in turn."""
+    is_stray: NotRequired[bool]
+    """A service cannot tell which request caused the call, so its trials must run one at a time."""
 
 
 class CallReply(TypedDict):
     action: Literal["return", "raise", "miss", "run"]
     result: NotRequired[Any]
     error: NotRequired[str]
+    state_changes: NotRequired[dict[str, Any]]
+    """What the tool changed in the agent's own state, as the recorder noted it."""
 
 
 class ToolsRequest(TypedDict):
@@ -40,6 +53,8 @@ class ToolsRequest(TypedDict):
     intercepted: list[str]
     hosted: NotRequired[list[str]]
     """Tools that the model's provider runs."""
+    called_directly: NotRequired[list[str]]
+    """A framework's tools whose functions the program is about to call itself, past the framework."""
 
 
 class Refusal(TypedDict):
@@ -83,6 +98,8 @@ class WorkerReady(TypedDict, total=False):
     takes_history: bool
     definitions: dict[str, dict[str, Any]]
     """Of the `@tool` functions, by name."""
+    intercept_entries: dict[str, str]
+    """By name: what `intercept` would need for each function of the agent's own modules."""
     forks: bool
     graph: dict[str, Any] | None
     """The fields of a `Graph`, if the agent is made with LangGraph."""

@@ -37,6 +37,8 @@ class Call:
     is_agent: bool = False
     """The framework knows the tool to be another agent, which runs while its own tools are played back."""
     by_framework: bool = True
+    change_state: Callable[[dict[str, Any]], None] | None = None
+    """Makes the recorded changes to the agent's own state."""
 
     def recorded(self) -> Any:
         """The recorded result or `RUN`. Raises the recorded error, or `MissingRecording`."""
@@ -45,6 +47,8 @@ class Call:
         reply = playback.ask(self.name, to_data(self.args), self._read_only(), self.is_agent)
         if reply["action"] == "run":
             return RUN
+        if self.change_state and (changes := reply.get("state_changes")):
+            self.change_state(changes)
         if reply["action"] == "return":
             return restore(reply.get("result"), self.returns or return_type(self.function))
         if reply["action"] == "miss":

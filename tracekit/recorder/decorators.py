@@ -40,7 +40,9 @@ def agent(function: Any = None, /, *, name: str | None = None) -> Any:
         )
         return Step(span, attributes.OUTPUT)
 
-    return wrap(function, begin)
+    wrapper = wrap(function, begin)
+    wrapper.tracekit_agent_name = name  # type: ignore[attr-defined]
+    return wrapper
 
 
 @overload

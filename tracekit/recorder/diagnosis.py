@@ -10,8 +10,10 @@ from pathlib import Path
 
 from tracekit.recorder import frameworks, misfits
 from tracekit.recorder.faults import describe, logger
-from tracekit.recorder.playback import ReplayRefused
+from tracekit.recorder.own_code import intercept_entries
+from tracekit.recorder.playback import NO_TRIAL, ReplayRefused
 from tracekit_collectors.errors import TracekitError
+from tracekit_replay.protocol import URL_VARIABLE
 
 
 @dataclass
@@ -20,8 +22,9 @@ class Finding:
     version: str
     used: bool
     """Whether the agent imports it."""
-    recorded: bool
-    played_back: bool
+    recorded: bool | None
+    played_back: bool | None
+    """None for a version that is untested, and that the agent's import did not put to the test."""
 
 
 @dataclass
@@ -31,6 +34,7 @@ class Diagnosis:
     """The agent's tools that can be played back, as far as its import shows."""
     builds_tools: bool = False
     """A framework is loaded that will have any further tools played back."""
+    intercept_entries: dict[str, str] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     """What would stop a replay of the agent."""
     warnings: list[str] = field(default_factory=list)
@@ -53,19 +57,25 @@ def _examine(agent: str | None) -> Diagnosis:
     from tracekit.recorder.worker.target import Target
 
     diagnosis, recording = Diagnosis(), instrument_for_replay(lambda payload, signal: None)
+    os.environ[URL_VARIABLE] = NO_TRIAL  # a tool that the import calls must not run
     try:
         if agent:
             Target(agent)
         recording.finish_setup()
-    except ReplayRefused:
-        diagnosis.problems += misfits.reasons.values()
+    except ReplayRefused as refusal:
+        diagnosis.problems += list(misfits.reasons.values()) or [str(refusal)]
     except (Exception, SystemExit) as error:
         diagnosis.problems.append(f"{agent} cannot be imported: {describe(error)}")
-    diagnosis.tools, diagnosis.builds_tools = recording.intercepted_tools(), bool(recording.tool_frameworks())
+    del os.environ[URL_VARIABLE]
+    diagnosis.tools, diagnosis.builds_tools = recording.intercepted_tools(), recording.builds_tools()
+    diagnosis.intercept_entries = intercept_entries()
     used = list(frameworks.active)
     for framework in frameworks.FRAMEWORKS:
         if version := _installed_version(framework):
-            diagnosis.frameworks.append(_try(framework, version, framework in used))
+            recorded, played_back = _support(framework, version, may_import=not agent)
+            diagnosis.frameworks.append(
+                Finding(framework.title, version, framework in used, recorded, played_back)
+            )
     diagnosis.warnings = [reason for reason in misfits.reasons.values() if reason not in diagnosis.problems]
     return diagnosis
 
@@ -74,13 +84,25 @@ def _installed_version(framework: frameworks.Framework) -> str | None:
     return next((found.version for found in metadata.distributions(name=framework.distribution)), None)
 
 
-def _try(framework: frameworks.Framework, version: str, used: bool) -> Finding:
-    try:
-        import_module(framework.package)
-    except Exception as error:
-        misfits.report(framework.title, f"{framework.title} cannot be imported: {describe(error)}")
-    fits = framework in frameworks.active and framework.title not in misfits.reasons
-    return Finding(framework.title, version, used, framework in frameworks.recorded, fits)
+def _support(
+    framework: frameworks.Framework, version: str, may_import: bool
+) -> tuple[bool | None, bool | None]:
+    """Whether it is recorded, and played back. An import takes a second, so it is the last resort."""
+    if framework not in frameworks.active:
+        if frameworks.lacks_extra(framework):
+            return False, False
+        if f"{version}.".startswith(f"{framework.tested}."):
+            return True, True
+        if not may_import:
+            return None, None
+        try:
+            import_module(framework.package)
+        except Exception as error:
+            misfits.report(framework.title, f"{framework.title} cannot be imported: {describe(error)}")
+    return (
+        framework in frameworks.recorded,
+        framework in frameworks.active and framework.title not in misfits.reasons,
+    )
 
 
 if __name__ == "__main__":

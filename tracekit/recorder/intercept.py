@@ -1,114 +1,171 @@
 """`intercept` in tracekit.toml: makes tools of plain functions, with no edit to the program."""
 
 import functools
-import inspect
 import sys
+import traceback
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from difflib import get_close_matches
 from importlib import import_module
-from types import FunctionType, ModuleType
+from types import FrameType, ModuleType, SimpleNamespace
 from typing import Any
 
-from tracekit.recorder import frameworks, misfits
+from wrapt import register_post_import_hook
+
+from tracekit.recorder import misfits
+from tracekit.recorder.diverting import divert, function_of
 from tracekit.recorder.faults import describe
-
-_pending: set[str] = set()
-
-
-def watch(targets: Iterable[str]) -> None:
-    """Each target is "module:function", with " as name" where the model knows it by another name."""
-    _pending.update(targets)
-    for target in list(_pending):
-        if _module_name(target) not in sys.modules:
-            frameworks.when_imported(
-                _module_name(target), functools.partial(_apply, target, is_complete=True)
-            )
-    apply_loaded()
+from tracekit.recorder.playback import playback_url
 
 
-def apply_loaded() -> None:
-    """Also before each model request, since no import hook tells when a script has defined its functions."""
-    script = sys.modules["__main__"]
-    for target in list(_pending):
-        name = _module_name(target)
-        is_script = f"/{getattr(script, '__file__', '')}".endswith(f"/{name.replace('.', '/')}.py")
-        for module in filter(None, (script if is_script else None, sys.modules.get(name))):
-            is_complete = module is not script and not getattr(module.__spec__, "_initializing", False)
-            _apply(target, module, is_complete)
+@dataclass(frozen=True)
+class _Target:
+    entry: str
+    """As "module:function", with " as name" where the model knows it by another name."""
+    is_agent: bool = False
+
+    @property
+    def module(self) -> str:
+        return self.entry.partition(":")[0].removesuffix(".py").replace("/", ".")
+
+    @property
+    def path(self) -> list[str]:
+        return self.entry.partition(":")[2].partition(" as ")[0].strip().split(".")
+
+    def is_defined_in(self, filename: str) -> bool:
+        stem = "/" + self.module.replace(".", "/")
+        return f"/{filename}".endswith((f"{stem}.py", f"{stem}/__init__.py"))
+
+    def apply(self, module: Any) -> None:
+        """Raises `AttributeError` or `TypeError` if the module has no such function, or not yet."""
+        from tracekit.recorder.decorators import agent, wrap_tool
+
+        found = functools.reduce(getattr, self.path, module)
+        function = function_of(found, self.path[-1])
+        if function.__module__ == "typing":  # what stands under the name of an @overload
+            raise TypeError("it has no implementation")
+        if self.is_agent and not hasattr(function, "tracekit_agent_name"):
+            divert(function, agent)
+            vars(function)["tracekit_agent_name"] = self.path[-1]
+        elif not self.is_agent and not hasattr(function, "tracekit_tool_name"):
+            name = self.entry.partition(" as ")[2].strip() or _tool_name(found, self.path[-1])
+            divert(function, lambda real: wrap_tool(real, name))
+            vars(function)["tracekit_tool_name"] = name
+
+
+_targets: list[_Target] = []
+
+
+def watch(entries: Iterable[str], agent: str | None = None) -> None:
+    """With `agent`, each call of that function is a run, so that a loop's tool calls share one trace."""
+    _targets.extend(map(_Target, entries))
+    if not _targets:
+        return
+    if agent and ":" in agent and " " not in agent:
+        _targets.append(_Target(agent, is_agent=True))
+    sys.addaudithook(_watch_for_modules)
+    for frame in _module_frames():
+        if _runs_a_target_module(frame) and _may_trace():
+            frame.f_trace = _LineFollower(frame)
+            sys.settrace(_on_call)
+    for target in _targets:
+        register_post_import_hook(functools.partial(_apply_to_module, target), target.module)
 
 
 def apply_all() -> None:
-    for target in list(_pending):
+    for target in _targets:
         try:
-            module = import_module(_module_name(target))
+            module = import_module(target.module)
         except Exception as error:
-            _give_up(target, error)
+            _give_up(target, describe(error))
         else:
-            _apply(target, module, is_complete=True)
+            _apply_to_module(target, module)
 
 
-def _module_name(target: str) -> str:
-    return target.partition(":")[0]
+def _tool_name(found: Any, fallback: str) -> str:
+    name = getattr(found, "name", None)
+    return name if isinstance(name, str) else fallback
 
 
-def _apply(target: str, module: ModuleType, is_complete: bool) -> None:
-    path, _, alias = (part.strip() for part in target.partition(":")[2].partition(" as "))
+def _apply_to_module(target: _Target, module: ModuleType) -> None:
     try:
-        found = functools.reduce(getattr, path.split("."), module)
-        _divert(_python_function(found), alias or path.rpartition(".")[2])
+        target.apply(module)
     except (AttributeError, TypeError) as error:
-        if is_complete:
-            _give_up(target, error)
-    else:
-        _pending.discard(target)
+        if not any(frame.f_globals is vars(module) for frame in _module_frames()):
+            _give_up(target, _explain(error))
 
 
-def _give_up(target: str, error: Exception) -> None:
-    _pending.discard(target)
-    misfits.report(
-        target,
-        f'`intercept` in tracekit.toml has "{target}", which cannot be intercepted ({describe(error)}). '
-        'Name a Python function or method as "module:function".',
-    )
+def _module_frames() -> Iterable[FrameType]:
+    return (frame for frame, _ in traceback.walk_stack(None) if frame.f_code.co_name == "<module>")
 
 
-def _python_function(found: Any) -> FunctionType:
-    function = getattr(found, "__func__", found)
-    function = inspect.unwrap(function, stop=inspect.isfunction)
-    if not isinstance(function, FunctionType):
-        raise TypeError(f"it is a {type(found).__name__}")
-    return function
+def _explain(error: Exception) -> str:
+    if not isinstance(error, AttributeError) or not error.name:
+        return str(error)
+    close = get_close_matches(error.name, dir(error.obj), n=1)
+    return f"there is no {error.name}" + (f"; did you mean {close[0]}?" if close else "")
 
 
-_BODIES = {
-    inspect.CO_COROUTINE: "async def diverted({head}):\n  {cells}\n  return await {call}",
-    inspect.CO_GENERATOR: "def diverted({head}):\n  {cells}\n  return (yield from {call})",
-    inspect.CO_ASYNC_GENERATOR: "async def diverted({head}):\n  {cells}\n  async for x in {call}: yield x",
-}
-_PLAIN_BODY = "def diverted({head}):\n  {cells}\n  return {call}"
+def _give_up(target: _Target, cause: str) -> None:
+    if not target.is_agent:
+        misfits.report(
+            target.entry,
+            f'`intercept` in tracekit.toml has "{target.entry}", which cannot be intercepted ({cause}). '
+            'Name a Python function, a method or a tool as "module:name".',
+        )
 
 
-def _divert(function: FunctionType, name: str) -> None:
-    """Changes the function in place, so that every table, import and closure that holds it is reached."""
-    from tracekit.recorder.decorators import wrap_tool
+# A module may call its functions before it has run to its end, and a script always does. So a module that
+# defines a target is followed line by line, until its targets exist.
 
-    if hasattr(function, "tracekit_tool_name"):
-        return
-    code = function.__code__
-    real = FunctionType(
-        code, function.__globals__, function.__name__, function.__defaults__, function.__closure__
-    )
-    real.__kwdefaults__, real.__annotations__ = function.__kwdefaults__, function.__annotations__
-    vars(real).update(vars(function))
 
-    # New code must have as many free variables as the function has cells, though it uses none.
-    cells = ", ".join(f"cell{number}" for number in range(len(code.co_freevars)))
-    body = next((body for flag, body in _BODIES.items() if code.co_flags & flag), _PLAIN_BODY).format(
-        head="*args, _tracekit_tool, **kwargs",
-        cells=f"nonlocal {cells}" if cells else "pass",
-        call="_tracekit_tool(*args, **kwargs)",
-    )
-    namespace: dict[str, Any] = {}
-    exec(f"def enclose({cells}):\n {body}\n return diverted.__code__", namespace)
-    vars(function).update(__wrapped__=real, __signature__=inspect.signature(real), tracekit_tool_name=name)
-    function.__kwdefaults__ = {"_tracekit_tool": wrap_tool(real, name)}
-    function.__code__ = namespace["enclose"](*code.co_freevars).replace(co_name=code.co_name)
+def _watch_for_modules(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "exec" and _defined_in(getattr(arguments[0], "co_filename", "")) and _may_trace():
+        sys.settrace(_on_call)
+
+
+def _defined_in(filename: str) -> list[_Target]:
+    return [target for target in _targets if target.is_defined_in(filename)]
+
+
+def _may_trace() -> bool:
+    """Outside a trial, a debugger or a coverage tool keeps its place."""
+    return sys.gettrace() in (None, _on_call) or bool(playback_url())
+
+
+def _on_call(frame: FrameType, event: str, _: Any) -> Any:
+    return _LineFollower(frame) if _runs_a_target_module(frame) else None
+
+
+def _runs_a_target_module(frame: FrameType) -> bool:
+    return frame.f_code.co_name == "<module>" and bool(_defined_in(frame.f_code.co_filename))
+
+
+class _LineFollower:
+    """The trace function of one module's body."""
+
+    at_work = 0
+
+    def __init__(self, frame: FrameType) -> None:
+        name = frame.f_globals.get("__name__")
+        self._awaited = [
+            target
+            for target in _defined_in(frame.f_code.co_filename)
+            if name in (target.module, "__main__", "__mp_main__")
+        ]
+        _LineFollower.at_work += 1
+
+    def __call__(self, frame: FrameType, event: str, _: Any) -> Any:
+        for target in list(self._awaited):
+            if target.path[0] in frame.f_globals:
+                with suppress(AttributeError, TypeError):
+                    target.apply(SimpleNamespace(**{target.path[0]: frame.f_globals[target.path[0]]}))
+                    self._awaited.remove(target)
+        if self._awaited and event != "return":
+            return self
+        frame.f_trace = None
+        _LineFollower.at_work -= 1
+        if not _LineFollower.at_work:
+            sys.settrace(None)
+        return None

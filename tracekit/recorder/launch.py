@@ -1,15 +1,18 @@
 """Has the recorder start inside another Python program, and inside its children."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 ROOT_VARIABLE = "TRACEKIT_PROJECT_ROOT"
+PROGRAM_VARIABLE = "TRACEKIT_PROGRAM_PID"
+"""The process that `tracekit run` has handed to the program."""
 
 
-def bootstrap_environment(root: Path) -> dict[str, str]:
+def bootstrap_environment(root: Path, given: Mapping[str, str] = os.environ) -> dict[str, str]:
     """The variables to add to a program's environment. `root` is the project's folder."""
     bootstrap = str(Path(__file__).with_name("bootstrap"))
     others = [
-        path for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path not in ("", bootstrap)
+        path for path in str(given.get("PYTHONPATH", "")).split(os.pathsep) if path not in ("", bootstrap)
     ]
     return {"PYTHONPATH": os.pathsep.join([bootstrap, *others]), ROOT_VARIABLE: str(root)}

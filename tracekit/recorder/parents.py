@@ -1,6 +1,7 @@
 """Keeps a run in one trace where OpenTelemetry's context does not reach: threads, and LangChain's steps."""
 
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
@@ -8,10 +9,11 @@ from typing import Any
 
 from opentelemetry.trace import Span, get_current_span
 
-from tracekit.recorder import calls, playback
+from tracekit.recorder import background, calls, playback
 from tracekit.recorder.patching import Hook, around
 
 _thread_parent: ContextVar[Span | None] = ContextVar("tracekit_thread_parent", default=None)
+_is_background_work = ContextVar("tracekit_is_background_work", default=False)
 
 span_finders: list[Callable[[], Span | None]] = [_thread_parent.get]
 """Each gives an enclosing span that is not OpenTelemetry's current one."""
@@ -30,26 +32,41 @@ def _start(span: Span) -> int:
     return getattr(span, "start_time", 0)
 
 
+def just_ended_run() -> Span | None:
+    """The span that left this work running in the background, if it has only just ended."""
+    span = _thread_parent.get() if _is_background_work.get() else None
+    ended = getattr(span, "end_time", None)
+    return span if ended and time.time_ns() - ended < background.GRACE_SECONDS * 1e9 else None
+
+
 def follow_threads() -> None:
     """Work that is handed to a thread stays in its run, and in its trial, where tools are played back."""
 
     @around(threading.Thread, "start")
     def start(original: Hook, self: threading.Thread) -> None:
-        if enclosing_span().is_recording() or playback.request_url.get():
-            self.run = _carry_over(self.run)  # type: ignore[method-assign]
+        # Daemon threads and the threads of pools wait for work without end.
+        home = getattr(getattr(self, "_target", None) or type(self), "__module__", None) or ""
+        will_end = not self.daemon and not home.startswith(("concurrent.futures", "anyio"))
+        if enclosing_span().is_recording() or playback.current_request.get():
+            self.run = _carry_over(self.run, will_end)  # type: ignore[method-assign]
         original(self)
+        if will_end:
+            background.note(lambda: not self.is_alive())
 
     @around(ThreadPoolExecutor, "submit")
     def submit(original: Hook, self: ThreadPoolExecutor, fn: Hook, /, *args: Any, **kwargs: Any) -> Any:
-        return original(self, _carry_over(fn), *args, **kwargs)
+        future = original(self, _carry_over(fn, will_end=True), *args, **kwargs)
+        background.note(future.done)
+        return future
 
 
-def _carry_over(work: Hook) -> Hook:
-    span, url, call = enclosing_span(), playback.request_url.get(), calls.running.get()
+def _carry_over(work: Hook, will_end: bool) -> Hook:
+    span, request, call = enclosing_span(), playback.current_request.get(), calls.running.get()
 
     def carried(*args: Any, **kwargs: Any) -> Any:
         _thread_parent.set(span)
-        playback.request_url.set(url)
+        _is_background_work.set(will_end)
+        playback.current_request.set(request)
         calls.running.set(call)
         return work(*args, **kwargs)
 

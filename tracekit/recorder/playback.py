@@ -1,47 +1,112 @@
 """The agent's side of the playback protocol."""
 
+import functools
 import json
 import os
 from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
+from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException
-from typing import Any, NoReturn, cast
+from typing import Any, ClassVar, NoReturn, cast
 from urllib.parse import urlsplit
 
+from tracekit_collectors.attributes import MISS_MARKER
 from tracekit_replay.protocol import URL_VARIABLE, CallReply, CallRequest, Refusal, ToolsRequest
 
-request_url: ContextVar[str | None] = ContextVar("tracekit_playback_url", default=None)
-"""Set by a service for the one request that is a trial."""
+NO_TRIAL = "tracekit:no-trial"
+"""In place of a playback URL, where no tool may run and no engine can be asked."""
+
+_NO_TRIAL_IS_OPEN = (
+    "this process takes part in a replay, and the call belongs to no trial and no user's request."
+)
 
 
 class ReplayRefused(BaseException):
     """Going on could run a real tool. Not an `Exception`, so that no retry loop swallows it."""
 
 
+@dataclass(eq=False)
+class Request:
+    """A request to a service that has playback switched on."""
+
+    url: str | None
+    """None for a user's."""
+    is_open: bool = True
+
+
+class Service:
+    """Work that belongs to no open request, such as a job from a queue, may be a trial's.
+
+    So once a service has had a trial, such stray work is played back in the open trial, or not run at all.
+    """
+
+    has_had_trial = False
+    open_trials: ClassVar[list[Request]] = []
+
+
+current_request: ContextVar[Request | None] = ContextVar("tracekit_request", default=None)
+
+
 def playback_url() -> str | None:
     """Where to ask for tool results; None outside a trial."""
-    return request_url.get() or os.environ.get(URL_VARIABLE)
+    if (request := current_request.get()) and request.is_open:
+        return request.url
+    if Service.has_had_trial:
+        return next((trial.url for trial in Service.open_trials[-1:]), NO_TRIAL)
+    return os.environ.get(URL_VARIABLE)
+
+
+def _is_stray() -> bool:
+    return Service.has_had_trial and not ((request := current_request.get()) and request.is_open)
 
 
 def ask(name: str, args: Any, read_only: bool | None = None, is_agent: bool = False) -> CallReply:
     """What to do about a tool call. `args` is plain JSON data, as the model sent it."""
-    if url := playback_url():
-        request = CallRequest(name=name, args=args, read_only=read_only, is_agent=is_agent)
-        return cast(CallReply, _post(url, "call", request))
-    return {"action": "run"}
+    if not (url := playback_url()):
+        return {"action": "run"}
+    if url == NO_TRIAL:
+        return {"action": "miss", "error": f"{MISS_MARKER} of {name}: {_NO_TRIAL_IS_OPEN}"}
+    request = CallRequest(name=name, args=args, read_only=read_only, is_agent=is_agent)
+    if _is_stray():
+        request["is_stray"] = True
+        if len(Service.open_trials) > 1:
+            # Not by raising `ReplayRefused`, which would end the queue's worker and leave the trials waiting.
+            reason = f"The service calls {name} outside the request that caused it. Pass --concurrency 1."
+            _post(url, "refuse", Refusal(reason=reason))
+            return {"action": "miss", "error": reason}
+    return cast(CallReply, _post(url, "call", request))
 
 
-def check_tools(offered: Iterable[str], intercepted: Iterable[str], hosted: Iterable[str] = ()) -> None:
-    """Raises `ReplayRefused` if the model could call a tool that would run unasked."""
+def check_tools(
+    offered: Iterable[str] = (),
+    intercepted: Iterable[str] = (),
+    hosted: Iterable[str] = (),
+    called_directly: Iterable[str] = (),
+) -> None:
+    """Raises `ReplayRefused` if a tool could run unasked."""
     if url := playback_url():
-        tools = ToolsRequest(offered=list(offered), intercepted=list(intercepted), hosted=list(hosted))
-        if reason := _post(url, "tools", tools)["reason"]:
-            raise ReplayRefused(reason)
+        _check_once(url, *map(tuple, (offered, intercepted, hosted, called_directly)))
+
+
+@functools.lru_cache(maxsize=64)
+def _check_once(url: str, *names: tuple[str, ...]) -> None:
+    """Each of a turn's model requests offers the same tools, and is seen by several hooks."""
+    offered, intercepted, hosted, direct = map(list, names)
+    if url == NO_TRIAL:
+        exposed = {*offered} - {*intercepted} | {*hosted, *direct}
+        reason = f"{', '.join(sorted(exposed))} may not run: {_NO_TRIAL_IS_OPEN}" if exposed else None
+    else:
+        tools = ToolsRequest(offered=offered, intercepted=intercepted, hosted=hosted)
+        if direct:
+            tools["called_directly"] = direct
+        reason = _post(url, "tools", tools)["reason"]
+    if reason:
+        raise ReplayRefused(reason)
 
 
 def refuse(reason: str) -> NoReturn:
     """Stops the whole run."""
-    if url := playback_url():
+    if (url := playback_url()) and url != NO_TRIAL:
         _post(url, "refuse", Refusal(reason=reason))
     raise ReplayRefused(reason)
 

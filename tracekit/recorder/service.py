@@ -1,5 +1,6 @@
 """Lets a running web service take part in a replay, where its owner has switched that on."""
 
+import asyncio
 import hmac
 import os
 from urllib.parse import urlsplit
@@ -10,8 +11,9 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from tracekit.recorder.playback import request_url
-from tracekit.recorder.setup import instrument
+from tracekit.recorder import background
+from tracekit.recorder.playback import Request, Service, current_request
+from tracekit.recorder.setup import declare_tools, instrument, prepare_for_trials
 from tracekit_replay.protocol import KEY_HEADER, KEY_VARIABLE, READY_HEADER, URL_HEADER
 
 
@@ -22,20 +24,39 @@ class PlaybackMiddleware:
         instrument()
         self._app = app
         self._key = os.environ.get(KEY_VARIABLE, "")
+        if self._key:
+            prepare_for_trials()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(raw=list(scope.get("headers", ())))
-        if KEY_HEADER not in headers and URL_HEADER not in headers:
-            return await self._app(scope, receive, send)
-        if reply := self._own_reply(scope, headers):
+        is_trial = KEY_HEADER in headers or URL_HEADER in headers
+        if is_trial and (reply := self._own_reply(scope, headers)):
             return await reply(scope, receive, send)
-        token = request_url.set(headers[URL_HEADER])
-        parent = TraceContextTextMapPropagator().extract(dict(headers))
+        if not self._key or scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
+        token = current_request.set(request := Request(headers.get(URL_HEADER)))
         try:
-            with trace.get_tracer("tracekit").start_as_current_span("replayed request", parent):
-                return await self._app(scope, receive, send)
+            if is_trial:
+                await self._serve_trial(request, scope, receive, send)
+            else:
+                await self._app(scope, receive, send)
         finally:
-            request_url.reset(token)
+            request.is_open = False
+            current_request.reset(token)
+
+    async def _serve_trial(self, request: Request, scope: Scope, receive: Receive, send: Send) -> None:
+        parent = TraceContextTextMapPropagator().extract(dict(Headers(scope=scope)))
+        earlier_tasks = asyncio.all_tasks()
+        Service.has_had_trial = True
+        # The engine takes the end of this span for the end of the trial.
+        with trace.get_tracer("tracekit").start_as_current_span("replayed request", parent):
+            Service.open_trials.append(request)
+            try:
+                declare_tools()
+                await self._app(scope, receive, send)
+                await background.settle(earlier_tasks)
+            finally:
+                Service.open_trials.remove(request)
 
     def _own_reply(self, scope: Scope, headers: Headers) -> Response | None:
         """A request that asks for playback and may not have it is refused, not run for real."""

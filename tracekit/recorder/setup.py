@@ -1,23 +1,28 @@
 """Switches recording on, for production or for a replay worker."""
 
+import atexit
 import functools
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+from wrapt import register_post_import_hook
 
 from tracekit.recorder import frameworks, intercept, misfits, offers, parents
 from tracekit.recorder.export.production import Production
 from tracekit.recorder.export.trials import HeldSpans, Send, Trials
 from tracekit.recorder.faults import describe
 from tracekit.recorder.launch import ROOT_VARIABLE, bootstrap_environment
+from tracekit.recorder.own_code import lazy_imports
 from tracekit.recorder.patching import Hook, around
-from tracekit.recorder.playback import playback_url
+from tracekit.recorder.playback import ReplayRefused, check_tools, playback_url
 from tracekit.recorder.tracing import Tap
 from tracekit_collectors.location import project_root, read_settings_file
+from tracekit_replay.protocol import URL_VARIABLE
 
 _trials = Trials()
 _once = threading.Lock()
@@ -53,16 +58,42 @@ def _set_hooks() -> None:
             production.close_at_exit()
         Tap(production, _trials).install(service=_root().name)
         parents.follow_threads()
-        frameworks.when_imported("multiprocessing.spawn", _follow_spawned_children)
+        register_post_import_hook(_follow_spawned_children, "multiprocessing.spawn")
         frameworks.watch_imports()
-        intercept.watch(read_settings_file(_root()).get("intercept", []))
+        if _trials.held or playback_url():
+            prepare_for_trials()
+        if playback_url() and not _trials.held:
+            atexit.register(declare_tools)
+        settings = read_settings_file(_root())
+        intercept.watch(settings.get("intercept", []), None if playback_url() else settings.get("agent"))
     except Exception as error:
         misfits.report("setup", f"Recording could not be set up: {describe(error)}")
 
 
+@functools.cache
+def prepare_for_trials() -> None:
+    """Sets the hooks that a program which only records has no use for."""
+    from tracekit.recorder import children, http_requests
+
+    children.follow_processes(_root())
+    http_requests.check_requests()
+
+
+def declare_tools() -> None:
+    """So that the engine can tell a tool that was not called from one that ran unseen."""
+    with suppress(ReplayRefused):
+        check_tools(intercepted=sorted(offers.intercepted))
+
+
+def _start_in_child(url: str | None) -> None:
+    if url:
+        os.environ[URL_VARIABLE] = url
+    instrument()
+
+
 class _StartsRecording:
-    def __reduce__(self) -> tuple[Callable[[], None], tuple[()]]:
-        return instrument, ()
+    def __reduce__(self) -> tuple[Callable[[str | None], None], tuple[str | None]]:
+        return _start_in_child, (playback_url(),)
 
 
 def _follow_spawned_children(spawn: ModuleType) -> None:
@@ -87,7 +118,6 @@ class Recording:
     def finish_setup(self) -> None:
         """After the agent's import. Raises `ReplayRefused` if a hook does not fit."""
         intercept.apply_all()
-        frameworks.warm_up()
         misfits.refuse_any()
         offers.known_tools()
 
@@ -95,9 +125,11 @@ class Recording:
         """As known so far: an agent may make more tools while it runs."""
         return offers.known_tools()
 
-    def tool_frameworks(self) -> list[str]:
-        """The loaded frameworks that run tools themselves."""
-        return [framework.title for framework in frameworks.active if framework.runs_tools]
+    def builds_tools(self) -> bool:
+        """Whether the agent has loaded, or is going to import, a framework that runs tools itself."""
+        return any(framework.runs_tools for framework in frameworks.active) or frameworks.any_runs_tools(
+            lazy_imports()
+        )
 
     def flush(self) -> None:
         """Raises unless every span was handed to `send`."""

@@ -10,7 +10,7 @@ from opentelemetry import trace
 
 from tracekit.recorder import calls, model_spans
 from tracekit.recorder.calls import Call
-from tracekit.recorder.parents import enclosing_span
+from tracekit.recorder.parents import enclosing_span, just_ended_run
 from tracekit.recorder.restoring import restore, return_type
 from tracekit.recorder.values import to_data, to_json
 from tracekit.recorder.withholding import ADDED_EVENT, OwnTracers
@@ -25,8 +25,8 @@ tracer = OwnTracers().get_tracer("tracekit")
 
 
 def start(call: Call) -> trace.Span:
-    """In a loop with no enclosing span, the call joins the trace of the model's reply that asked for it."""
-    parent, asked_by = None, model_spans.last_unenclosed.get()
+    """With no enclosing span, the call joins the run that began this work, or the reply that asked for it."""
+    parent, asked_by = None, just_ended_run() or model_spans.last_unenclosed.get()
     if asked_by is not trace.INVALID_SPAN and not enclosing_span().get_span_context().is_valid:
         parent = trace.set_span_in_context(asked_by)
     described: dict[str, Any] = {

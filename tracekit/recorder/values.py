@@ -15,6 +15,8 @@ from uuid import UUID
 import orjson
 
 MAX_DEPTH = 200
+SMALL_DATA_CHARACTERS = 50_000
+_CHARACTERS_AN_ITEM = 25
 _SCALARS = (str, int, float, bytes, date, time, timedelta, Decimal, UUID, PurePath, Enum, type(None))
 _COLLECTIONS = (Mapping, list, tuple, set, frozenset, deque)
 _OPTIONS = orjson.OPT_NON_STR_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS
@@ -50,6 +52,25 @@ def is_data(value: Any) -> bool:
         or hasattr(type(value), "model_dump")
         or hasattr(type(value), "tolist")
     )
+
+
+def is_small_data(value: Any) -> bool:
+    """Whether it is data all the way down, and no more than a golden should hold. Stops early if not."""
+    room, waiting = SMALL_DATA_CHARACTERS, [value]
+    while waiting and room >= 0:
+        item = waiting.pop()
+        room -= _CHARACTERS_AN_ITEM + (len(item) if isinstance(item, str | bytes) else 0)
+        if isinstance(item, _COLLECTIONS):
+            if len(item) * _CHARACTERS_AN_ITEM > room:
+                return False
+            waiting += item.values() if isinstance(item, Mapping) else item
+        elif dataclasses.is_dataclass(type(item)):
+            waiting += [getattr(item, field.name) for field in dataclasses.fields(item)]
+        elif hasattr(type(item), "model_dump"):
+            waiting += vars(item).values()
+        elif not isinstance(item, _SCALARS):
+            return False
+    return room >= 0
 
 
 def _simpler(value: Any) -> Any:

@@ -108,7 +108,7 @@ class Withholding(SpanProcessor):
             return span
         reduced = copy.copy(span)
         reduced._attributes = BoundedAttributes(attributes={**shared, attributes.WITHHELD: True})
-        reduced._events = events  # type: ignore[assignment]
+        reduced._events = events
         return reduced
 
     def _hides_content(self) -> bool:

@@ -45,6 +45,7 @@ class Loaded:
     builds_tools: bool = False
     takes_history: bool = True
     definitions: Mapping[str, dict[str, Any]] = field(default_factory=dict)
+    intercept_entries: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.trajectory import Trajectory, offered_tools
 from tracekit_replay.goldens.model import Golden
-from tracekit_replay.protocol import WAYS_OUT
+from tracekit_replay.protocol import ways_out
 from tracekit_replay.runner.agent import Refused
 from tracekit_replay.runner.playback import Playback, holds_stand_in, uncovered
 from tracekit_replay.runner.recordings import tool_names
@@ -31,11 +31,11 @@ def refuse_stand_ins(goldens: Mapping[str, Golden]) -> None:
         )
 
 
-def refuse_uncovered(tools: Collection[str]) -> None:
+def refuse_uncovered(tools: Collection[str], intercept_entries: Mapping[str, str]) -> None:
     if tools:
         raise Refused(
             f"The goldens call {', '.join(tools)}, which tracekit cannot intercept in this agent, "
-            f"so replay would really run them. {WAYS_OUT}"
+            f"so replay would really run them. {ways_out(tools, intercept_entries)}"
         )
 
 

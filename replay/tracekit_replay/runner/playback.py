@@ -1,13 +1,13 @@
 """What the engine answers when an agent asks about its tools."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from tracekit_collectors.json_text import json_text
 from tracekit_collectors.masking import Masker
 from tracekit_collectors.trajectory import ToolCall
 from tracekit_replay.goldens.model import Golden
-from tracekit_replay.protocol import WAYS_OUT, CallReply, CallRequest, ToolsRequest
+from tracekit_replay.protocol import NOT_RECORDED, CallReply, CallRequest, ToolsRequest, ways_out
 from tracekit_replay.runner.recordings import Recordings
 from tracekit_replay.settings import Settings
 
@@ -35,7 +35,14 @@ def holds_stand_in(value: Any, golden: Golden) -> bool:
 class Playback:
     """For one turn of one trial."""
 
-    def __init__(self, golden: Golden, settings: Settings, masker: Masker) -> None:
+    def __init__(
+        self,
+        golden: Golden,
+        settings: Settings,
+        masker: Masker,
+        intercept_entries: Mapping[str, str] | None = None,
+    ) -> None:
+        self._entries = intercept_entries or {}
         self._golden = golden
         self._settings = settings
         self._masker = masker
@@ -43,10 +50,16 @@ class Playback:
         self.asked: list[ToolCall] = []
         self.ran_live: list[ToolCall] = []
         self.intercepted: set[str] = set()
+        self._sub_agents: set[str] = set()
         self.lacked_result = False
+        self.had_strays = False
+        self.state_not_recorded: dict[str, list[str]] = {}
+        """By the tool that was played back: what it changed when it was recorded, and did not change now."""
 
     def answer(self, request: CallRequest) -> CallReply:
+        self.had_strays |= request.get("is_stray", False)
         if request.get("is_agent"):
+            self._sub_agents.add(request["name"])
             self.intercepted.add(request["name"])
             return {"action": "run"}
         # The golden's arguments were masked when they were stored.
@@ -62,10 +75,15 @@ class Playback:
             call.missed, call.error = True, self._recordings.describe_miss(call.name, call.args)
             return {"action": "miss", "error": call.error}
         call.result, call.error = recorded.result, recorded.error
+        self.lacked_result |= recorded.error is None and "result" not in recorded.model_fields_set
+        reply: CallReply = {"action": "return", "result": recorded.result}
         if recorded.error is not None:
-            return {"action": "raise", "error": recorded.error}
-        self.lacked_result |= "result" not in recorded.model_fields_set
-        return {"action": "return", "result": recorded.result}
+            reply = {"action": "raise", "error": recorded.error}
+        if changes := recorded.state_changes:
+            reply["state_changes"] = changes
+            if names := changes.get(NOT_RECORDED):
+                self.state_not_recorded[call.name] = names
+        return reply
 
     @property
     def played_back(self) -> set[str]:
@@ -78,6 +96,12 @@ class Playback:
                 f"The model's provider runs {', '.join(hosted)}, which cannot be played back. "
                 "List each under `live` in tracekit.toml to let it really run, or pass --tools live."
             )
+        if direct := uncovered(request.get("called_directly", []), self._sub_agents, self._settings):
+            return (
+                f"The agent calls the function of {', '.join(direct)} itself, past its framework, where it "
+                f"would really run. {ways_out(direct, self._entries)}"
+            )
         if exposed := uncovered(request["offered"], self.intercepted, self._settings):
-            return f"The model is offered {', '.join(exposed)}, which tracekit cannot intercept. {WAYS_OUT}"
+            mend = ways_out(exposed, self._entries)
+            return f"The model is offered {', '.join(exposed)}, which tracekit cannot intercept. {mend}"
         return None

@@ -19,6 +19,7 @@ from tracekit_replay.runner.engine import Engine
 from tracekit_replay.runner.launch import agent_kind, agent_name, make_agent
 from tracekit_replay.runner.playback import uncovered
 from tracekit_replay.runner.recordings import tool_names
+from tracekit_replay.runner.sightings import Sightings
 from tracekit_replay.runner.turns import Conversation, Turns
 
 if TYPE_CHECKING:
@@ -77,7 +78,14 @@ class Runner:
         engine = resources.enter_context(contextlib.closing(Engine(model.routes() if model else [])))
         masker = self._settings.masking.masker()
         self._turns = Turns(
-            self._project, self._run_id, engine, masker, model, bool(self._environment), self._stopped
+            self._project,
+            self._run_id,
+            engine,
+            masker,
+            model,
+            bool(self._environment),
+            self._stopped,
+            Sightings(self._settings),
         )
         # A tool that is called while the agent is imported must not run either.
         url = resources.enter_context(engine.serving(self._turns.session(Golden(input="", tool_calls=[]))))
@@ -85,6 +93,7 @@ class Runner:
         self._agent = make_agent(self._project, self._launcher, variables)
         resources.callback(self._agent.close)
         self.loaded = self._agent.load()
+        self._turns.intercept_entries = self.loaded.intercept_entries
 
     def _check_tools(self) -> None:
         is_python = agent_kind(agent_name(self._project)) == "python"
@@ -93,7 +102,7 @@ class Runner:
             tools, self.loaded.intercepted, self._settings
         )
         if is_python and not self.loaded.builds_tools:
-            guard.refuse_uncovered(unconfirmed)
+            guard.refuse_uncovered(unconfirmed, self.loaded.intercept_entries)
         if self.loaded.intercepted and not unconfirmed:
             guard.refuse_misspelt({*tools, *self.loaded.intercepted}, self._settings)
         self._trusted = self._settings.tools == "live" or (is_python and not unconfirmed)
@@ -107,7 +116,9 @@ class Runner:
             if self._stopped.is_set():
                 return None
             # The recorded model cannot tell one trial's requests from another's.
-            if (self._trusted or self._turns.asks_playback) and not self._turns.model:
+            if not self._turns.model and self._turns.sightings.allows_company(
+                self._goldens[case_id], self._trusted
+            ):
                 alone.close()
             try:
                 return self._attempt(case_id)

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,18 +20,14 @@ from tracekit_replay.runner.engine import Engine
 from tracekit_replay.runner.launch import agent_kind, agent_name
 from tracekit_replay.runner.outages import reads_as_outage
 from tracekit_replay.runner.playback import Playback
-from tracekit_replay.runner.recordings import tool_names
 from tracekit_replay.runner.session import Session
+from tracekit_replay.runner.sightings import Sightings
 from tracekit_replay.scoring.arguments import is_read_only
 
 # A service's exporter sends its batch every 5 seconds unless it is told otherwise.
 SPAN_WAIT_SECONDS = 12
 _NO_RESULT = (
     'The agent raised after a tool gave it null. Give the golden\'s calls a "result", or pass --tools live.'
-)
-_NO_SPANS = (
-    "no spans came from the agent, so its tool calls are unknown. Record it (docs/recording.md), "
-    'or have it return {"tool_calls": …, "output_text": …}'
 )
 
 
@@ -51,25 +47,27 @@ class Turns:
     model: RecordedModel | None
     tests_application: bool
     stopped: threading.Event
+    sightings: Sightings
     unconfirmed_tools: Sequence[str] = ()
-    asks_playback: bool = field(default=False, init=False)
-    _shows_calls: bool = field(default=False, init=False)
+    intercept_entries: Mapping[str, str] = field(default_factory=dict)
     _sends_no_spans: bool = field(default=False, init=False)
 
     def session(self, golden: Golden) -> Session:
-        return Session(self.run_id, Playback(golden, self.project.settings, self.masker), self.masker)
+        playback = Playback(golden, self.project.settings, self.masker, self.intercept_entries)
+        return Session(self.run_id, playback, self.masker)
 
     def play(self, attempt: Attempt, golden: Golden, conversation: Conversation) -> Trajectory:
         """Adds the turn to `attempt`."""
         settings, session = self.project.settings, self.session(golden)
         outcome, playback = self._run(session, golden, conversation), session.playback
-        blind = self._saw_nothing(session, outcome, golden)
+        sent_spans = bool(session.spans)
         stalled = outcome.in_request and session.silent_seconds() > settings.timeout / 2
         trajectory = session.finish(attempt.case_id, golden.input, outcome.output, outcome.error)
         guard.refuse_unasked(trajectory, golden, playback, outcome.intercepted, settings)
         if self.model:
             self.model.refuse_other_models(trajectory)
-        self.asks_playback |= bool(playback.asked)
+        self.sightings.note(playback, outcome, trajectory)
+        blind = self.sightings.blindness(golden, outcome, sent_spans)
         attempt.turns.append(
             PlayedTurn(
                 golden,
@@ -83,9 +81,8 @@ class Turns:
         attempt.payloads += session.payloads.items()
         attempt.graph = Graph(**outcome.graph) if outcome.graph else None
         attempt.may_repeat &= not (blind or self._wrote_live(playback, trajectory))
-        attempt.outage = _NO_SPANS if blind else self._outage(outcome, trajectory, stalled)
-        if playback.lacked_result and outcome.error and not any(call.missed for call in playback.asked):
-            attempt.doubt = _NO_RESULT
+        attempt.outage = blind or self._outage(outcome, trajectory, stalled)
+        attempt.doubt = _doubt(playback, outcome) or attempt.doubt
         if blind and settings.tools != "live":
             self.stopped.set()
         return trajectory
@@ -120,13 +117,6 @@ class Turns:
                 self._sends_no_spans = not session.spans and bool(session.playback.asked)
                 return
 
-    def _saw_nothing(self, session: Session, outcome: Outcome, golden: Golden) -> bool:
-        """An agent that shows us nothing may have called no tool, or every tool."""
-        self._shows_calls |= bool(session.playback.asked) or outcome.reports_calls
-        if self._shows_calls or session.spans or outcome.error:
-            return False
-        return not tool_names(golden) <= set(outcome.intercepted)
-
     def _wrote_live(self, playback: Playback, trajectory: Trajectory) -> bool:
         settings = self.project.settings
         ran = playback.ran_live + [call for call in trajectory.tool_calls if settings.is_live(call.name)]
@@ -142,3 +132,15 @@ class Turns:
             return f"a request got no response, and {outcome.error}"
         # An agent may catch the model's error and answer with an apology.
         return f"the model failed: {model_error}" if model_error and reads_as_outage(model_error) else None
+
+
+def _doubt(playback: Playback, outcome: Outcome) -> str | None:
+    """Why a failure of this turn might be playback's doing, and the mend."""
+    if playback.lacked_result and outcome.error and not any(call.missed for call in playback.asked):
+        return _NO_RESULT
+    for tool, names in playback.state_not_recorded.items():
+        return (
+            f"{tool} also changes {', '.join(names)} in the agent's state, which playback cannot do. "
+            f"List {tool} under `live`, or have it return what later steps need."
+        )
+    return None

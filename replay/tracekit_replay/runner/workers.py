@@ -53,7 +53,11 @@ class PythonAgent:
             self._idle.put(self._first)
         ready = self._ready
         return Loaded(
-            ready["intercepted"], ready["builds_tools"], ready["takes_history"], ready["definitions"]
+            ready["intercepted"],
+            ready["builds_tools"],
+            ready["takes_history"],
+            ready["definitions"],
+            ready["intercept_entries"],
         )
 
     @contextlib.contextmanager

@@ -14,7 +14,7 @@ import httpx
 import pytest
 
 from tests.support import REPOSITORY, needs_program
-from tests.support.projects import GOLDEN, GOOD_AGENT, ROUTE, tools_run, write_project, write_settings
+from tests.support.projects import GOLDEN, GOOD_AGENT, ROUTE, TOOLS, tools_run, write_project, write_settings
 
 pytestmark = pytest.mark.usefixtures("folder")
 PYTHON = shlex.quote(sys.executable)
@@ -168,3 +168,98 @@ async def traced(scope, receive, send):
         assert cli("replay", "--agent", url, "--tools", "live", "--runs", 1).code == 0
     assert tools_run() == ["get_plan", "route"]
     assert cli("traces", "--json").json == []
+
+
+ASKING_SCRIPT = """
+import json, os, sys, urllib.request
+
+def post(route, **message):
+    urllib.request.urlopen(f"{os.environ['TRACEKIT_PLAYBACK_URL']}/{route}", json.dumps(message).encode())
+
+if "declares" in sys.argv:
+    post("tools", offered=[], intercepted=["get_plan", "route"])
+else:
+    open("tools.log", "a").write("route ")
+post("call", name="get_plan", args={"customer": "C-1"})
+print("Sent to billing as T-1.")
+"""
+
+
+def test_a_write_that_is_never_asked_about_stops_the_run_unless_the_agent_vouches_for_it(cli):
+    write_project()
+    Path("bare.py").write_text(ASKING_SCRIPT)
+    write_settings('tools = "recorded"', agent=f"{PYTHON} -I -S bare.py")
+    unseen = cli("baseline")
+    assert (unseen.code, tools_run()) == (3, ["route"] * 3)
+    assert "not once asked playback about route" in " ".join(unseen.text.split())
+    assert cli("replay", "--agent", f"{PYTHON} -I -S bare.py declares").code == 1
+
+
+@pytest.mark.slow
+def test_a_scripts_own_functions_are_intercepted_from_their_first_call(cli):
+    tools = TOOLS.replace("@tracekit.tool", "").replace("import tracekit", "")
+    write_project(f"{GOOD_AGENT}\nprint(agent(input()))", 'intercept = ["app:get_plan", "app:route"]', tools)
+    result = cli("replay", "--agent", f"{PYTHON} app.py", "--tools", "recorded", "--runs", 1)
+    assert (result.code, tools_run()) == (0, [])
+
+
+HANDING_OVER = """
+import asyncio, os, queue, subprocess, sys, threading
+from concurrent.futures import Future, ProcessPoolExecutor
+from starlette.applications import Starlette
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+
+jobs, pool = queue.Queue(), ProcessPoolExecutor(1)
+
+def work():
+    while True:
+        future = jobs.get()
+        try:
+            future.set_result(route("billing"))
+        except Exception as error:
+            future.set_exception(error)
+
+async def by_queue():
+    jobs.put(future := Future())
+    await asyncio.wrap_future(future)
+
+async def by_pool():
+    await asyncio.wrap_future(pool.submit(route, "billing"))
+
+async def by_subprocess():
+    child = await asyncio.create_subprocess_exec(sys.executable, "-c", "import app; app.route('billing')")
+    await child.wait()
+
+async def by_shell():
+    await asyncio.to_thread(os.system, f\"\"\"{sys.executable} -c 'import app; app.route("billing")'\"\"\")
+
+async def after_the_answer():
+    async def later():
+        await asyncio.sleep(0.2)
+        route("billing")
+    tasks.append(asyncio.create_task(later()))
+
+async def answer(request):
+    get_plan("C-1")
+    await globals()[request.path_params["way"]]()
+    return JSONResponse({"output_text": "Sent to billing as T-1."})
+
+tasks = []
+threading.Thread(target=work, daemon=True).start()
+app = tracekit.PlaybackMiddleware(Starlette(routes=[Route("/{way}", answer, methods=["POST"])]))
+"""
+
+
+@pytest.mark.slow
+def test_work_that_a_service_hands_over_is_played_back(cli, monkeypatch):
+    write_project(HANDING_OVER)
+    monkeypatch.setenv("TRACEKIT_PLAYBACK_KEY", "key")
+    with service() as url:
+        for way in ("by_queue", "by_pool"):
+            assert httpx.post(url + way, timeout=60).is_success
+        for way in ("by_queue", "by_pool", "by_subprocess", "by_shell", "after_the_answer"):
+            result = cli("replay", "--agent", url + way, "--tools", "recorded", "--runs", 2, "--json")
+            assert (way, result.code, result.json.get("pass_rate")) == (way, 0, 1)
+        assert httpx.post(f"{url}by_queue").status_code == 500
+    assert tools_run() == ["get_plan", "route", "get_plan", "route", "get_plan"]

@@ -1,8 +1,9 @@
 import json
+import sys
 
 import pytest
 
-from tests.support import AGENTS
+from tests.support import AGENTS, run_tracekit
 
 pytestmark = pytest.mark.slow
 
@@ -40,3 +41,15 @@ def test_it_names_a_missing_extra(cli, folder):
         "Problem: smolagents is not recorded. Install tracekit again with its `smolagents` extra"
         in finished.stdout
     )
+
+
+def test_with_no_agent_it_finds_the_tools_that_no_hook_stood_before(cli, folder):
+    (folder / "tracekit.toml").unlink()
+    finished = cli("doctor")
+    assert (finished.code, "cannot be checked until an agent is named" in finished.stdout) == (0, True)
+
+    program = (sys.executable, AGENTS / "openai_loop_agent.py", "a refund")
+    assert run_tracekit("run", "--", *program).code == 0
+    assert cli("promote", "--sample", 1).code == 0
+    finished = cli("doctor")
+    assert (finished.code, "route_to_queue, which cannot be played back" in finished.stdout) == (2, True)

@@ -13,6 +13,7 @@ import pytest
 from opentelemetry import trace
 
 import tracekit
+from tests.support import run_tracekit
 from tests.support.recorder import Peer, isolated, stored_spans, wait_until
 from tracekit.recorder.export.encoding import Batch
 from tracekit.recorder.export.endpoint import Endpoint
@@ -223,3 +224,10 @@ def test_spans_follow_once_the_collector_recovers(folder):
         collector.status = 200
         wait_until(lambda: collector.payloads)
         assert outbox.close() == 0
+
+
+@pytest.mark.slow
+def test_a_program_of_which_nothing_was_recorded_is_told_so():
+    assert "nothing was recorded" in run_tracekit("run", "--", sys.executable, "-c", "pass").stderr
+    Path("app.py").write_text(AGENT)
+    assert "nothing was recorded" not in run_tracekit("run", "--", sys.executable, "app.py").stderr

@@ -91,7 +91,7 @@ def test_the_support_table_lists_what_is_hooked_and_tested():
     in_own_environment = {stack.framework: stack for stack in STACKS if stack.requirements}
     for framework, (_, tested, install, *_) in zip(FRAMEWORKS, rows, strict=True):
         distribution, version = re.fullmatch(r"`(.+)` ([\d.]+)", tested).groups()
-        assert distribution == framework.distribution
+        assert (distribution, version) == (framework.distribution, framework.tested)
         assert install == (f"`{framework.extra}` extra" if framework.extra else "base")
         if stack := in_own_environment.get(framework.title):
             assert stack.requirements[0].endswith(f">={version}")

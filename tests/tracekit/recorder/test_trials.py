@@ -5,6 +5,8 @@ import inspect
 import json
 import multiprocessing
 import os
+import re
+import runpy
 import subprocess
 import sys
 import threading
@@ -49,6 +51,14 @@ def streamed(queue): yield "real"
 
 class Desk:
     def method(self, queue): return "real"
+
+class Tool:
+    def __init__(self, name, entrypoint, **hooks):
+        vars(self).update(name=name, entrypoint=entrypoint, **hooks)
+
+@lambda function: Tool("open_ticket", function, on_error=plain)
+def wrapped(queue): return "real"
+unclear = Tool("unclear", decorated, on_error=plain)
 
 TABLE = {"route": plain, "method": Desk().method}
 """
@@ -138,11 +148,52 @@ def test_a_function_that_is_both_named_and_decorated_is_asked_about_once():
     assert (len(engine.asked), len(engine.spans)) == (1, 1)
 
 
-@pytest.mark.parametrize("target", ["tools:misspelt", "no_such_module:plain", "tools:TABLE", "tools"])
 @isolated
-def test_a_wrong_intercept_refuses_the_replay(target):
+def test_any_frameworks_tool_object_is_intercepted_under_its_own_name():
+    write_project(["tools:wrapped"])
+    start_trial(open_ticket=returns("recorded"))
+    tracekit.instrument()
+    assert import_module("tools").wrapped.entrypoint("billing") == "recorded"
+
+
+@isolated
+def test_with_agent_and_intercept_set_a_plain_loop_is_one_run():
+    write_project(["tools:plain"])
+    Path("tracekit.toml").write_text('agent = "app:answer"\nintercept = ["tools:plain"]')
+    Path("app.py").write_text(
+        "from tools import plain\ndef answer(text): return plain(plain(text))\nanswer('a')"
+    )
+    tracekit.instrument()
+    runpy.run_path("app.py", run_name="__main__")
+    run = recorded_run()
+    assert (run.input, len(run.tool_calls), run.output_text) == ("a", 2, "real real a low low")
+    assert sys.gettrace() is None
+
+
+@isolated
+def test_a_call_that_a_thread_makes_just_after_the_answer_is_in_the_run():
+    route, answered = tracekit.tool(lambda: "T-1", name="route"), threading.Event()
+    thread = threading.Thread(target=lambda: answered.wait() and route())
+    tracekit.agent(lambda text: thread.start())("hi")
+    answered.set()
+    thread.join()
+    assert [call.name for call in recorded_run().tool_calls] == ["route"]
+
+
+@pytest.mark.parametrize(
+    ("target", "words"),
+    [
+        ("tools:plian", "did you mean plain?"),
+        ("no_such_module:plain", "No module named"),
+        ("tools:TABLE", "it is a dict"),
+        ("tools:unclear", "with functions in .entrypoint, .on_error"),
+        ("tools", "module:name"),
+    ],
+)
+@isolated
+def test_a_wrong_intercept_refuses_the_replay(target, words):
     write_project([target])
-    with pytest.raises(ReplayRefused, match=f'"{target}"'):
+    with pytest.raises(ReplayRefused, match=f'"{target}".*{re.escape(words)}'):
         instrument_for_replay(print).finish_setup()
 
 
@@ -226,9 +277,9 @@ def test_in_a_service_only_the_trials_request_is_played_back():
     lookup, pool = tracekit.tool(lambda: "real", name="lookup"), ThreadPoolExecutor(1)
     engine = Peer(lookup=returns("recorded"))
 
-    token = playback.request_url.set(engine.url)
+    token = playback.current_request.set(playback.Request(engine.url))
     assert (lookup(), pool.submit(lookup).result()) == ("recorded", "recorded")
-    playback.request_url.reset(token)
+    playback.current_request.reset(token)
     assert (lookup(), pool.submit(lookup).result()) == ("real", "real")
 
     for spans, result in ((engine.spans, '"recorded"'), (recorded_spans(), '"real"')):
@@ -244,21 +295,31 @@ def test_offered_and_hosted_tools_are_told_apart_in_every_providers_form():
         {"type": "namespace", "name": "crm", "tools": [{"type": "function", "name": "nested"}]},
         {"name": "anthropic", "input_schema": {}},
         {"type": "bash_20250124", "name": "bash"},
-        {"toolSpec": {"name": "bedrock"}},
         {"function_declarations": [{"name": "gemini"}]},
         {"type": "web_search_20250305", "name": "web_search"},
         {"type": "code_interpreter"},
         {"type": "mcp", "server_label": "crm"},
         {"type": "shell", "environment": {"type": "container_auto"}},
-        {"google_search": {}},
+        {"googleSearch": {}},
     ]
+    bedrock = {"tools": [{"toolSpec": {"name": "bedrock"}}, {"cachePoint": {"type": "default"}}]}
     with pytest.raises(ReplayRefused):
-        offers.check_request({"tools": tools, "mcp_servers": [{"name": "docs"}]})
+        offers.check_request(
+            {"tools": tools, "toolConfig": bedrock, "mcp_servers": [{"name": "docs"}], "prompt": {"id": "p1"}}
+        )
     assert engine.offers == [
         {
-            "offered": ["chat", "responses", "nested", "anthropic", "bash", "bedrock", "gemini"],
+            "offered": ["chat", "responses", "nested", "anthropic", "bash", "gemini", "bedrock"],
             "intercepted": [],
-            "hosted": ["mcp:docs", "web_search", "code_interpreter", "mcp:crm", "shell", "google_search"],
+            "hosted": [
+                "mcp:docs",
+                "prompt:p1",
+                "web_search",
+                "code_interpreter",
+                "mcp:crm",
+                "shell",
+                "google_search",
+            ],
         }
     ]
 

@@ -8,8 +8,13 @@ from tracekit.cli.options import with_project
 from tracekit.cli.output import emit, say, say_table
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     from tracekit.recorder.diagnosis import Diagnosis
+    from tracekit_replay.goldens.model import Golden
     from tracekit_replay.project import Project
+
+_WORDS = {True: "yes", False: "no", None: "not tried"}
 
 
 @click.command("doctor")
@@ -32,11 +37,12 @@ def command(project: "Project", as_json: bool, agent: str | None) -> None:
     destination = open_destination(project.root, project.store_location)
     diagnosis = diagnose(project.root, agent)
     diagnosis.problems += tool_mode(project)
-    if agent and not diagnosis.problems:
+    if (agent or not project.agent) and not diagnosis.problems:
         _check_goldens(project, diagnosis)
     if as_json:
         error = {"error": "\n".join(diagnosis.problems)} if diagnosis.problems else {}
-        emit({"agent": agent, "recorded_to": str(destination), **asdict(diagnosis), **error})
+        found = {key: value for key, value in asdict(diagnosis).items() if key != "intercept_entries"}
+        emit({"agent": agent, "recorded_to": str(destination), **found, **error})
     else:
         say(f"Spans go to {destination}.\n")
         _show(diagnosis, agent)
@@ -45,20 +51,34 @@ def command(project: "Project", as_json: bool, agent: str | None) -> None:
 
 def _check_goldens(project: "Project", diagnosis: "Diagnosis") -> None:
     from tracekit_replay.goldens.files import load_goldens
-    from tracekit_replay.protocol import WAYS_OUT
+    from tracekit_replay.protocol import ways_out
     from tracekit_replay.runner.playback import uncovered
     from tracekit_replay.runner.recordings import tool_names
 
-    called = {name for golden in load_goldens(project.goldens_folder).values() for name in tool_names(golden)}
-    if not (unseen := ", ".join(uncovered(called, diagnosis.tools, project.settings))):
+    goldens = load_goldens(project.goldens_folder).values()
+    called = {name for golden in goldens for name in tool_names(golden)}
+    if not (unseen := uncovered(called, diagnosis.tools, project.settings)):
         return
-    if diagnosis.builds_tools:
-        diagnosis.warnings.append(
-            f"The goldens call {unseen}, which the agent's import does not make. "
-            "Replay checks them at the first model request."
-        )
+    if project.agent:
+        stuck = [] if diagnosis.builds_tools else unseen
+        doubt = "which the agent's import does not make. Replay checks them at the first model request."
     else:
-        diagnosis.problems.append(f"The goldens call {unseen}, which cannot be played back. {WAYS_OUT}")
+        stuck = sorted(_recorded_without_a_span(project, goldens).intersection(unseen))
+        doubt = "which cannot be checked until an agent is named."
+    if stuck:
+        mend = ways_out(stuck, diagnosis.intercept_entries)
+        diagnosis.problems.append(f"The goldens call {', '.join(stuck)}, which cannot be played back. {mend}")
+    else:
+        diagnosis.warnings.append(f"The goldens call {', '.join(unseen)}, {doubt}")
+
+
+def _recorded_without_a_span(project: "Project", goldens: "Iterable[Golden]") -> set[str]:
+    """Only the model's messages told of these tools, so no hook stood before them."""
+    sources = [golden.source.trace_id for golden in goldens if golden.source and golden.source.trace_id]
+    calls = (
+        [call for run in project.store.trajectories(sources) for call in run.tool_calls] if sources else []
+    )
+    return {call.name for call in calls} - {call.name for call in calls if call.span_id}
 
 
 def _show(diagnosis: "Diagnosis", agent: str | None) -> None:
@@ -69,8 +89,8 @@ def _show(diagnosis: "Diagnosis", agent: str | None) -> None:
         (
             found.framework + (" *" if found.used else ""),
             found.version,
-            "yes" if found.recorded else "no",
-            how[found.framework] if found.played_back else "no",
+            _WORDS[found.recorded],
+            how[found.framework] if found.played_back else _WORDS[found.played_back],
         )
         for found in diagnosis.frameworks
     ]

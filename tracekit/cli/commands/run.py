@@ -20,7 +20,7 @@ def command(project: "Project", as_json: bool, program: tuple[str, ...]) -> None
     import subprocess
 
     from tracekit.recorder.export.destinations import open_destination
-    from tracekit.recorder.launch import bootstrap_environment
+    from tracekit.recorder.launch import PROGRAM_VARIABLE, bootstrap_environment
 
     destination = open_destination(project.root, project.store_location)
     environment = {
@@ -31,7 +31,7 @@ def command(project: "Project", as_json: bool, program: tuple[str, ...]) -> None
     note(f"tracekit: recording to {destination}")
     try:
         if not as_json:  # the program takes this process over, with its signals and its terminal
-            os.execvpe(program[0], program, environment)
+            os.execvpe(program[0], program, {**environment, PROGRAM_VARIABLE: str(os.getpid())})
         code = subprocess.run(program, env=environment, stdout=2).returncode
     except OSError as error:
         raise TracekitError(

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import resource
 import signal
 import threading
 from collections import deque
@@ -14,6 +15,7 @@ from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
 from tracekit.recorder.export.encoding import encode
 from tracekit.recorder.faults import describe, warn_once
+from tracekit.recorder.launch import PROGRAM_VARIABLE
 from tracekit.recorder.patching import Hook, around
 
 if TYPE_CHECKING:
@@ -136,6 +138,8 @@ class Production:
 
     def close_at_exit(self) -> None:
         atexit.register(self.close)
+        if os.environ.get(PROGRAM_VARIABLE) == str(os.getpid()):
+            atexit.register(self._warn_if_idle, os.getpid(), resource.getrusage(resource.RUSAGE_CHILDREN))
 
         @around(os, "_exit")  # how forked children end, those of multiprocessing too
         def exit_at_once(original: Hook, *args: Any, **kwargs: Any) -> None:
@@ -147,6 +151,14 @@ class Production:
         in_main_thread = threading.current_thread() is threading.main_thread()
         if in_main_thread and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
             signal.signal(signal.SIGTERM, self._terminate)
+
+    def _warn_if_idle(self, pid: int, children_at_start: object) -> None:
+        had_children = resource.getrusage(resource.RUSAGE_CHILDREN) != children_at_start
+        if not (self._opened or had_children or os.getpid() != pid):
+            warn_once(
+                "nothing was recorded, since the program used no supported framework or model SDK. "
+                "Set `agent` and `intercept` in tracekit.toml (docs/frameworks.md)."
+            )
 
     def _terminate(self, number: int, _: FrameType | None) -> None:
         """Closes in another thread, because the signal may have interrupted this one inside a write."""

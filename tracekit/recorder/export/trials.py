@@ -66,7 +66,7 @@ class Trials:
 
     def current(self) -> SpanProcessor | None:
         """What takes a span that begins now; None outside a trial."""
-        if not (url := playback.playback_url()):
+        if not (url := playback.playback_url()) or url == playback.NO_TRIAL:
             return self.diverted or self.held
         misfits.refuse_any()
         return self.held or PostedSpans(url)

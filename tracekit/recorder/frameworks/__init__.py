@@ -27,6 +27,8 @@ class Framework:
     landmark: str
     """A module inside the package, which tells the package from a program's own of the same name."""
     distribution: str
+    tested: str
+    """The release, as major.minor, that the hooks are tested on."""
     extra: str | None = None
     """The extra that installs its OpenInference instrumentor, which is named like its file."""
     runs_tools: bool = True
@@ -35,28 +37,30 @@ class Framework:
     def package(self) -> str:
         return self.landmark.rpartition(".")[0]
 
-    @property
-    def missing_extra(self) -> str | None:
-        return (
-            self.extra if self.extra and not find_spec(f"openinference.instrumentation.{self.file}") else None
-        )
-
 
 FRAMEWORKS = (
-    Framework("LangChain, LangGraph", "langchain", "langchain_core.runnables", "langchain-core"),
-    Framework("Pydantic AI", "pydantic_ai", "pydantic_ai.models", "pydantic-ai-slim"),
-    Framework("OpenAI Agents", "openai_agents", "agents.run_context", "openai-agents"),
-    Framework("Strands", "strands", "strands.event_loop", "strands-agents"),
-    Framework("Google ADK", "google_adk", "google.adk.agents", "google-adk"),
-    Framework("smolagents", "smolagents", "smolagents.agents", "smolagents", extra="smolagents"),
-    Framework("LlamaIndex", "llama_index", "llama_index.core.tools", "llama-index-core", extra="llamaindex"),
-    Framework("CrewAI", "crewai", "crewai.tools", "crewai", extra="crewai"),
+    Framework("LangChain, LangGraph", "langchain", "langchain_core.runnables", "langchain-core", "1.9"),
+    Framework("Pydantic AI", "pydantic_ai", "pydantic_ai.models", "pydantic-ai-slim", "2.85"),
+    Framework("OpenAI Agents", "openai_agents", "agents.run_context", "openai-agents", "0.30"),
+    Framework("Strands", "strands", "strands.event_loop", "strands-agents", "1.72"),
+    Framework("Google ADK", "google_adk", "google.adk.agents", "google-adk", "2.17"),
+    Framework("smolagents", "smolagents", "smolagents.agents", "smolagents", "1.26", extra="smolagents"),
     Framework(
-        "Microsoft Agent Framework", "agent_framework", "agent_framework._tools", "agent-framework-core"
+        "LlamaIndex", "llama_index", "llama_index.core.tools", "llama-index-core", "0.14", extra="llamaindex"
     ),
-    Framework("MCP clients", "mcp", "mcp.client", "mcp"),
-    Framework("openai SDK", "openai_sdk", "openai._base_client", "openai", runs_tools=False),
-    Framework("anthropic SDK", "anthropic_sdk", "anthropic._base_client", "anthropic", runs_tools=False),
+    Framework("CrewAI", "crewai", "crewai.tools", "crewai", "1.15", extra="crewai"),
+    Framework(
+        "Microsoft Agent Framework",
+        "agent_framework",
+        "agent_framework._tools",
+        "agent-framework-core",
+        "1.26",
+    ),
+    Framework("MCP clients", "mcp", "mcp.client", "mcp", "2.3"),
+    Framework("openai SDK", "openai_sdk", "openai._base_client", "openai", "3.77", runs_tools=False),
+    Framework(
+        "anthropic SDK", "anthropic_sdk", "anthropic._base_client", "anthropic", "2.25", runs_tools=False
+    ),
 )
 
 active: list[Framework] = []
@@ -65,26 +69,41 @@ warm_ups: list[Callable[[], object]] = []
 """What a first model call would import or build, which a worker does once instead of in each trial."""
 
 
-def when_imported(name: str, hook: Callable[[ModuleType], None]) -> None:
-    register_post_import_hook(hook, name)
-
-
 def watch_imports() -> None:
     for framework in FRAMEWORKS:
-        when_imported(framework.package, functools.partial(_activate, framework))
+        register_post_import_hook(functools.partial(_activate, framework), framework.package)
 
 
 def _activate(framework: Framework, package: ModuleType) -> None:
     if not hasattr(package, "__path__") or not find_spec(framework.landmark):
         return
     active.append(framework)
-    if extra := framework.missing_extra:
-        mend = f"Install tracekit again with its `{extra}` extra, as in `pip install '.[{extra}]'`."
-        misfits.report(framework.title, f"{framework.title} is not recorded. {mend}")
+    if lacks_extra(framework):
         return
     _attempt(framework, "intercept", "played back")
     if _attempt(framework, "record", "recorded"):
         recorded.append(framework)
+
+
+def any_runs_tools(modules: set[str]) -> bool:
+    """Whether one of these belongs to an installed framework that runs tools itself."""
+    from importlib.metadata import distributions
+
+    return any(
+        framework.runs_tools
+        and any(f"{module}.".startswith(f"{framework.package}.") for module in modules)
+        and any(distributions(name=framework.distribution))
+        for framework in FRAMEWORKS
+    )
+
+
+def lacks_extra(framework: Framework) -> bool:
+    """Reports it, if so."""
+    if not (extra := framework.extra) or find_spec(f"openinference.instrumentation.{framework.file}"):
+        return False
+    mend = f"Install tracekit again with its `{extra}` extra, as in `pip install '.[{extra}]'`."
+    misfits.report(framework.title, f"{framework.title} is not recorded. {mend}")
+    return True
 
 
 def _attempt(framework: Framework, step: str, outcome: str) -> bool:
@@ -93,7 +112,7 @@ def _attempt(framework: Framework, step: str, outcome: str) -> bool:
     except Exception as error:
         reason = (
             f"This version of {framework.title} cannot be {outcome} ({describe(error)}). "
-            f"Upgrade tracekit, or install the version of {framework.distribution} in its support table."
+            f"Upgrade tracekit, or install {framework.distribution} {framework.tested}."
         )
         if step == "record" and not framework.runs_tools:
             warn_once(reason)  # the tools' spans come from elsewhere, so a trial can still be judged

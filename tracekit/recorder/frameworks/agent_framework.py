@@ -8,7 +8,7 @@ from typing import Any
 from agent_framework import BaseChatClient, FunctionTool, _tools, observability
 from agent_framework.observability import OBSERVABILITY_SETTINGS
 
-from tracekit.recorder import model_spans, offers, tool_spans, withholding
+from tracekit.recorder import model_spans, offers, state, tool_spans, withholding
 from tracekit.recorder.calls import Call, MissingRecording
 from tracekit.recorder.parents import enclosing_span
 from tracekit.recorder.patching import Hook, around
@@ -34,14 +34,13 @@ def record() -> None:
 
     settings.SENSITIVE_DATA_ENABLED = property(is_enabled)
     withholding.content_switched_on["agent_framework"] = lambda: not chosen(OBSERVABILITY_SETTINGS)
-    model_spans.recorded_callers["agent_framework"] = lambda: (
-        chosen(OBSERVABILITY_SETTINGS) or _wants_content()
-    )
+    model_spans.recorded_callers["agent_framework"] = _wants_content
 
 
 def _wants_content() -> bool:
     is_left_open = "ENABLE_SENSITIVE_DATA" not in os.environ or bool(playback_url())
-    return is_left_open and bool(OBSERVABILITY_SETTINGS.enable_instrumentation)
+    is_wanted = is_left_open or OBSERVABILITY_SETTINGS.enable_sensitive_data
+    return bool(is_wanted and OBSERVABILITY_SETTINGS.enable_instrumentation)
 
 
 def intercept() -> None:
@@ -63,8 +62,10 @@ def intercept() -> None:
         else:
             arguments = {name: value for name, value in call_kwargs.items() if is_data(value)}
         call = Call(self.name, arguments, self.func, is_agent=_is_local_agent(self))
+        session = getattr(call_kwargs.get(self._context_parameter_name), "session", None)
         try:
-            result = await call.play_async(lambda: original(self, call_kwargs))
+            with state.watching(call, state.State(getattr(session, "state", None)), _wants_content()):
+                result = await call.play_async(lambda: original(self, call_kwargs))
         except MissingRecording as miss:  # the framework would keep the text from the model
             result = f"Error: {miss}"
         if _wants_content() and not OBSERVABILITY_SETTINGS.SENSITIVE_DATA_ENABLED:

@@ -9,7 +9,7 @@ from google.adk.plugins.plugin_manager import PluginManager
 from google.adk.telemetry import context as telemetry
 from google.adk.tools import AgentTool, BaseTool
 
-from tracekit.recorder import model_spans, offers, tool_spans, withholding
+from tracekit.recorder import model_spans, offers, state, tool_spans, withholding
 from tracekit.recorder.calls import Call, MissingRecording
 from tracekit.recorder.patching import Hook, around
 from tracekit.recorder.playback import playback_url
@@ -18,6 +18,7 @@ _CONTENT_VARIABLE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 _CONTROL_MODULES = tuple(
     f"google.adk.tools.{name}_tool" for name in ("transfer_to_agent", "exit_loop", "set_model_response")
 )
+_ACTIONS = ("escalate", "route", "skip_summarization", "transfer_reason", "transfer_to_agent")
 
 _hooked_classes: set[type] = set()
 
@@ -76,12 +77,30 @@ def _intercept_class(kind: type) -> None:
         call.is_agent = _is_local_agent(self) or (function or kind).__module__ in _CONTROL_MODULES
         tool_spans.declare(call.read_only)
         try:
-            result = await call.play_async(run)
+            with state.watching(call, _Actions(tool_context), _records_content()):
+                result = await call.play_async(run)
         except MissingRecording as miss:
             return {"error": str(miss)}
         if not isinstance(result, dict) and _records_content():
             tool_spans.note_result(result)  # ADK wraps it in {"result": …}
         return result
+
+
+class _Actions(state.State):
+    """A tool context's actions, with each key of the session's state that it sets as "state.KEY"."""
+
+    def read(self) -> dict[str, Any]:
+        actions = self.holder.actions
+        keys = {f"state.{key}": value for key, value in actions.state_delta.items()}
+        # A saved artifact is in a service that playback cannot fill, so it must not pass for data.
+        artifacts = {f"artifact {name}": object for name in actions.artifact_delta}
+        return {**keys, **artifacts, **{name: getattr(actions, name) for name in _ACTIONS}}
+
+    def assign(self, name: str, recorded: Any) -> None:
+        if name in _ACTIONS:
+            setattr(self.holder.actions, name, recorded)
+        else:
+            self.holder.state[name.removeprefix("state.")] = recorded
 
 
 def _is_local_agent(tool: Any) -> bool:

@@ -4,6 +4,8 @@ import functools
 import re
 import sys
 import typing
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -13,13 +15,14 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, ToolException
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from openinference.instrumentation.langchain import LangChainInstrumentor, get_current_span
+from wrapt import register_post_import_hook
 
-from tracekit.recorder import model_spans, offers, parents, tool_spans
+from tracekit.recorder import model_spans, offers, parents, state, tool_spans
 from tracekit.recorder.calls import RUN, Call, MissingRecording
-from tracekit.recorder.frameworks import preload, start_instrumentor, when_imported
+from tracekit.recorder.frameworks import preload, start_instrumentor
 from tracekit.recorder.patching import Hook, around, instances_of
 from tracekit.recorder.playback import playback_url
-from tracekit.recorder.restoring import RecordedError, return_type
+from tracekit.recorder.restoring import RecordedError, restore, return_type
 
 _ENTRY_POINTS = ("invoke", "ainvoke", "run", "arun")
 _HANDOFF_NAME = re.compile(r"(?:transfer|handoff)(?:_back)?_to_(.+)")
@@ -37,7 +40,7 @@ def record() -> None:
 
 def intercept() -> None:
     offers.tool_classes[BaseTool] = lambda tool: [] if _has_own_entry_point(tool) else [tool.name]
-    when_imported("langgraph.graph.state", _note_nodes)
+    register_post_import_hook(_note_nodes, "langgraph.graph.state")
     preload("langchain_core.tracers.context", "langchain_core.tracers.stdout")
 
     @around(BaseTool, "run")
@@ -106,9 +109,10 @@ class _StandIn:
 
     def __init__(self, tool: Any, tool_input: Any, options: dict[str, Any]) -> None:
         self._call_id = options.get("tool_call_id")
+        self._beside: dict[str, Any] = {"artifact": None}
         self.tool = tool.model_copy()
         function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
-        read_only = (tool.metadata or {}).get("readOnlyHint")
+        read_only = tool_spans.read_only_hint(_mcp_annotations(tool.metadata or {}))
         self._has_artifact = tool.response_format == "content_and_artifact"
         self._call = call = Call(tool.name, _arguments(tool, tool_input), function, read_only)
         call.is_agent = _is_handoff(tool.name, function)
@@ -116,17 +120,24 @@ class _StandIn:
 
         @functools.wraps(tool._run)
         def run(*args: Any, **kwargs: Any) -> Any:
-            with call.running():
+            with self._running():
                 result = self._recorded()
                 return self._keep(tool._run(*args, **kwargs) if result is RUN else result)
 
         @functools.wraps(tool._arun)
         async def arun(*args: Any, **kwargs: Any) -> Any:
-            with call.running():
+            with self._running():
                 result = self._recorded()
                 return self._keep(await tool._arun(*args, **kwargs) if result is RUN else result)
 
         vars(self.tool).update(_run=run, _arun=arun)
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        """An artifact stays in the agent's messages beside the result, so it counts as state."""
+        with_content = self._has_artifact and tool_spans.shows_content(parents.enclosing_span())
+        with self._call.running(), state.watching(self._call, state.State(self._beside), with_content):
+            yield
 
     def _recorded(self) -> Any:
         tool_spans.keep_arguments(self._call)
@@ -137,12 +148,24 @@ class _StandIn:
             raise ToolException(str(error)) from None
         if result is RUN:
             return result
-        return (result, None) if self._has_artifact else _readdress(result, self._call_id)
+        if not self._has_artifact:
+            return _readdress(result, self._call_id)
+        declared = typing.get_args(return_type(self._call.function))
+        return result, restore(self._beside["artifact"], declared[1] if len(declared) == 2 else Any)
 
     def _keep(self, result: Any) -> Any:
+        if self._has_artifact and isinstance(result, tuple) and len(result) == 2:
+            self._beside["artifact"] = result[1]
         if not (self._has_artifact or self._call.is_agent or isinstance(result, ToolMessage)):
             tool_spans.keep_result(result)
         return result
+
+
+def _mcp_annotations(metadata: dict[str, Any]) -> dict[str, Any]:
+    """`langchain.mcp` nests them, and langchain-mcp-adapters puts them at the top."""
+    mcp = metadata.get("mcp")
+    nested = mcp.get("tool", {}).get("annotations") if isinstance(mcp, dict) else None
+    return nested or {"readOnlyHint": metadata.get("readOnlyHint")}
 
 
 def _arguments(tool: Any, tool_input: Any) -> Any:

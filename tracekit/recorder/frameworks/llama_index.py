@@ -10,7 +10,7 @@ from llama_index.core.tools import FunctionTool
 from openinference.instrumentation.llama_index import LlamaIndexInstrumentor, get_current_span
 from openinference.instrumentation.llama_index._handler import _Span
 
-from tracekit.recorder import model_spans, offers, parents, tool_spans
+from tracekit.recorder import model_spans, offers, parents, state, tool_spans
 from tracekit.recorder.calls import RUN, Call
 from tracekit.recorder.frameworks import start_instrumentor
 from tracekit.recorder.patching import Hook, around
@@ -86,13 +86,29 @@ def _stand_in(tool: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
 
     async def async_function(*args: Any, **kwargs: Any) -> Any:
         tool_spans.keep_arguments(call)
+        run = functools.partial(tool._async_fn, *args, **kwargs)
+        context = kwargs.get(tool.ctx_param_name)
         return tool_spans.keep_result(
-            await call.play_async(functools.partial(tool._async_fn, *args, **kwargs))
+            await (_play_with_state(call, run, context.store) if context else call.play_async(run))
         )
 
     twin = copy.copy(tool)
     twin._fn, twin._async_fn = function, async_function
     return twin
+
+
+async def _play_with_state(call: Call, run: Hook, store: Any) -> Any:
+    """The agents keep what tools share under "state". The store can only be read and written with `await`."""
+    held = {"state": await store.get("state", None)}
+
+    with state.watching(call, state.State(held), tool_spans.shows_content(parents.enclosing_span())):
+        if (result := call.recorded()) is RUN:
+            with call.running():
+                result = await run()
+            held["state"] = await store.get("state", None)
+        else:
+            await store.set("state", held["state"])
+        return result
 
 
 def _recorded_or_real(tool: Any, tool_input: Any) -> Any:

@@ -5,10 +5,11 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from mcp import ClientSession
+from mcp.client import stdio
 from mcp.types import CallToolResult
 from opentelemetry.trace import StatusCode
 
-from tracekit.recorder import calls, offers, tool_spans
+from tracekit.recorder import calls, children, offers, tool_spans
 from tracekit.recorder.calls import RUN, Call, MissingRecording
 from tracekit.recorder.mcp_wire import error_reply, recorded_part, tool_reply
 from tracekit.recorder.patching import Hook, around
@@ -23,6 +24,11 @@ def record() -> None:
 
 
 def intercept() -> None:
+    @around(stdio, "_create_platform_compatible_process")
+    async def start_server(original: Hook, *args: Any, **kwargs: Any) -> Any:
+        with children.exempt():
+            return await original(*args, **kwargs)
+
     @around(ClientSession, "list_tools")
     async def list_tools(original: Hook, self: Any, *args: Any, **kwargs: Any) -> Any:
         listing = await original(self, *args, **kwargs)

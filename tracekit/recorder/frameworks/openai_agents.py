@@ -18,7 +18,7 @@ from agents.tracing.traces import NoOpTrace
 from openai.types.responses import Response
 from openinference.instrumentation.openai_agents import OpenAIAgentsInstrumentor
 
-from tracekit.recorder import model_spans, offers, tool_spans
+from tracekit.recorder import model_spans, offers, state, tool_spans
 from tracekit.recorder.calls import Call, MissingRecording
 from tracekit.recorder.faults import describe
 from tracekit.recorder.frameworks import is_ours, start_instrumentor, warm_ups
@@ -160,7 +160,10 @@ async def _play(tool: Any, context: Any, arguments: str, run: Callable[[], Await
     with_content = getattr(getattr(context, "run_config", None), "trace_include_sensitive_data", True)
     tool_spans.declare(read_only)
     try:
-        with tool_spans.noting_errors(with_content):
+        with (
+            tool_spans.noting_errors(with_content),
+            state.watching(call, state.State(context.context), with_content),
+        ):
             result = await call.play_async(run)
     except MissingRecording as miss:  # the SDK would keep the text from the model
         if span := agents.get_current_span():

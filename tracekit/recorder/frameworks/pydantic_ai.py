@@ -12,7 +12,7 @@ from pydantic_ai.models.instrumented import InstrumentationSettings
 from pydantic_ai.tool_manager import ToolManager
 from pydantic_ai.toolsets._tool_search import _FRAMEWORK_TOOL_KINDS
 
-from tracekit.recorder import model_spans, offers, tool_spans
+from tracekit.recorder import model_spans, offers, state, tool_spans
 from tracekit.recorder.calls import Call, MissingRecording
 from tracekit.recorder.frameworks import preload
 from tracekit.recorder.patching import Hook, around
@@ -46,7 +46,8 @@ def intercept() -> None:
         call = Call(
             validated.call.tool_name, validated.call.args_as_dict(), _function(validated.tool), read_only
         )
-        with call.running():
+        context = validated.ctx
+        with call.running(), state.watching(call, state.State(context.deps), context.trace_include_content):
             return await original(_asking(self, call) if playback_url() else self, validated, **kwargs)
 
     @around(Model, "prepare_request")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from tracekit.recorder import intercept, offers
+from tracekit.recorder import offers
 from tracekit.recorder.frameworks import preload
 from tracekit.recorder.patching import Hook, around
 from tracekit_replay.protocol import MODEL_URL_VARIABLE
@@ -16,7 +16,6 @@ def check_requests(base_client: type) -> None:
 
     @around(base_client, "_build_request")
     def build_request(original: Hook, self: Any, options: Any, *args: Any, **kwargs: Any) -> Any:
-        intercept.apply_loaded()
         if isinstance(options.json_data, Mapping):
             offers.check_request({**options.json_data, **(options.extra_json or {})})
         request = original(self, options, *args, **kwargs)

@@ -9,13 +9,14 @@ from typing import Any
 from strands import Agent
 from strands.agent._agent_as_tool import _AgentAsTool
 from strands.models._model_proxy import ModelProxy
+from strands.telemetry.tracer import get_tracer
 from strands.tools.decorator import DecoratedFunctionTool
 from strands.tools.executors import _executor
 from strands.tools.structured_output._structured_output_tool import StructuredOutputTool
 from strands.types._events import ToolResultEvent
 from strands.types.tools import AgentTool
 
-from tracekit.recorder import offers, tool_spans
+from tracekit.recorder import offers, state, tool_spans
 from tracekit.recorder.calls import RUN, Call
 from tracekit.recorder.patching import Hook, around
 from tracekit.recorder.playback import playback_url
@@ -40,7 +41,7 @@ def intercept() -> None:
         tool_spans.declare(call.read_only)
         if playback_url() and tool:
             ctx = dataclasses.replace(ctx, tool=_stand_in(tool, call))
-        return _while_running(call, original(ctx, *args, **kwargs))
+        return _while_running(call, ctx.agent, original(ctx, *args, **kwargs))
 
     @around(ModelProxy, "stream")
     def stream(
@@ -52,8 +53,20 @@ def intercept() -> None:
         return original(self, messages, tool_specs, *args, **kwargs)
 
 
-async def _while_running(call: Call, events: Any) -> AsyncIterator[Any]:
-    with call.running():
+class _AgentState(state.State):
+    def read(self) -> dict[str, Any]:
+        return dict(self.holder.get())
+
+    def assign(self, name: str, recorded: Any) -> None:
+        self.holder.set(name, recorded)
+
+    def delete(self, name: str) -> None:
+        self.holder.delete(name)
+
+
+async def _while_running(call: Call, agent: Any, events: Any) -> AsyncIterator[Any]:
+    with_content = not get_tracer()._redaction_enabled
+    with call.running(), state.watching(call, _AgentState(agent.state), with_content):
         async with aclosing(events):
             async for event in events:
                 yield event

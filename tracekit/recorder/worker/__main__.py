@@ -4,6 +4,8 @@ import os
 import sys
 from multiprocessing.connection import Connection
 
+from tracekit.recorder import frameworks
+from tracekit.recorder.own_code import intercept_entries
 from tracekit.recorder.playback import ReplayRefused, check_tools, playback_url, post
 from tracekit.recorder.restoring import restore
 from tracekit.recorder.setup import instrument_for_replay
@@ -24,7 +26,8 @@ def send(payload: bytes, signal: Signal) -> None:
 
 def warm_up() -> None:
     """What is imported on first use would otherwise be imported again in each fork."""
-    check_tools([], [])
+    frameworks.warm_up()
+    check_tools()
     to_data(restore({}, dict[str, str]))
 
 
@@ -53,9 +56,10 @@ def main() -> None:
     line.send(
         WorkerReady(
             intercepted=recording.intercepted_tools(),
-            builds_tools=bool(recording.tool_frameworks()),
+            builds_tools=recording.builds_tools(),
             takes_history=target.takes_history,
             definitions=definitions(),
+            intercept_entries=intercept_entries(),
             forks=forks,
             graph=graph,
         )

@@ -4,13 +4,10 @@ import traceback
 from collections.abc import Iterator
 from pathlib import Path
 
+from tracekit.recorder.own_code import is_agent_code
 from tracekit_replay.protocol import RaisedError
 
 MESSAGE_CHARACTERS = 1000
-
-
-def is_agent_code(filename: str) -> bool:
-    return filename.startswith(f"{Path.cwd()}/") and "site-packages" not in filename and filename != __file__
 
 
 def describe(error: BaseException) -> tuple[list[RaisedError], str]:

@@ -14,14 +14,15 @@ from typing import Any, NoReturn
 from opentelemetry import context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+from tracekit.recorder.own_code import intercept_entries, is_agent_code
 from tracekit.recorder.patching import instances_of
 from tracekit.recorder.playback import ReplayRefused, refuse
 from tracekit.recorder.setup import Recording
 from tracekit.recorder.values import to_data
-from tracekit.recorder.worker.errors import chain, describe, is_agent_code
+from tracekit.recorder.worker.errors import chain, describe
 from tracekit.recorder.worker.graph import compiled_graph
 from tracekit.recorder.worker.target import Target
-from tracekit_replay.protocol import URL_VARIABLE, WAYS_OUT, Job, JobDone
+from tracekit_replay.protocol import URL_VARIABLE, Job, JobDone, ways_out
 
 _HTTP_CLIENTS = ("httpx", "httpcore", "urllib3", "aiohttp", "grpc")
 
@@ -82,7 +83,8 @@ def _tripwire(tools: Collection[str], recording: Recording) -> Iterator[None]:
             and is_agent_code(frame.f_code.co_filename)
             and name not in recording.intercepted_tools()
         ):
-            refuse(f"The agent calls {name} directly, where tracekit cannot intercept it. {WAYS_OUT}")
+            mend = ways_out([name], intercept_entries())
+            refuse(f"The agent calls {name} directly, where tracekit cannot intercept it. {mend}")
 
     # A trace function that returns None hears only of calls.
     threading.settrace(watch)

@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from tracekit.recorder import background
 from tracekit_replay.protocol import Job
 
 _CONVERSATION_PARAMETERS = ("conversation_id", "session_id", "thread_id")
@@ -34,9 +35,13 @@ class Target:
 
     def call(self, job: Job) -> Any:
         answer = self._start(job)
+        loop = self._loop.get_loop()
+        earlier_tasks = asyncio.all_tasks(loop)
         if isinstance(answer, Awaitable | AsyncIterator):
-            answer = self._loop.get_loop().run_until_complete(_finish(answer))
-        return _joined(list(answer)) if isinstance(answer, Iterator) else answer
+            answer = loop.run_until_complete(_finish(answer))
+        answer = _joined(list(answer)) if isinstance(answer, Iterator) else answer
+        loop.run_until_complete(background.settle(earlier_tasks))
+        return answer
 
     def _start(self, job: Job) -> Any:
         given = job["input"]

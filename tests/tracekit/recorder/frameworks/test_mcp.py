@@ -1,6 +1,7 @@
 """MCP tools inside a framework are that framework's: recorded once, and asked about once."""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -40,9 +41,37 @@ def on_strands(server, model_url):
         return str(Agent(model, tools=client.list_tools_sync(), callback_handler=None)("a refund"))
 
 
-@pytest.mark.parametrize("run", [on_openai_agents, on_strands])
+def on_langchain(server, model_url):
+    from fastmcp.client.transports import StdioTransport
+    from langchain.agents import create_agent
+    from langchain.mcp import MCPAdapter
+    from langchain_openai import ChatOpenAI
+
+    async def run():
+        async with MCPAdapter(StdioTransport(**server, keep_alive=False)) as adapter:
+            model = ChatOpenAI(model="gpt-4o-mini", base_url=model_url, api_key="unused")
+            graph = create_agent(model, await adapter.list_tools())
+            return (await graph.ainvoke({"messages": ["a refund"]}))["messages"][-1].content
+
+    return asyncio.run(run())
+
+
+def on_pydantic_ai(server, model_url):
+    from fastmcp.client.transports import StdioTransport
+    from pydantic_ai import Agent
+    from pydantic_ai.mcp import MCPToolset
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    model = OpenAIChatModel("gpt-4o-mini", provider=OpenAIProvider(base_url=model_url, api_key="unused"))
+    tools = MCPToolset(StdioTransport(**server, keep_alive=False), init_timeout=120)
+    return Agent(model, toolsets=[tools]).run_sync("a refund").output
+
+
+@pytest.mark.parametrize("run", [on_openai_agents, on_strands, on_langchain, on_pydantic_ai])
 @isolated
 def test_a_frameworks_mcp_tools(run, model_url):
+    os.environ["FASTMCP_CHECK_FOR_UPDATES"] = "off"
     tracekit.instrument()
     log = Path("tools.log").resolve()
     server = {

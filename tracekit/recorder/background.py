@@ -1,0 +1,45 @@
+"""Work that an agent leaves running when it answers. Its tool calls still belong to the run."""
+
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from tracekit.recorder.playback import playback_url
+
+if TYPE_CHECKING:
+    from asyncio import Task
+
+GRACE_SECONDS = 2.0
+
+_work: dict[Callable[[], bool], str] = {}
+"""For each thread or job of a trial: whether it has ended, and the trial's URL."""
+
+
+def note(has_ended: Callable[[], bool]) -> None:
+    if url := playback_url():
+        _work[has_ended] = url
+
+
+async def settle(earlier_tasks: "set[Task[Any]]") -> None:
+    """Waits, for a short time at most, until what this turn began has ended."""
+    import asyncio  # which a program that only records should not pay for
+
+    deadline, url = time.monotonic() + GRACE_SECONDS, playback_url()
+    while time.monotonic() < deadline:
+        tasks = asyncio.all_tasks() - earlier_tasks - {asyncio.current_task()}
+        if all(map(_is_a_librarys, tasks)) and not _is_busy(url):
+            return
+        await asyncio.sleep(0.005)
+
+
+def _is_busy(url: str | None) -> bool:
+    for has_ended in list(_work):
+        if has_ended():
+            _work.pop(has_ended, None)
+    return url in list(_work.values())
+
+
+def _is_a_librarys(task: "Task[Any]") -> bool:
+    """Such as one that keeps a connection alive, and never ends."""
+    filename = getattr(getattr(task.get_coro(), "cr_code", None), "co_filename", "site-packages")
+    return "site-packages" in filename and "/tracekit/" not in filename.rpartition("site-packages")[2]

@@ -1,0 +1,57 @@
+"""Changes a function in place, so that every table, import and closure that holds it is reached."""
+
+import inspect
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+_BODIES = {
+    inspect.CO_COROUTINE: "async def diverted({head}):\n  {cells}\n  return await {call}",
+    inspect.CO_GENERATOR: "def diverted({head}):\n  {cells}\n  return (yield from {call})",
+    inspect.CO_ASYNC_GENERATOR: "async def diverted({head}):\n  {cells}\n  async for x in {call}: yield x",
+}
+_PLAIN_BODY = "def diverted({head}):\n  {cells}\n  return {call}"
+
+
+def divert(function: FunctionType, wrap: Callable[[FunctionType], Callable[..., Any]]) -> None:
+    """From now on a call of `function` goes to what `wrap` makes of the function as it was."""
+    code = function.__code__
+    real = FunctionType(
+        code, function.__globals__, function.__name__, function.__defaults__, function.__closure__
+    )
+    real.__kwdefaults__, real.__annotations__ = function.__kwdefaults__, function.__annotations__
+    vars(real).update(vars(function))
+
+    # New code must have as many free variables as the function has cells, though it uses none.
+    cells = ", ".join(f"cell{number}" for number in range(len(code.co_freevars)))
+    body = next((body for flag, body in _BODIES.items() if code.co_flags & flag), _PLAIN_BODY).format(
+        head="*args, _tracekit_target, **kwargs",
+        cells=f"nonlocal {cells}" if cells else "pass",
+        call="_tracekit_target(*args, **kwargs)",
+    )
+    namespace: dict[str, Any] = {}
+    exec(f"def enclose({cells}):\n {body}\n return diverted.__code__", namespace)
+    vars(function).update(__wrapped__=real, __signature__=inspect.signature(real))
+    function.__kwdefaults__ = {"_tracekit_target": wrap(real)}
+    function.__code__ = namespace["enclose"](*code.co_freevars).replace(co_name=code.co_name)
+
+
+def function_of(found: Any, name: str) -> FunctionType:
+    """The Python function behind a method, a decorator's wrapper, or any framework's tool object."""
+    if function := _as_function(found):
+        return function
+    is_holder = hasattr(found, "__dict__") and not (inspect.isclass(found) or inspect.ismodule(found))
+    parts = {**vars(found), **(getattr(found, "__pydantic_private__", None) or {})} if is_holder else {}
+    held = {key: function for key, part in parts.items() if (function := _as_function(part))}
+    candidates = {function for function in held.values() if function.__name__ == name} or {*held.values()}
+    if len(candidates) == 1:
+        return candidates.pop()
+    choice = f", with functions in {', '.join(f'.{key}' for key in held)}" if held else ""
+    raise TypeError(f"it is a {type(found).__name__}{choice}")
+
+
+def _as_function(found: Any) -> FunctionType | None:
+    if not callable(found):
+        return None
+    function = inspect.unwrap(getattr(found, "__func__", found), stop=inspect.isfunction)
+    return function if isinstance(function, FunctionType) else None

@@ -1,0 +1,47 @@
+"""Telling the agent's own code from that of libraries."""
+
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from types import FunctionType
+from typing import Any, cast
+
+_RECORDER = str(Path(__file__).parent)
+_INDENTED_IMPORT = re.compile(r"^[ \t]+(?:from|import) +([\w.]+)", re.MULTILINE)
+
+
+def is_agent_code(filename: str) -> bool:
+    is_foreign = "site-packages" in filename or filename.startswith(_RECORDER)
+    return not is_foreign and filename.startswith(f"{Path.cwd()}/")
+
+
+def intercept_entries() -> dict[str, str]:
+    """By name: the `intercept` entry for each function or tool that the agent's modules define."""
+    entries = {}
+    for module_name, names in _agent_modules():
+        for name, value in list(names.items()):
+            functions = [part for part in (value, *_fields(value).values()) if type(part) is FunctionType]
+            if any((each.__module__, each.__name__) == (module_name, name) for each in functions):
+                entries[name] = f"{module_name}:{name}"
+    return entries
+
+
+def lazy_imports() -> set[str]:
+    """The modules that the agent's loaded modules import inside a function or another block."""
+    files = {Path(names["__file__"]) for _, names in _agent_modules()}
+    sources = (path.read_text(errors="replace") for path in files if path.suffix == ".py" and path.is_file())
+    return {name for source in sources for name in _INDENTED_IMPORT.findall(source)}
+
+
+def _agent_modules() -> list[tuple[str, Mapping[str, Any]]]:
+    modules = [(name, _fields(module)) for name, module in list(sys.modules.items())]
+    return [(name, names) for name, names in modules if is_agent_code(str(names.get("__file__")))]
+
+
+def _fields(value: Any) -> Mapping[str, Any]:
+    """Without waking a lazy object or a proxy."""
+    try:
+        return cast(Mapping[str, Any], object.__getattribute__(value, "__dict__"))
+    except Exception:
+        return {}
