@@ -73,7 +73,7 @@ class Reply:
 
 def page_routes(project: "Project") -> list[BaseRoute]:
     routes = [_route(project, address, view) for address, view in VIEWS.items()]
-    return [*routes, Mount("/static", StaticFiles(directory=STATIC))]
+    return [*routes, Mount("/static", StaticFiles(directory=STATIC)), Route("/{name}", _no_such_page)]
 
 
 def _route(project: "Project", address: str, view: str) -> Route:
@@ -89,12 +89,20 @@ def _route(project: "Project", address: str, view: str) -> Route:
         try:
             reply: Reply = await collector.bounded(_answer, call)
         except Refusal as refusal:
-            from tracekit.web.rendering import render
-
-            reply = Reply(render("error.html", message=refusal.message), refusal.status)
+            return _error_page(refusal.status, refusal.message)
         return Response(reply.body, reply.status, {**HEADERS, **reply.headers}, reply.media_type)
 
     return Route(path, respond, methods=[method])
+
+
+def _no_such_page(request: Request) -> Response:
+    return _error_page(HTTPStatus.NOT_FOUND, f"There is no page at {request.url.path}.")
+
+
+def _error_page(status: int, message: str) -> Response:
+    from tracekit.web.rendering import render
+
+    return Response(render("error.html", message=message), status, HEADERS, "text/html")
 
 
 def _refuse_other_sites(request: Request) -> None:

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from tests.support.collector import running_collector
-from tests.support.page import CASE, FRESH, GOOD, HOSTILE, TRIAL, VIEWS
+from tests.support.page import CASE, FRESH, GOOD, HOSTILE, TRIAL, VIEWS, ticket
 from tests.support.runs import make_run
 from tracekit_replay.history import save_run
 from tracekit_replay.project import Project
@@ -88,6 +88,9 @@ def test_a_new_project_is_told_what_to_do_and_then_opens_at_the_suite_that_ran(f
     with running_collector(folder) as fresh:
         assert "No runs yet" in fresh.client.get("/").text
         assert "No traces yet" in fresh.client.get("/traces").text
+        assert "no production traces" in fresh.client.get("/panels/production").text
+        fresh.send(ticket(GOOD, "Hello", "billing"))
+        assert "Too few traces" in fresh.client.get("/panels/production").text
         save_run(Project.load(folder).store, make_run(suite="billing", mode="contract"))
         assert "Only contract runs" in fresh.client.get("/", follow_redirects=True).text
 
@@ -115,6 +118,10 @@ def test_empty_states_say_what_to_do(read):
 )
 def test_a_wrong_address_is_explained(read, address, words):
     assert words in read(address, 400)
+
+
+def test_an_unknown_page_leads_back(read):
+    assert "no page at /drift. Go to the front page" in read("/drift", 404)
 
 
 def test_sql_has_the_schema_and_downloads_no_formula(collector, read):

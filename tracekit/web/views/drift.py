@@ -86,7 +86,12 @@ def heat_map(visit: Visit) -> Reply:
 
 
 def production(visit: Visit) -> Reply:
-    return visit.panel("production.html", drift=_production_drift(visit.store, int(time.time() // 60)))
+    drift = _production_drift(visit.store, int(time.time() // 60))
+    if (
+        not drift.comparisons
+    ):  # someone who has just sent the first traces must not be told that there are none
+        _production_drift.cache_clear()
+    return visit.panel("production.html", drift=drift)
 
 
 @lru_cache(1)
