@@ -11,7 +11,7 @@ from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.settings import Section
 from tracekit_replay.evaluators.sets import EvaluatorSet
 from tracekit_replay.goldens.files import load_goldens
-from tracekit_replay.history import load_run
+from tracekit_replay.history import load_run, load_runs
 from tracekit_replay.json_files import read_json, write_json
 from tracekit_replay.project import Project
 from tracekit_replay.records import MODE_LABELS, Mode, Run, Verdict, Versions
@@ -162,8 +162,8 @@ def _history_faults(project: Project, certificate: Certificate) -> Iterator[str]
         yield f"The certificate was edited: it does not say what run {run.run_id} found."
     yield from lacking(run, project.settings.min_pass_rate)
     regressed = "SELECT run_id FROM runs WHERE suite = ? AND verdict = 'regressed' AND started_at > ?"
-    for row in project.query(regressed, [run.suite, run.started_at]).to_pylist():
-        later = load_run(project.store, row["run_id"])
+    rows = project.query(regressed, [run.suite, run.started_at]).to_pylist()
+    for later in load_runs(project.store, (row["run_id"] for row in rows)):
         # Another branch's regression is its own, unless it has the very same agent.
         if later.on_default_branch or later.versions.agent_hash == certificate.agent_hash:
             yield f"A later run, {later.run_id}, regressed. Mend that, replay and certify again."

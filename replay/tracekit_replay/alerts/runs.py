@@ -8,7 +8,7 @@ from typing import Any
 from tracekit_collectors.errors import TracekitError
 from tracekit_replay.alerts.alert import Alert, ci_link, project_name
 from tracekit_replay.alerts.discretion import WITHHELD_NOTE, short_case_id, shorten_case_ids, without_quotes
-from tracekit_replay.history import load_run
+from tracekit_replay.history import load_runs
 from tracekit_replay.project import DEFAULT_SUITE, Project
 from tracekit_replay.records import CaseResult, Run
 from tracekit_replay.run import wording
@@ -117,7 +117,7 @@ def _ending(project: Project, run: Run, troubles: list[dict[str, Any]]) -> tuple
     now = {case.case_id: case.fingerprint for case in run.cases}
     if not troubles or not all(_covers(run.kind, now, trouble) for trouble in troubles):
         return "", None
-    first = load_run(project.store, troubles[-1]["run_id"])
+    first, last = load_runs(project.store, [troubles[-1]["run_id"], troubles[0]["run_id"]])
     after = f"after {counted(len(troubles), 'run')} in trouble since {_time(first)}"
     regressions = (trouble for trouble in reversed(troubles) if trouble["verdict"] == "regressed")
     failed = dict(case for trouble in regressions for case in trouble["failing"])
@@ -131,8 +131,7 @@ def _ending(project: Project, run: Run, troubles: list[dict[str, Any]]) -> tuple
     if changes := [f"{how}: {listed([*map(name, ids)])}." for how, ids in lost.items() if ids]:
         doubt = f"It passes, {after}, but not on the cases that failed, so the agent may be as it was."
         return "SUITE CHANGED", " ".join([doubt, *changes])
-    doubt = _doubt_of_recovery(run, load_run(project.store, troubles[0]["run_id"]))
-    return "RECOVERED", f"It passes again, {after}.{doubt}"
+    return "RECOVERED", f"It passes again, {after}.{_doubt_of_recovery(run, last)}"
 
 
 def _doubt_of_recovery(run: Run, trouble: Run) -> str:
@@ -144,7 +143,7 @@ def _doubt_of_recovery(run: Run, trouble: Run) -> str:
 
 
 def _repeat(project: Project, run: Run, troubles: list[dict[str, Any]]) -> str | None:
-    earlier = (load_run(project.store, trouble["run_id"]) for trouble in troubles)
+    earlier = load_runs(project.store, (trouble["run_id"] for trouble in troubles))
     symptoms = _symptoms(run)
     if alike := list(takewhile(lambda other: symptoms & _symptoms(other), earlier)):
         return f"Same trouble as last time: {len(alike) + 1} runs in a row, since {_time(alike[-1])}."

@@ -1,6 +1,6 @@
 """Every run, each as one immutable file in the store, so that runners who share history never collide."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -50,6 +50,12 @@ def load_run(store: "AnyStore", run_id: str = "latest", suite: str | None = None
             f'"{run_id}" could be {listed([file.run_id for file in found])}. Give more of the id.'
         )
     return _load(store, found[0])
+
+
+def load_runs(store: "AnyStore", run_ids: Iterable[str]) -> Iterator[Run]:
+    """One by one, for whole ids that a view gave. The folder is listed once."""
+    files = {file.run_id: file for file in _files(store)}
+    return (_load(store, files[run_id]) for run_id in run_ids if run_id in files)
 
 
 def last_good_run(store: "AnyStore", run: Run) -> Run | None:
