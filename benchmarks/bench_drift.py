@@ -95,11 +95,15 @@ def findings_by_day(week: Week, checks: int) -> list[list[str]]:
         for day in count():
             is_checked = day % 8 == 7 if week.moved else day >= 7
             end, (traces, queues) = START + day * DAY, week.day(day, rng)
-            detour, failing = np.array([0.2, 0.02]) * rng.lognormal(0, week.wander, 2)
+            detour, failing = (usual * rng.lognormal(0, week.wander) for usual in (0.2, 0.02))
             moved = week.moved if is_checked else 0
             store.add(traffic(end, traces, queues=queues, moved=moved, detour=detour, failing=failing))
             if week.bursts and rng.random() < 0.2:
-                alike = {"queues": {rng.choice(list(QUEUES)): 1}, "detour": rng.integers(2), "tokens": 1500}
+                alike = {
+                    "queues": {rng.choice(list(QUEUES)): 1},
+                    "detour": rng.random() < 0.5,
+                    "tokens": 1500,
+                }
                 extra = int(traces * rng.uniform(0.1, 2))
                 store.add(traffic(end, extra, seed=1, sender=f"C-{rng.integers(40)}", **alike))
             store.upkeep()

@@ -51,15 +51,18 @@ drawn AS MATERIALIZED (
 ),
 
 calls AS MATERIALIZED (
-    SELECT hash(trace_id) AS trace, name, args FROM tool_calls
-    WHERE start_time > $1::TIMESTAMPTZ AND start_time <= $2::TIMESTAMPTZ AND trace IN (SELECT trace FROM drawn)
+    SELECT
+        hash(trace_id) AS trace, name, args, error IS NOT NULL AS failed,
+        hash(trace_id) IN (SELECT trace FROM drawn) AS is_drawn
+    FROM tool_calls
+    WHERE start_time > $1::TIMESTAMPTZ AND start_time <= $2::TIMESTAMPTZ AND (is_drawn OR failed)
 ),
 
 leaves AS (
     SELECT
         name, fullkey, coalesce(atom ->> '$', 'null') AS text, list(trace) AS traces,
         regexp_matches(fullkey, '([._]ids?|Ids?|IDs?)"?(\[\d+\])?$') AS is_id
-    FROM calls, json_tree(args) WHERE type NOT IN ('OBJECT', 'ARRAY') GROUP BY name, fullkey, text
+    FROM (FROM calls WHERE is_drawn), json_tree(args) WHERE type NOT IN ('OBJECT', 'ARRAY') GROUP BY name, fullkey, text
 ),
 
 -- Ids, dates, addresses and prose are no categories, and may be personal, so their `value` is ''.
@@ -68,7 +71,8 @@ arguments AS MATERIALIZED (
     SELECT trace, service, period, subject, value, source, lot, tools.rate
     FROM (
         SELECT
-            unnest(traces) AS trace, name, name || regexp_replace(fullkey[2:], '\[\d+\]', '[]', 'g') AS subject,
+            unnest(traces) AS trace, name,
+            name || regexp_replace(replace(fullkey[2:], '"', ''), '\[\d+\]', '[]', 'g') AS subject,
             CASE
                 WHEN length(text) > 40 OR regexp_matches(text, '\d{4}|\d[-/:]\d|@') THEN ''
                 WHEN is_id AND regexp_matches(text, '\d') THEN ''
@@ -111,10 +115,7 @@ UNION ALL
 SELECT service, period, 'tool_error', name, NULL, traces FROM tools
 UNION ALL
 SELECT service, period, 'tool_error', name, 'true', count(DISTINCT trace)
-FROM production JOIN (
-    SELECT hash(trace_id) AS trace, name FROM tool_calls
-    WHERE error IS NOT NULL AND start_time > $1::TIMESTAMPTZ AND start_time <= $2::TIMESTAMPTZ
-) USING (trace) GROUP BY ALL
+FROM production JOIN calls USING (trace) WHERE calls.failed GROUP BY ALL
 UNION ALL
 SELECT service, period, measure, '', value, count(*) FROM properties WHERE value IS NOT NULL
 GROUP BY service, period, measure, ROLLUP (value)
