@@ -80,7 +80,7 @@ class Functions:
     def answer_faults(
         self, request: str, golden: str, trial: str, golden_calls: str, trial_calls: str
     ) -> Any:
-        fault = answers.first_fault(request, golden, trial, golden_calls, trial_calls)
+        fault = answers.first_fault(request or "", golden or "", trial, golden_calls or "", trial_calls or "")
         return [fault] if fault else None
 
     def similarity(self, golden: str, trial: str) -> float:

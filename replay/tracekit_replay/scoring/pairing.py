@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache, cached_property
 from itertools import chain, islice
 from typing import Any
@@ -10,15 +10,22 @@ from typing import Any
 # Up to here every item is tried against every other. Beyond it only the likeliest are, to stay linear.
 MOST_CANDIDATES = 24
 
+Candidates = Callable[[int], Iterable[int]]
+
 
 def pair_up(
     golden: Sequence[Any],
     given: Sequence[Any],
     key: Callable[[Any], Hashable],
     fits: Callable[[Any, Any], bool],
+    candidates: Candidates | None = None,
 ) -> dict[int, int]:
-    """As many matches as can be found, as {index in given: index in golden}. Equal keys are tried first."""
-    pairing = _Pairing(golden, given, fits)
+    """As many matches as can be found, as {index in given: index in golden}. Equal keys are tried first.
+
+    `candidates` gives, for an index in `given`, every index in `golden` that could fit. With it the
+    matching is the largest there is, at any size.
+    """
+    pairing = _Pairing(golden, given, fits, candidates)
     by_key = defaultdict[Hashable, deque[int]](deque)
     for place, item in enumerate(golden):
         by_key[key(item)].append(place)
@@ -26,44 +33,60 @@ def pair_up(
     for index, item in enumerate(given):
         places = by_key[key(item)]
         if places and pairing.fits(places[0], index):
-            pairing.seat({places.popleft(): index})
+            pairing.seat(index, places.popleft())
         else:
             waiting.append(index)
     for index in waiting:
         pairing.find_place(index)
-    return {index: place for place, index in pairing.owners.items()}
+    return pairing.places
 
 
 class _Pairing:
-    def __init__(self, golden: Sequence[Any], given: Sequence[Any], fits: Callable[[Any, Any], bool]) -> None:
+    def __init__(
+        self,
+        golden: Sequence[Any],
+        given: Sequence[Any],
+        fits: Callable[[Any, Any], bool],
+        candidates: Candidates | None,
+    ) -> None:
         self._golden, self._given = golden, given
+        self._candidates = candidates or self._likely_places
         self._free = dict.fromkeys(range(len(golden)))
+        self._owners: dict[int, int] = {}
+        # Places from which a search found no free one. That holds until somebody moves.
+        self._dead_ends: set[int] = set()
         self.fits = cache(lambda place, index: fits(golden[place], given[index]))
-        self.owners: dict[int, int] = {}
+        self.places: dict[int, int] = {}
 
-    def seat(self, moves: dict[int, int]) -> None:
-        self.owners.update(moves)
-        for place in moves:
-            self._free.pop(place, None)
+    def seat(self, index: int, place: int) -> None:
+        self.places[index], self._owners[place] = place, index
+        self._free.pop(place, None)
 
     def find_place(self, newcomer: int) -> None:
         """Gives the newcomer a free place, moving others along if it must (an augmenting path)."""
-        queue = deque[tuple[int, dict[int, int]]]([(newcomer, {})])
-        tried: set[int] = set()
-        while queue and self._free and len(tried) <= MOST_CANDIDATES:
-            index, moves = queue.popleft()
+        queue = [newcomer] if self._free else []
+        wanted_by: dict[int, int] = {}
+        for index in queue:
             for place in self._candidates(index):
-                if place in tried or not self.fits(place, index):
+                if place in wanted_by or place in self._dead_ends or not self.fits(place, index):
                     continue
+                wanted_by[place] = index
                 if place in self._free:
-                    return self.seat({**moves, place: index})
-                tried.add(place)
-                queue.append((self.owners[place], {**moves, place: index}))
-        return None
+                    return self._move_along(place, wanted_by)
+                queue.append(self._owners[place])
+        return self._dead_ends.update(wanted_by)
 
-    def _candidates(self, index: int) -> list[int]:
+    def _move_along(self, free: int, wanted_by: dict[int, int]) -> None:
+        place: int | None = free
+        while place is not None:
+            vacated = self.places.get(wanted_by[place])
+            self.seat(wanted_by[place], place)
+            place = vacated
+        self._dead_ends.clear()
+
+    def _likely_places(self, index: int) -> list[int]:
         if len(self._golden) <= MOST_CANDIDATES:
-            return [*self._free, *self.owners]
+            return [*self._free, *self._owners]
         rarest_first = sorted(
             (self._places_by_word.get(word, []) for word in _words(self._given[index])), key=len
         )

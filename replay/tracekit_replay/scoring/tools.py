@@ -50,19 +50,22 @@ def is_read_only(tool: str, declared: bool | None, read_only: Sequence[str]) -> 
     return _named_as_read(tool) if declared is None else declared
 
 
+def verb_of(tool: str) -> str:
+    return "".join(_own_words(tool)[:1])
+
+
 def only_computes(tool: str) -> bool:
     """Whether a read works on its arguments alone, so that a model could do without it."""
-    words = _own_words(tool)
-    return not (_COMPUTING.isdisjoint(words[:1]) and _INTERPRETING.isdisjoint(words))
+    return verb_of(tool) in _COMPUTING or not _INTERPRETING.isdisjoint(_own_words(tool))
 
 
 def overwrites(tool: str) -> bool:
-    return not _OVERWRITING.isdisjoint(_own_words(tool)[:1])
+    return verb_of(tool) in _OVERWRITING
 
 
 def takes_null_for_default(tool: str) -> bool:
     """Whether it reads, or makes something new, so that there is no value for a null to clear."""
-    return _named_as_read(tool) or not _CREATING.isdisjoint(_own_words(tool)[:1])
+    return _named_as_read(tool) or verb_of(tool) in _CREATING
 
 
 def searches(tool: str) -> bool:
@@ -73,6 +76,7 @@ def holds_a_setting(argument: str) -> bool:
     return not _SETTINGS.isdisjoint(name_words(argument)[-1:])
 
 
+@lru_cache(maxsize=4096)
 def _own_words(tool: str) -> tuple[str, ...]:
     """Without the namespace of a server or a toolkit."""
     return name_words(re.split(r"\.|/|:|__", tool)[-1])

@@ -8,7 +8,6 @@ from tracekit_replay.scoring import score_all
 
 # Wrong verdicts that rules cannot mend. They are strict, so that the list stays true.
 BEYOND_THE_RULES = {
-    "clinic-bad-4": "a deed of which the golden names no opposite",
     "upgrade-bad-3": "opposites of which the golden has both",
     "tier-bad-2": "a name in another language may be a translation",
     "leave-bad-1": "two figures trade labels, and the golden tells only one",

@@ -8,7 +8,7 @@ fingerprinted AS MATERIALIZED (
         SELECT
             trace_id,
             bit_xor(hash(hash(position, name))) AS path_hash,
-            bit_xor(hash(hash(position, name, args, result, error, missed IS true))) AS calls_hash,
+            bit_xor(hash(hash(position, name, args, result, error, missed IS true, read_only))) AS calls_hash,
             string_agg(concat(args, result)) AS data
         FROM tool_calls
         GROUP BY trace_id
@@ -33,7 +33,8 @@ compared AS MATERIALIZED (
     JOIN fingerprinted AS trial ON trial.trace_id = trial_id
 ),
 
--- The calls of both sides. A trial that did and said just what its golden did needs no closer look.
+-- The calls that need a closer look: none if the trial did and said what its golden did, and only the trial's if
+-- they are the same as the golden's.
 calls AS MATERIALIZED (
     SELECT
         id, rule_set, in_trial, calls_differ, path_drift, position, name,
@@ -53,11 +54,11 @@ calls AS MATERIALIZED (
             ELSE false
         END AS refused
     FROM (
-        SELECT
-            id, rule_set, calls_differ, path_drift,
-            unnest([golden_id, trial_id]) AS trace_id, unnest([false, true]) AS in_trial
-        FROM compared
-        WHERE calls_differ OR answers_differ OR $with_rules
+        SELECT id, rule_set, calls_differ, path_drift, golden_id AS trace_id, false AS in_trial
+        FROM compared WHERE calls_differ
+        UNION ALL
+        SELECT id, rule_set, calls_differ, path_drift, trial_id, true
+        FROM compared WHERE calls_differ OR answers_differ OR $with_rules
     )
     JOIN tool_calls USING (trace_id)
     WINDOW same_tool AS (PARTITION BY id, name)

@@ -3,166 +3,178 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import filterfalse
 
+from tracekit_replay.scoring.text.comparison import Comparison
 from tracekit_replay.scoring.text.contradictions import Change
-from tracekit_replay.scoring.text.evidence import Evidence, is_choice
-from tracekit_replay.scoring.text.lexicon import word_set
-from tracekit_replay.scoring.text.negation import denies
-from tracekit_replay.scoring.text.prose import Prose, are_short, same_language
+from tracekit_replay.scoring.text.evidence import is_choice
+from tracekit_replay.scoring.text.lexicon import REVERSE_DEEDS, word_set
+from tracekit_replay.scoring.text.outcome import deeds
+from tracekit_replay.scoring.text.prose import read, same_language
 from tracekit_replay.scoring.text.words import (
-    answers_given_by,
+    GENERAL_STEMS,
+    OPPOSITES,
     are_synonyms,
     is_content,
     is_specific,
-    questions_of,
     stem,
     words_of,
 )
+from tracekit_replay.scoring.tools import name_words, verb_of
 from tracekit_replay.scoring.values import leaves, show
 
 LONGEST_ACRONYM = 4
 MOST_NAMES = 20
 _GROUPS = word_set("team department queue desk")
-_SENT_TO = re.compile(r"(?<![Gg]o )\bto ([A-Z][a-z]+)")
+_DEPARTMENTS = OPPOSITES["billing"] | {"billing"}
+_CALENDAR_WORDS = OPPOSITES["monday"] | OPPOSITES["january"] | {"monday", "january", "march"}
 _PREPOSITIONS = word_set("at to from with by in on via")
-_WHICH_GROUP = questions_of(["billing"])
+# These describe a team, and name none.
 _VAGUE = _GROUPS | word_set(
     "right correct appropriate relevant responsible proper best dedicated "
     "specialist specialists expert experts friendly amazing wonderful great awesome whole entire "
     "internal human senior "
     "support service care customer colleague colleagues someone staff agent get help look handle review"
 )
+_REVERSING = word_set(" ".join(REVERSE_DEEDS.values()))
+_SENT_TO = re.compile(r"(?<![Gg]o )\bto ([A-Z][a-z]+)")
+_FIELD = re.compile(r"\b(\w++) ?[:|] ([a-z]+)(?: \w+)? ?(?:[|.]|$)", re.MULTILINE)
 
 
-def mentioned(answer: Prose, evidence: Evidence) -> list[str]:
-    return [choice for choice in evidence.choices if answer.mentions(choice)]
-
-
-def changed_choices(request: Prose, golden: Prose, trial: Prose, evidence: Evidence) -> Iterator[Change]:
-    yield from _changed_fields(golden, trial)
-    yield from _misreported(golden, trial, evidence)
-    added, comparable = trial.topic - golden.stems, same_language(golden, trial)
-    # A translation can show another choice only by quoting it from the calls.
-    rows = evidence.rows.lower()
-    if not added or not (comparable or any(root in rows for root in added)):
+def changed_choices(both: Comparison) -> Iterator[Change]:
+    golden, trial = both.golden, both.trial
+    if golden.text.startswith(("{", "[")):
+        yield from _changed_fields(golden.text, trial.text)
+    if trial.vocabulary <= golden.vocabulary:
         return
-    lost = [choice for choice in mentioned(golden, evidence) if not trial.mentions(choice)]
-    if lost and are_short(golden, trial):
-        yield from _siblings(golden, trial, lost, evidence)
-    if comparable:
-        known = golden.stems | request.stems
-        yield from _other_group(trial, known, lost, evidence)
-        yield from _replaced(golden, trial, known, lost, evidence)
-        yield from _renamed(golden, trial, known, evidence)
+    untold = list(filterfalse(trial.mentions, both.golden_calls.choices))
+    lost = list(filter(golden.mentions, untold))
+    if untold:
+        yield from _mislabelled(both, untold, lost)
+    if lost and both.both_short:
+        yield from _siblings(both, lost)
+    if lost and same_language(golden, trial):
+        yield from _replaced(both, lost)
+    if not (golden.topic - trial.topic <= GENERAL_STEMS or trial.topic - golden.topic <= GENERAL_STEMS):
+        yield from _renamed(both)
+    if not _REVERSING.isdisjoint(trial.vocabulary):
+        yield from _reversed_deed(both)
 
 
-def _changed_fields(golden: Prose, trial: Prose) -> Iterator[Change]:
-    """In structured output, a field says what its value is a choice of."""
-    if not golden.text.startswith(("{", "[")):
-        return
+def _changed_fields(golden: str, trial: str) -> Iterator[Change]:
+    """Where the answer is JSON, a flag or a one-word value must stay as it is."""
     try:
-        expected, found = (dict(leaves(json.loads(answer.text))) for answer in (golden, trial))
+        expected, found = (dict(leaves(json.loads(answer))) for answer in (golden, trial))
     except (ValueError, RecursionError):
         return
     for path, value in expected.items():
-        chosen = isinstance(value, bool) or (is_choice(value) and " " not in value)
+        chosen = isinstance(value, bool) or (isinstance(value, str) and is_choice(value) and " " not in value)
         if path and chosen and str(found.get(path, value)).lower() != str(value).lower():
-            yield Change(
-                "choice", *(f"{path[-1]}: {show(side[path]).strip(chr(34))}" for side in (expected, found))
-            )
+            sides = (show(side[path]).strip('"') for side in (expected, found))
+            yield Change("choice", *(f"{path[-1]}: {side}" for side in sides))
 
 
-def _misreported(golden: Prose, trial: Prose, evidence: Evidence) -> Iterator[Change]:
-    """The answer says "low priority" where a call has priority "high", whatever the golden's answer says."""
-    for left, word, right in trial.surroundings if any(map(answers_given_by, trial.words)) else ():
-        if not answers_given_by(word) or stem(word) in golden.stems:
+def _mislabelled(both: Comparison, untold: list[str], lost: list[str]) -> Iterator[Change]:
+    """A call has priority "high", and the answer says "low priority"; or "the legal team", "Team: Legal"."""
+    trial, choices = both.trial, both.golden_calls.choices
+    for choice in untold[:MOST_NAMES]:
+        labels = _labels(choices[choice])
+        is_group = not _GROUPS.isdisjoint(labels)
+        labels = _GROUPS if is_group else labels & trial.vocabulary
+        if not labels or any(labels & _labels(choices[told]) for told in both.golden_calls.choices_in(trial)):
             continue
-        questions = questions_of([word])
-        for choice, keys in evidence.choices.items():
-            labelled = left in keys or right in keys
-            rival = questions & questions_of([choice.lower()]) and not are_synonyms(word, choice.lower())
-            if labelled and rival and not (trial.mentions(choice) or evidence.everything.mentions(word)):
+        opposites = _DEPARTMENTS if is_group else OPPOSITES.get(choice.lower(), ())
+        # Unless it takes the place of the golden's word, any other may only be a description.
+        named = _named_by(both, labels) if choice in lost else set()
+        for left, word, right in trial.places if named or not trial.vocabulary.isdisjoint(opposites) else ():
+            labelled = left in labels or right in labels or (is_group and left in ("to", "with"))
+            if (word in named or (labelled and word in opposites)) and _is_a_stranger(word, choice, both):
                 yield Change("choice", choice, word)
 
 
-def _siblings(golden: Prose, trial: Prose, lost: list[str], evidence: Evidence) -> Iterator[Change]:
+def _labels(keys: set[str]) -> frozenset[str]:
+    """The words by which an answer may say what a value is: "method" for `refund_method`."""
+    return frozenset(word for key in keys for word in name_words(key)[-1:])
+
+
+def _named_by(both: Comparison, labels: frozenset[str]) -> set[str]:
+    trial = both.trial
+    fields = [] if labels.isdisjoint(trial.vocabulary) else _FIELD.findall(trial.lower)
+    named = {value for label, value in fields if label in labels and is_specific(value)}
+    if labels is _GROUPS and not trial.is_foreign:
+        named.update(map(str.lower, _SENT_TO.findall(trial.text)))
+        named.update(word for _, word, right in trial.places if right in labels)
+    return named
+
+
+def _siblings(both: Comparison, lost: list[str]) -> Iterator[Change]:
     """Another value of the same field, such as another row's name."""
-    added = [choice for choice in mentioned(trial, evidence) if not golden.mentions(choice)]
-    rivals = {key: choice for choice in added for key in evidence.choices[choice]}
+    calls = both.golden_calls
+    added = [choice for choice in calls.choices_in(both.trial) if not both.golden.mentions(choice)]
+    rivals = {key: choice for choice in added for key in calls.choices[choice]}
     for choice in lost:
-        for key in evidence.choices[choice] & rivals.keys():
+        for key in calls.choices[choice] & rivals.keys():
             yield Change("choice", choice, rivals[key])
 
 
-def _other_group(
-    trial: Prose, known: frozenset[str], lost: list[str], evidence: Evidence
-) -> Iterator[Change]:
-    """A call chose a team or a queue, and the answer names another: "the legal team", "sent to Legal"."""
-    groups = [choice for choice, keys in evidence.choices.items() if not _GROUPS.isdisjoint(keys)]
-    if not groups or any(map(trial.mentions, groups)):
-        return
-    was_told = not set(groups).isdisjoint(lost)
-    sent_to = {name.lower() for name in _SENT_TO.findall(trial.text)}
-    for left, word, right in trial.surroundings:
-        if questions_of([word]) == _WHICH_GROUP:
-            named = right in _GROUPS or left in ("to", "with")
-        else:  # Unless it takes the place of the golden's word, it may only describe the team.
-            named = was_told and (right in _GROUPS or word in sent_to)
-        if named and _is_new_name(word, trial, known, groups) and not evidence.everything.mentions(word):
-            yield Change("choice", groups[0], word)
-
-
-def _is_new_name(word: str, trial: Prose, known: frozenset[str], rivals: list[str]) -> bool:
-    new = is_content(word) and stem(word) not in known and word not in trial.fact_words
-    synonyms = (are_synonyms(word, other) for other in words_of(" ".join(rivals)))
-    return new and word not in _VAGUE and not any(synonyms)
-
-
-def _replaced(
-    golden: Prose, trial: Prose, known: frozenset[str], lost: list[str], evidence: Evidence
-) -> Iterator[Change]:
+def _replaced(both: Comparison, lost: list[str]) -> Iterator[Change]:
     """Another word stands where the choice stood, or before the word that says what it is a choice of."""
-    if not lost:
-        return
-    # An acronym such as NYC may be spelt out.
+    golden, trial = both.golden, both.trial
+    # An acronym such as NYC may be spelt out, and a verb has too many synonyms to tell.
     spelt = (choice for choice in lost if not (choice.isupper() and len(choice) <= LONGEST_ACRONYM))
-    gone = {word: choice for choice in spelt for word in words_of(choice) if stem(word) not in trial.stems}
+    gone = {word: choice for choice in spelt for word in words_of(choice) if not trial.has(word)}
     all_else_stays = golden.topic - trial.topic <= set(map(stem, gone))
-    short = all_else_stays or are_short(golden, trial)
     places: dict[tuple[str, str], str] = {}
-    for left, word, right in golden.surroundings:
-        # A verb has too many synonyms to tell.
-        if word in gone and is_content(word) and not word.endswith("ed"):
-            labels = {right, *(key.rpartition("_")[2] for key in evidence.choices[gone[word]])}
-            labels = (labels if short else set()) | (_GROUPS if labels & _GROUPS else set())
-            places |= {("*", label): word for label in labels if is_content(label)}
-            places |= {(left, "*" if all_else_stays and left else right): word} if short else {}
-    for left, word, right in trial.surroundings if places else ():
-        original = places.get((left, right)) or places.get(("*", right)) or places.get((left, "*"))
+    for left, word, right in golden.places:
+        if word in gone and is_content(word) and not word.endswith(("ed", "en")):
+            labels = _GROUPS if right in _GROUPS else set()
+            if all_else_stays or both.both_short:
+                labels |= {right, *_labels(both.golden_calls.choices[gone[word]])}
+                places[left, "*" if all_else_stays and left else right] = gone[word]
+            places |= {("*", label): gone[word] for label in labels if is_content(label) or label.isdigit()}
+    for left, word, right in trial.places if places else ():
+        choice = places.get((left, right)) or places.get(("*", right)) or places.get((left, "*"))
         # Before "team" any word is a name. Elsewhere an everyday word may only be a way of putting it.
-        named = right in _GROUPS or left == "to" or is_specific(word.removesuffix("ing"))
-        if original and named and _is_new_name(word, trial, known, [original]):
-            yield Change("choice", gone[original], word)
+        named = right in _GROUPS or is_specific(word.removesuffix("ing")) or (left == "to" and all_else_stays)
+        if choice and named and _is_a_stranger(word, choice, both, or_from_the_calls=True):
+            yield Change("choice", choice, word)
 
 
-def _renamed(golden: Prose, trial: Prose, known: frozenset[str], evidence: Evidence) -> Iterator[Change]:
+def _renamed(both: Comparison) -> Iterator[Change]:
     """A name is gone, and one from nowhere has come."""
+    golden, trial = both.golden, both.trial
     lost = [name for name in dict.fromkeys(golden.names) if not trial.mentions(name)][:MOST_NAMES]
-    if not lost:
+    if not lost or not (added := [name for name in trial.names if not golden.mentions(name)]):
         return
-    short = are_short(golden, trial)
-    # In a long answer it must be a name from the calls, and the new one must follow the same word.
-    from_calls = {name.lower() for name in lost if evidence.everything.mentions(name)}
-    places = {left for left, word, _ in golden.surroundings if word in from_calls and left in _PREPOSITIONS}
-    in_its_place = {word for left, word, _ in trial.surroundings if left in places}
-    ruled_out = set(words_of(" ".join(filter(denies, trial.clauses))))
-    for name in trial.names:
-        word = name.lower()
-        if not (short or word in in_its_place):
-            continue
-        if stem(word) in known or evidence.everything.mentions(name) or word in ruled_out:
-            continue
-        for other in lost:
+    added = [name for name in added if name.lower() not in _CALENDAR_WORDS]
+    if not both.both_short:
+        # In a long answer it must be a name from the calls, and the new one must follow the same word.
+        from_calls = {name.lower() for name in lost if both.golden_calls.everything.mentions(name)}
+        before = _PREPOSITIONS.intersection(left for left, word, _ in golden.places if word in from_calls)
+        in_its_place = {word for left, word, _ in trial.places if left in before}
+        added = [name for name in added if name.lower() in in_its_place]
+    ruled_out = read(" ".join(trial.denials))
+    for name in added:
+        if not ruled_out.has(name.lower()) and _is_a_stranger(name.lower(), " ".join(lost), both):
             # A code such as NYC may stand for any name, but not for another code.
-            if name.isupper() == other.isupper() and _is_new_name(word, trial, known, lost):
-                yield Change("name", other, name)
+            yield from (Change("name", other, name) for other in lost if name.isupper() == other.isupper())
+
+
+def _reversed_deed(both: Comparison) -> Iterator[Change]:
+    """The answer claims the reverse of what was done: "cancelled" after `book_visit`."""
+    claimed, tools = deeds(both.trial), {call.name for call in both.golden_calls.writes}
+    verb = verb_of(*tools) if len(tools) == 1 else ""
+    for word in REVERSE_DEEDS.get(verb, "").split():
+        if stem(word) in claimed and not (
+            both.trial.has(verb) or both.golden.has(word) or both.request.has(word)
+        ):
+            yield Change("choice", verb, word)
+
+
+def _is_a_stranger(word: str, choice: str, both: Comparison, *, or_from_the_calls: bool = False) -> bool:
+    """A word that neither the user, the golden nor its calls had, and no synonym of the choice."""
+    if word in _VAGUE or not is_content(word) or both.golden.has(word) or word in both.trial.fact_words:
+        return False
+    if both.request.has(word) or any(are_synonyms(word, part) for part in words_of(choice)):
+        return False
+    return or_from_the_calls or not both.golden_calls.everything.has(word)

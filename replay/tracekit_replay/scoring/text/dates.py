@@ -1,6 +1,7 @@
 """Dates and times of day."""
 
 import re
+from collections.abc import Callable
 from decimal import Decimal
 
 from tracekit_replay.scoring.text.fact import Fact
@@ -10,7 +11,7 @@ _MONTH_NUMBERS = {
     name: number for number, names in enumerate(MONTHS.strip().splitlines(), 1) for name in names.split()
 }
 _MONTH = rf"(?i:{'|'.join(sorted(_MONTH_NUMBERS, key=len, reverse=True))})(?![^\W\d])"
-_ENGLISH_MONTH = r"(?=[JFMASOND]|[jfasond][a-z]{2,8} \d)" + _MONTH
+_ENGLISH_MONTH = r"(?=[JFMASOND]\w+\.? [\dt]|[jfasond][a-z]{2,8} \d)" + _MONTH
 _DAY = r"(?:3[01]|[12]\d|0?[1-9])(?!\d)(?:st|nd|rd|th|er|º|o\b)?"
 _YEAR = r"(?:19|20)\d\d(?!\d)"
 DATE = "|".join(
@@ -19,7 +20,7 @@ DATE = "|".join(
         rf"\d\d?[-/.]\d\d?[-/.]{_YEAR}",
         r"\d\d?/\d\d?/\d\d(?!\d)",
         rf"(?:{_YEAR} ?[年년] ?)?\d\d? ?[月월] ?\d\d? ?[日号일]",
-        rf"{_DAY}\.?[ -]?(?:of |de )?{_MONTH}(?:\.?,?[ -](?:del? )?{_YEAR})?",
+        rf"{_DAY}\.?[ -]?(?:of |de )?(?=[^\W\d]){_MONTH}(?:\.?,?[ -](?:del? )?{_YEAR})?",
         rf"{_ENGLISH_MONTH}\.? (?:the )?{_DAY}(?!:\d)(?:,? {_YEAR})?",
     )
 )
@@ -40,27 +41,22 @@ TIME = "|".join(
 _ENGLISH_MONTH_NAME = re.compile("|".join(names.split()[0].title() for names in MONTHS.strip().splitlines()))
 _ORDINAL = rf"(?:(twenty|thirty)[ -])?({'|'.join(ORDINALS)})"
 _SPELT_DAY = re.compile(rf"\b(?:{_ORDINAL}(?= of [A-Z])|(?<=[a-z]{{3}} )(?:the )?{_ORDINAL}\b)")
-_PAST_THE_HOUR = re.compile(r"\b(half|quarter) past (\w+)")
-_PHRASES = {
-    "once": "1 time",
-    "twice": "2 times",
-    "half an hour": "30 minutes",
-    "a quarter of an hour": "15 minutes",
-}
-_PHRASE = re.compile(
-    r"\b(?:(?:once|twice)(?= (?:a|per) (?:day|week|month|year)| daily)|(?:half|a quarter of) an hour)"
-)
 _HOURS = {word: str(hour) for hour, word in enumerate(SMALL_NUMBERS.split())}
+_IN_DIGITS: dict[str, Callable[[re.Match[str]], str]] = {
+    r"\b(half|quarter) past (\w+)": lambda at: f"{_HOURS.get(at[2], at[2])}:{30 if at[1] == 'half' else 15}",
+    rf"\b(\d+|{'|'.join(_HOURS)}) and a half": lambda whole: f"{_HOURS.get(whole[1], whole[1])}.5",
+    r"\b(half|a quarter of) an? (?=hour|day|year)": lambda part: "0.5 " if part[1] == "half" else "0.25 ",
+    r"\b(once|twice)(?= (?:a|per) (?:day|week|month|year)| daily)": lambda often: (
+        f"{1 + (often[1] == 'twice')} times"
+    ),
+}
+SPELT_TIME_WORDS = frozenset({"half", "quarter", "once", "twice", *ORDINALS})
 
 
 def in_digits(text: str) -> str:
     """Turns "the ninth of January", "half past two" and "twice a day" into forms that are read as facts."""
-    if " past " in text:
-        text = _PAST_THE_HOUR.sub(
-            lambda time: f"{_HOURS.get(time[2], time[2])}:{30 if time[1] == 'half' else 15}", text
-        )
-    if "ce " in text or "an hour" in text:
-        text = _PHRASE.sub(lambda phrase: _PHRASES[phrase[0]], text)
+    for pattern, digits in _IN_DIGITS.items():
+        text = re.sub(pattern, digits, text)
     return _SPELT_DAY.sub(_day_in_digits, text) if _ENGLISH_MONTH_NAME.search(text) else text
 
 

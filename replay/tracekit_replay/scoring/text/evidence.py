@@ -2,46 +2,39 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from itertools import repeat
+from typing import Any, NamedTuple
 
 from tracekit_replay.scoring.text.fact import FactSet
 from tracekit_replay.scoring.text.prose import Prose, read
 from tracekit_replay.scoring.tools import name_words, only_computes
 
 LONGEST_CHOICE = 40
+_DIGIT = re.compile(r"\d")
 
 
-@dataclass(slots=True)
-class Call:
+class Call(NamedTuple):
     name: str
     writes: bool
     answered: bool
+    """Neither refused by the tool nor missed in playback."""
     args: Any
     result: Any
 
 
 class Evidence:
-    """From the JSON rows that answer.sql gathers. Most answers are settled without reading them."""
+    """From the JSON rows that answer.sql gathers. Values are read as prose only when a rule asks for them."""
 
-    def __init__(self, rows: str | None) -> None:
-        self.rows = rows or ""
-
-    @cached_property
-    def calls(self) -> list[Call]:
-        return [Call(*row) for row in json.loads(f"[{self.rows}]")]
-
-    @cached_property
-    def writes(self) -> list[Call]:
-        return [call for call in self.calls if call.writes and call.answered]
+    def __init__(self, rows: str) -> None:
+        self.calls = list(map(Call._make, json.loads(f"[{rows}]")))
+        self.answered = [call for call in self.calls if call.answered]
+        self.writes = [call for call in self.answered if call.writes]
 
     @cached_property
     def lookups(self) -> list[Call]:
-        return [
-            call for call in self.calls if call.answered and not (call.writes or only_computes(call.name))
-        ]
+        return [call for call in self.answered if not (call.writes or only_computes(call.name))]
 
     @cached_property
     def everything(self) -> Prose:
@@ -87,31 +80,36 @@ class Evidence:
 
     @cached_property
     def choices(self) -> dict[str, set[str]]:
-        """The short texts among the values, with the keys that they stand under."""
+        """The short texts among the values, each with the keys that it stands under."""
         choices: dict[str, set[str]] = {}
-        for key, value in _keyed([[call.args, call.result] for call in self.calls]):
-            if is_choice(value):
+        for key, value in _keyed(value for call in self.calls for value in (call.args, call.result)):
+            if type(value) is str and is_choice(value):
                 choices.setdefault(value, set()).add(key)
         return choices
 
+    def choices_in(self, answer: Prose) -> list[str]:
+        return list(filter(answer.mentions, self.choices))
 
-def is_choice(value: Any) -> bool:
-    brief = isinstance(value, str) and 1 < len(value) <= LONGEST_CHOICE and value.count(" ") < 3
-    return brief and not re.search(r"\d", value)
+
+def is_choice(value: str) -> bool:
+    return 1 < len(value) <= LONGEST_CHOICE and value.count(" ") < 3 and not _DIGIT.search(value)
 
 
 def as_prose(values: Iterable[Any]) -> Prose:
-    return read(" ; ".join(f"{key} : {value}" for key, value in _keyed(list(values))))
+    """With the keys, which may be data themselves: a date above a table of counts."""
+    parts = (
+        key if value is None or isinstance(value, dict | list) else f"{key} : {value}"
+        for key, value in _keyed(values)
+    )
+    return read(" ; ".join(filter(None, parts)))
 
 
-def _keyed(data: list[Any]) -> Iterator[tuple[str, Any]]:
-    """Each plain value with its key. A key may be data itself, such as a date above a table of counts."""
-    pending: list[tuple[str, Any]] = [("", data)]
-    for key, value in pending:
-        if isinstance(value, dict):
-            yield key, ""
-            pending += value.items()
-        elif isinstance(value, list):
-            pending += ((key, item) for item in value)
-        else:
-            yield key, "" if value is None else value
+def _keyed(data: Iterable[Any]) -> list[tuple[str, Any]]:
+    """Every value, nested ones too, with its key. A list's items stand under the list's key."""
+    keyed = [("", value) for value in data]
+    for key, value in keyed:
+        if type(value) is dict:
+            keyed += value.items()
+        elif type(value) is list:
+            keyed += zip(repeat(key), value)
+    return keyed

@@ -1,18 +1,18 @@
 """The numbers, ids, dates and times in a text, whatever format or language they are written in."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
-from itertools import pairwise
+from functools import lru_cache
 
 from tracekit_replay.scoring.text.dates import DATE, TIME, read_date, read_time
 from tracekit_replay.scoring.text.fact import Fact, FactSet
 from tracekit_replay.scoring.text.numbers import QUANTITY, is_quantity, read_quantity
-from tracekit_replay.scoring.text.words import is_rare
+from tracekit_replay.scoring.text.words import CACHED_WORDS, is_rare
 
 # The first that fits decides.
 _PATTERNS = {
-    "address": r"(?a:https?://[^\s<>\"')\]]*[\w/]|[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+)",
+    "address": r"(?=[\w.+-]{1,64}+[@:])(?a:https?://[^\s<>\"')\]]*[\w/]|[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+)",
     "file": (
         r"(?a:[\w-]{1,64}+\.(?:pdf|txt|md|csv|json|ya?ml|docx?|xlsx?"
         r"|pptx?|png|jpe?g|zip|log|py|js|ts|html)\b)"
@@ -38,8 +38,9 @@ _FACT = re.compile(
     r"(?:(?<![A-Za-z0-9_])|(?<=-\d\d)(?=T\d\d:))"
     rf"(?:{'|'.join(f'(?P<{name}>{pattern})' for name, pattern in _PATTERNS.items())})"
 )
+_DIGIT = re.compile(r"\d")
 _PLAIN_SUFFIX = re.compile(r"(?<=\d)-[A-Za-z][a-z]{2,}$")
-_CODE = re.compile(r"(?a)(?<![\w-])(?=\d*[A-Z])[A-Z\d]{5,12}(?![\w-])")
+_CODE = re.compile(r"(?a)[A-Z\d](?<![\w-].)[A-Z\d]{4,11}(?![\w-])")
 _SERIAL = re.compile(r"[A-Za-z]+[-_]?(\d{3,18})")
 _PREFIX = re.compile(r"[A-Za-z]+(?=[-_]|\d+$)")
 _OPTIONAL_DASH = re.compile(r"(?<=[A-Za-z])-(?=\d)")
@@ -48,20 +49,48 @@ PHONE_DIGITS = 9
 
 
 def find_facts(text: str) -> FactSet:
-    facts, place = [], 0
-    while match := _FACT.search(text, place):
-        facts.append(_read(match))
-        place = facts[-1].end
-    for index, (first, second) in enumerate(pairwise(facts)):
+    facts: list[Fact] = []
+    for fact in _scan(text):
         # In "3 to 5 days" the unit is that of both.
-        if first.kind == "number" and second.unit and text[first.end : second.start].strip() in ("-", "to"):
-            facts[index] = replace(first, kind=second.kind, unit=second.unit)
+        first = facts[-1] if facts and fact.unit else None
+        if first and first.kind == "number" and text[first.end : fact.start].strip() in ("-", "to"):
+            facts[-1] = replace(first, kind=fact.kind, unit=fact.unit)
+        facts.append(fact)
     return FactSet(facts)
+
+
+def _scan(text: str) -> Iterator[Fact]:
+    """The pattern is slow to pass over ordinary words, so it is started only where a fact may be."""
+    spaced = f" {text} ".replace("\n", " ")
+    piece_end = read_to = 0
+    for piece in filter(_may_hold_a_fact, spaced.split(" ")):
+        piece_start = spaced.index(f" {piece} ", piece_end)
+        piece_end = piece_start + len(piece.rstrip(".,:;!?)"))
+        look = _FACT.match if piece.isalpha() else _FACT.search
+        while read_to < piece_end:
+            if match := look(text, max(read_to, piece_start)):
+                yield (fact := _read(match))
+                read_to = fact.end
+            else:
+                read_to = piece_end if piece.isalpha() else len(text)
+
+
+@lru_cache(maxsize=CACHED_WORDS)
+def _may_hold_a_fact(piece: str) -> bool:
+    """Whether the text between two spaces is a fact, or begins one where a number follows ("May")."""
+    if _DIGIT.search(piece):
+        return True
+    found = _FACT.search(f"is {piece}") or _FACT.search(piece) or _FACT.search(f"{piece} 1")
+    return bool(found and found[0] != "1")
 
 
 def codes_in(text: str) -> list[str]:
     """Capitals such as QXZPLM. They are no facts by themselves, since they may be a word that is shouted."""
-    return [code for code in _CODE.findall(text) if not code.isalpha() or is_rare(code.lower())]
+    return [
+        code
+        for code in _CODE.findall(text)
+        if not code.isdigit() and (not code.isalpha() or is_rare(code.lower()))
+    ]
 
 
 def _read(match: re.Match[str]) -> Fact:

@@ -6,7 +6,7 @@ from tracekit_replay.scoring.text import lexicon
 from tracekit_replay.scoring.text.contradictions import contradictions
 from tracekit_replay.scoring.text.prose import Prose, read, same_language
 from tracekit_replay.scoring.text.spelling import lost_facts
-from tracekit_replay.scoring.text.words import answers_given_by, is_specific, stem, words_of
+from tracekit_replay.scoring.text.words import CONTRASTING, is_specific, words_of
 
 _PROSE_KEYS = lexicon.word_set(
     "message msg body text note notes comment comments reason summary "
@@ -50,7 +50,7 @@ def changed_fact(golden_text: str, given_text: str) -> str | None:
     translated = not same_language(golden, given)
     for name in golden.names:
         # A weekday can be shortened or translated.
-        put_otherwise = answers_given_by(name.lower()) and (translated or name[:3].lower() in given.words)
+        put_otherwise = name.lower() in CONTRASTING and (translated or name[:3].lower() in given.words)
         if not (given.mentions(name) or put_otherwise):
             return f'loses "{name}"'
     if translated:
@@ -68,7 +68,7 @@ def _dropped_word(golden: Prose, given: Prose) -> str | None:
     lost = [
         word
         for word in dict.fromkeys(golden.words)
-        if stem(word) not in given.stems and word not in golden.fact_words
-        if is_specific(word) or (word in lexicon.NEGATORS and not given.is_negative)
+        if not given.has(word) and word not in golden.fact_words
+        if is_specific(word) or (word in lexicon.NEGATORS and not given.denials)
     ]
     return lost[0] if golden.is_english and len(lost) > 2 * len(given.topic - golden.topic) else None

@@ -34,13 +34,36 @@ NEGATORS = word_set(
 NEGATIVE_WORDS = word_set(
     "zero 0 out lack lacks missing empty fail fails failed failure denied declined rejected refused "
     "unfortunately sorry impossible expired closed still pending awaiting waiting only outside past full "
-    "fully avoid stop stopped refrain prohibited forbidden blocked locked trouble problem free skip exceeds"
+    "fully avoid stop stopped refrain prohibited forbidden blocked locked trouble problem free skip exceeds "
+    "excluded excludes except exempt revoked disabled"
+)
+# Words that "un-", "in-" or the like turns into their opposite.
+NEGATABLE_WORDS = word_set(
+    "available eligible valid active safe possible correct sufficient paid successful refundable compatible "
+    "verified resolved satisfied happy authorised authorized complete supported allowed changed approved "
+    "confirmed healthy likely suitable affected insured"
 )
 
 DEEDS = word_set(
     "add assign book cancel change create delete downgrade email exchange forward make modify move order pay "
-    "plot reassign refund remove reply reschedule return schedule send set switch transfer update upgrade"
+    "plot reassign refund remove reply reschedule return schedule send set switch transfer update upgrade "
+    "wire"
 )
+# The verb of a tool, and the words that claim the reverse.
+REVERSE_DEEDS = {
+    **dict.fromkeys(("book", "schedule", "reserve"), "cancelled canceled"),
+    **dict.fromkeys(("reject", "deny", "decline"), "approved accepted"),
+    **dict.fromkeys(("remove", "delete"), "added created"),
+    "add": "removed deleted",
+    "grant": "revoked",
+    "revoke": "granted",
+    "upgrade": "downgraded",
+    "downgrade": "upgraded",
+    "enable": "disabled",
+    "disable": "enabled",
+    "lock": "unlocked",
+    "unlock": "locked",
+}
 IRREGULAR_VERBS = {
     "sent": "send",
     "paid": "pay",
@@ -91,7 +114,14 @@ CONTRASTS = """
     delayed late behind | early ahead | cancelled canceled
     enabled enable activated activate active | disabled disable deactivated deactivate inactive suspended
     open opened reopened | closed resolved
-    locked lock blocked | unlocked unlock unblocked
+    locked lock blocked frozen | unlocked unlock unblocked unfrozen active
+    granted | revoked
+    valid | expired
+    held | cleared released | delivered
+    accepting | refusing declining
+    included | excluded
+    required mandatory | optional
+    allowed permitted | prohibited forbidden banned
     added add | removed remove deleted delete
     approve accept grant allow | deny reject decline refuse
     cancel terminate | keep renew confirm
@@ -107,6 +137,21 @@ CONTRASTS = """
     cancelled canceled terminated | active renewed | paused
     starts begins | ends finishes
     full | partial
+    fixed | variable
+    permanent | temporary
+    manual manually | automatic automatically
+    gross | net
+    profit gain | loss
+    inbound incoming | outbound outgoing
+    domestic | international
+    remote virtual | onsite
+    single | double
+    longer | shorter
+    larger bigger | smaller
+    faster | slower
+    earlier | later
+    better | worse
+    hot | cold
     staging | production prod
     positive | negative
     true | false
@@ -119,7 +164,9 @@ CONTRASTS = """
     today tonight | tomorrow | yesterday
     morning | afternoon | evening
     daily | weekly | monthly | quarterly | yearly annual annually
-    monday | tuesday | wednesday | thursday | friday | saturday | sunday
+    monday mon | tuesday tue tues | wednesday wed | thursday thu thurs | friday fri | saturday sat | \
+        sunday sun
+    january | february | april | june | july | august | september | october | november | december
     north | south | east | west
     red | green | blue | yellow | black | white | grey gray | purple | pink | brown
     sunny clear sunshine | cloudy overcast | rainy rain raining showers | snowy snow snowing

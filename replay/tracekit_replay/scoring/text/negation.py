@@ -2,20 +2,20 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tracekit_replay.scoring.text import lexicon
-from tracekit_replay.scoring.text.prose import Prose, are_short, same_language
-from tracekit_replay.scoring.text.words import is_content, questions_of, stem, words_of
-
-_NEGATING_PREFIX = re.compile(
-    r"\b(?:un|in|dis|non-?|im)(?=(?:available|eligible|valid|active|safe"
-    r"|possible|correct|sufficient|paid|successful"
-    r"|refundable|compatible|verified|resolved|satisfied|happy"
-    r"|authori[sz]ed|complete|supported|allowed|changed"
-    r"|approved|confirmed|healthy|likely|suitable|affected|insured)\b)"
-    r"|\bout of (?=stock|network|warranty|range)"
+from tracekit_replay.scoring.text.prose import Prose, same_language
+from tracekit_replay.scoring.text.words import (
+    has_opposites,
+    is_content,
+    stem,
+    topic_of,
+    with_negations_apart,
+    words_of,
 )
+
+_NEGATABLE_STEMS = topic_of(lexicon.NEGATABLE_WORDS)
 # "Not more than five" allows five.
 _LIMIT = re.compile(r"\b(?:than|until|beyond)\b")
 _YES_OR_NO = re.compile(
@@ -25,8 +25,7 @@ _YES_OR_NO = re.compile(
 _NEGATING_SIGN = re.compile(r"[不没沒未無无않못]|ません|ない|なかった")
 
 
-@dataclass(slots=True)
-class _Clause:
+class _Clause(NamedTuple):
     text: str
     topic: frozenset[str]
     denied: str | None
@@ -37,71 +36,60 @@ class _Clause:
 
 def negated(golden: Prose, given: Prose) -> Iterator[tuple[str, str]]:
     """The golden's words and the given text's, wherever one denies the other."""
-    expected, found = _YES_OR_NO.match(golden.lower), _YES_OR_NO.match(given.lower)
-    if expected and found and expected.lastindex != found.lastindex:
+    expected = _YES_OR_NO.match(golden.lower)
+    if expected and (found := _YES_OR_NO.match(given.lower)) and expected.lastindex != found.lastindex:
         yield expected[1] or expected[2], found[1] or found[2]
-    if not same_language(golden, given):
-        return
-    signs = [bool(_NEGATING_SIGN.search(text.text)) for text in (golden, given)]
-    if signs[0] != signs[1] and 4 * len(golden.topic & given.topic) >= 3 * len(golden.topic):
-        yield golden.text, given.text
-    if not (denies(golden.lower) or denies(given.lower)):
-        return
-    first, second = _clauses(golden), _clauses(given)
-    short = are_short(golden, given)
-    yield from _denials(first, second, short)
-    yield from ((affirmed, denied) for denied, affirmed in _denials(second, first, short))
-
-
-def denies(clause: str) -> bool:
-    return not lexicon.NEGATORS.isdisjoint(_plain_words(clause))
+    if not (golden.lower.isascii() or given.lower.isascii()):
+        signs = [bool(_NEGATING_SIGN.search(prose.text)) for prose in (golden, given)]
+        if signs[0] != signs[1] and 4 * len(golden.topic & given.topic) >= 3 * len(golden.topic):
+            yield golden.text, given.text
+    if golden.denials:
+        yield from _denied_only_in(golden, given)
+    if given.denials:
+        yield from ((affirmed, denied) for denied, affirmed in _denied_only_in(given, golden))
 
 
 def denied_stems(prose: Prose) -> set[str]:
-    return {clause.denied for clause in _clauses(prose) if clause.denied} if denies(prose.lower) else set()
+    return {denied for clause in prose.denials if (denied := _read_clause(clause).denied)}
 
 
-def _denials(own: list[_Clause], others: list[_Clause], short: bool) -> Iterator[tuple[str, str]]:
+def _denied_only_in(prose: Prose, other: Prose) -> Iterator[tuple[str, str]]:
     """In a short text that denies nothing like it, one word will do. Else the clause must recur."""
-    by_topic = {clause.topic: clause for clause in others if not clause.denied}
-    also_stated = {c.topic for c in own if not c.denied} | {c.topic for c in others if c.denied}
+    denied = denied_stems(prose)
+    if not denied or (denied.isdisjoint(other.topic) and denied.isdisjoint(_NEGATABLE_STEMS)):
+        return
+    if not same_language(prose, other):
+        return
+    own, others = list(map(_read_clause, prose.clauses)), list(map(_read_clause, other.clauses))
+    short = prose.is_short and other.is_short
+    stated = {clause.topic: clause for clause in others if not clause.denied}
+    agreed = {c.topic for c in own if not c.denied} | {c.topic for c in others if c.denied}
     affirmed = {root for clause in own if clause.is_plain for root in clause.topic}
-    outright = short and all(clause.denied in affirmed for clause in others if clause.denied)
+    # A denial of the other's may be this one in other words, unless the other begins with a yes.
+    unmatched = all(clause.denied in affirmed for clause in others if clause.denied)
+    outright = short and (unmatched or other.words[:1] == ["yes"])
     for clause in own:
-        if not clause.denied or clause.topic in also_stated:
+        if not clause.denied or clause.topic in agreed:
             continue
-        if clause.topic in by_topic and (short or len(clause.topic) > 2):
-            yield clause.text, by_topic[clause.topic].text
+        if clause.topic in stated and (short or len(clause.topic) > 2):
+            yield clause.text, stated[clause.topic].text
         elif outright and clause.denied not in affirmed and not _LIMIT.search(clause.text):
-            yield from (
-                (clause.text, other.text)
-                for other in others
-                if other.is_plain and clause.denied in other.topic and not _of_other_things(clause, other)
-            )
+            for rival in others:
+                if rival.is_plain and clause.denied in rival.topic and not _of_other_things(clause, rival):
+                    yield clause.text, rival.text
 
 
 def _of_other_things(first: _Clause, second: _Clause) -> bool:
     """To be "not open on Sunday" says nothing against "open on Monday"."""
     own, others = set(words_of(first.text)), set(words_of(second.text))
-    return not questions_of(own - others).isdisjoint(questions_of(others - own))
-
-
-def _plain_words(text: str) -> list[str]:
-    """With "unsafe" as "not safe", and one word for having something in stock."""
-    text = _NEGATING_PREFIX.sub("not ", text.replace("sold out", "out of stock"))
-    return words_of(re.sub(r"(?:in |(?<=not ))stock\b", "available", text))
-
-
-def _clauses(prose: Prose) -> list[_Clause]:
-    return list(map(_read_clause, prose.clauses))
+    return has_opposites(own - others, others - own)
 
 
 def _read_clause(text: str) -> _Clause:
-    words = _plain_words(text)
-    topic = [stem(word) for word in words if is_content(word)]
+    words = with_negations_apart(text)
     negators = [place for place, word in enumerate(words) if word in lexicon.NEGATORS]
     if not negators:
-        return _Clause(text, frozenset(topic), None, lexicon.NEGATIVE_WORDS.isdisjoint(words))
-    # German puts its negation last.
-    bearing = [stem(word) for word in words[negators[0] :] if is_content(word)] or topic[-1:]
-    return _Clause(text, frozenset(topic), bearing[0] if bearing else None, is_plain=False)
+        return _Clause(text, topic_of(words), None, lexicon.NEGATIVE_WORDS.isdisjoint(words))
+    # It bears on the next content word, or in German on the last.
+    bearing = next(filter(is_content, [*words[negators[0] :], *reversed(words)]), None)
+    return _Clause(text, topic_of(words), bearing and stem(bearing), is_plain=False)

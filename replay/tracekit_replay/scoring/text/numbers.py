@@ -1,8 +1,9 @@
 """Quantities: 1,234.50 and 1.234,50, $1.2k, forty-two, 48 hours."""
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from decimal import Decimal
+from functools import lru_cache
 
 from tracekit_replay.scoring.text.fact import Fact
 from tracekit_replay.scoring.text.lexicon import SCALES, SMALL_NUMBERS, TENS, UNIT_SIZES, UNITS
@@ -34,11 +35,14 @@ _QUANTITY = re.compile(
     rf"|M)(?![A-Za-zà-ÿ]))?|(?P<spelt>{_SPELT}))"
     r"(?P<suffix>[A-Za-z]*)"
 )
-_BEFORE = re.compile(
-    r"(?P<about>(?:about|around|approx\w*\.?|roughly|nearly|almost|etwa|rund|ca\.|environ|unos|~|≈) ?)?"
-    r"(?P<minus>(?<![\w%)])-|minus |negative |moins |零下|マイナス|минус )?"
-    r"(?P<unit>[$€£¥₹]|usd|eur|gbp|chf)?(?(unit) ?(?P<debt>-)?)$"
+_ABOUT = (
+    *("about", "around", "approx", "approximately", "roughly", "nearly", "almost"),
+    *("etwa", "rund", " ca", "environ", "unos", "~", "≈"),
 )
+_CURRENCIES = (*"$€£¥₹", "usd", "eur", "gbp", "chf")
+_MINUS = ("-", "minus ", "negative ", "moins ", "零下", "マイナス", "минус ")
+# A dash straight after a word or a number joins them.
+_MINUS_SIGN = re.compile(rf"(?:(?<![\w%)])-|{'|'.join(_MINUS[1:])})$")
 LONGEST_PREFIX = 18
 _AFTER = re.compile(
     r"[ -]?(?:degrees |US |[a-z]{4,12} (?=(?:day|hour|week)s\b)|business |working )?"
@@ -61,42 +65,58 @@ def is_quantity(token: str) -> bool:
 
 def read_quantity(text: str, start: int) -> Fact:
     match = _QUANTITY.match(text, start)
-    before = _BEFORE.search(text[max(start - LONGEST_PREFIX, 0) : start].lower())
-    assert match and before
+    assert match
     digits, scale, end = match["digits"], match["scale"], match.start("suffix")
     if digits and len(digits) > 2 and digits.isdigit() and digits.startswith("0"):
         return Fact("number", digits, start, end, frozenset([digits]))  # 007 is not 7.
-    factor = SCALES.get(scale.lower(), 10**6) if scale else 1
-    sign = -1 if before["minus"] or before["debt"] or _BELOW_ZERO.match(text, end) else 1
-    plain = _readings(digits) if digits else {_spelt_value(match["spelt"].lower())}
-    values = plain if sign * factor == 1 else {sign * factor * value for value in plain}
-    leading, after = before["unit"] or match["prefix"], _AFTER.match(text, end)
+    about, minus, currency = _prefixes(text[max(start - LONGEST_PREFIX, 0) : start])
+    minus = minus or bool(_BELOW_ZERO.match(text, end))
+    factor = (SCALES.get(scale.lower(), 10**6) if scale else 1) * (-1 if minus else 1)
+    leading, after = currency or match["prefix"], _AFTER.match(text, end)
     written = leading or (after[1] if after else "")
     kind, unit = _UNITS.get(written.lower().replace(" ", ""), ("number", ""))
+    values, vaguer, measure = _meanings(digits or match["spelt"], factor, unit, about or bool(scale))
     return Fact(
         kind,
-        "-" * (sign < 0) + text[start:end],
+        "-" * minus + text[start:end],
         start,
         after.end() if after and unit and not leading else match.end(),
-        values=frozenset(_meanings(values, unit, rough=bool(before["about"] or scale))),
-        vaguer=frozenset(rounded for value in values for rounded in _roundings(value)),
+        values,
+        vaguer,
         unit=unit,
-        shape="serial" if not unit and re.fullmatch(r"\d{4,}", match[0]) else "",
+        shape="serial" if not unit and len(match[0]) > 3 and match[0].isdecimal() else "",
+        measure=measure,
     )
 
 
-def _meanings(values: set[Decimal], unit: str, rough: bool) -> Iterator[Hashable]:
-    for value in values:
-        yield value
-        if rough:
-            yield "about", value
-        if unit in UNIT_SIZES:
-            yield _UNITS[unit][0], value * UNIT_SIZES[unit]
-        if unit == "%":
-            yield value / 100
+def _prefixes(before: str) -> tuple[bool, bool, str | None]:
+    """Whether the number that follows is rough, whether it is negative, and its currency."""
+    before, minus, currency = before.lower(), False, None
+    if (head := before.removesuffix("-").rstrip()).endswith(_CURRENCIES):
+        currency = next(filter(head.endswith, _CURRENCIES))
+        minus, before = before.endswith("-"), head.removesuffix(currency)
+    if before.endswith(_MINUS) and (sign := _MINUS_SIGN.search(before)):
+        minus, before = True, before[: sign.start()]
+    return before.rstrip(" .").endswith(_ABOUT), minus, currency
+
+
+@lru_cache(maxsize=4096)
+def _meanings(
+    written: str, factor: int, unit: str, rough: bool
+) -> tuple[frozenset[Hashable], frozenset[Hashable], Hashable]:
+    """A fact's `values`, `vaguer` and `measure`."""
+    plain = {_spelt_value(written.lower())} if written[0].isalpha() else _readings(written)
+    amounts = plain if factor == 1 else {factor * amount for amount in plain}
+    measures = [(_UNITS[unit][0], each * UNIT_SIZES[unit]) for each in sorted(amounts) if unit in UNIT_SIZES]
+    values: set[Hashable] = {*amounts, *measures}
+    values.update(("about", amount) for amount in amounts if rough)
+    values.update(amount / 100 for amount in amounts if unit == "%")
+    return frozenset(values), frozenset().union(*map(_roundings, amounts)), next(iter(measures), None)
 
 
 def _readings(digits: str) -> set[Decimal]:
+    if digits.isdecimal():
+        return {Decimal(digits)}
     digits = digits.replace(" ", "").replace("'", "")
     marks = re.findall(r"[.,]", digits)
     whole = digits.replace(",", "").replace(".", "")
@@ -124,7 +144,7 @@ def _roundings(value: Decimal) -> set[Hashable]:
     """3.14 says 3.14159 too. But 50 says 49.99 only after "about": whole cents are exact."""
     if not 1e-6 < abs(value) < 1e15:
         return set()
-    places = -int(value.as_tuple().exponent)
+    places = -int(value.normalize().as_tuple().exponent)
     rough: set[Hashable] = {("about", round(value, digits - value.adjusted())) for digits in (1, 2, 3)}
     fewest = 2 if abs(value) < 10 else 1
     return rough | {round(value, kept) for kept in range(fewest, min(places, 10)) if places > 2}

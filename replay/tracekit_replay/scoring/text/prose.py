@@ -3,28 +3,34 @@
 import re
 import unicodedata
 from functools import cached_property, lru_cache
+from itertools import filterfalse
+from typing import NamedTuple
 
 from tracekit_replay.scoring.text import lexicon
-from tracekit_replay.scoring.text.dates import in_digits
+from tracekit_replay.scoring.text.dates import SPELT_TIME_WORDS, in_digits
 from tracekit_replay.scoring.text.fact import Fact, FactSet
 from tracekit_replay.scoring.text.facts import find_facts
 from tracekit_replay.scoring.text.words import (
+    CACHED_WORDS,
+    EMPTY_WORDS,
+    GENERAL_STEMS,
+    SIGNS_OF_DENIAL,
     is_content,
-    is_general,
     is_specific,
-    language_sign,
     stem,
+    topic_of,
+    with_negations_apart,
     words_of,
 )
 
-# Curly quotes, dashes and the minus sign, and the Arabic decimal and thousands marks.
-_PUNCTUATION = str.maketrans("’‘‑‐–−٫٬", "''----.,")
+# Curly quotes, dashes, the minus sign, the Arabic decimal and thousands marks, and common fractions.
+_SIGNS = dict(zip("’‘‑‐–−٫٬½¼¾", [*"''----.,", ".5", ".25", ".75"], strict=True))
+_SIGN_OR_FOREIGN_DIGIT = re.compile(rf"[{''.join(_SIGNS)}]|[^\D0-9]")
 _MARKUP = re.compile(
-    r"\*\*|`|\\(?=[$%])"
+    r"\\(?=[$%])| (?= )"
     r"|(?<=\n)[ \t]*\d{1,2}[.)](?= )|^1[.)](?= .*\n\s*2[.)] )"  # The numbers of a list's items
     r"|(?<=[\w.\]])(?<!\bis)(?<!\bare) ?\[\d{1,2}\]"  # and of footnotes are not facts.
 )
-_SPACES = re.compile("  +")
 _CONTRACTIONS = {
     "can't": "can not",
     "won't": "will not",
@@ -37,133 +43,162 @@ _CONTRACTIONS = {
     "'s": "",
 }
 _CONTRACTION = re.compile(rf"(?:{'|'.join(_CONTRACTIONS)})\b")
-_CLAUSE_END = re.compile(r"([.!?;:,](?!\w)|[\n()—。]| - |\b(?:but|however|because|so|and|although|though)\b)")
-_NOT_A_CLAIM = re.compile(
-    r"\b(?:if|unless|whether|should you|in case|once|until|let (?:me|us) know|feel free)\b.*"
+_SENTENCE_END = re.compile(r"[.!?] |\n")
+_CLAUSE_END = re.compile(
+    r"([.!?;:,](?!\w)|[\n()—。]| (?:- |(?:but|however|because|so|and|although|though)\b))"
 )
-_CONDITIONAL = re.compile(r"(?:^|(?<=[.!?,;] )|(?<=\n)|(?<=\bso ))if\b(?:[^.!?\n]|\.\d)*")
-_IDIOM = re.compile(
-    r"\b(?:no (?:worries|further|other|additional|extra|later than)|not "
-    r"(?:hesitate|worry|forget|only|a problem)"
+_NOT_A_CLAIM = re.compile(
+    r"\b(?=[iusolfwdnz0])(?:"
+    # A condition takes its sentence with it; an offer, the rest of its clause.
+    r"(?<![a-z] )if\b(?:[^.!?\n]|\.\d)*"
+    r"|(?:if|unless|whether|should you|in case|once|let (?:me|us) know|feel free|would you like|do you want"
+    r"|shall i)\b(?:[^.!?,;:\n()]|[.,]\d)*"
+    # Turns of phrase that deny nothing
+    r"|no (?:worries|further|other|additional|extra|later than)|not (?:hesitate|worry|forget|only|a problem)"
     r"|no\. ?(?=\d)|(?:without|no|0|zero) (?:any )?(?:issue|problem|error|delay|failure|failed)s?)"
 )
+# "Errors: 0" says that there are none.
 _EMPTY_FIELD = re.compile(r": (?:0|none|no|false)(?=\.?$)", re.MULTILINE)
-_NAME = re.compile(r"(?:(?<=[a-z0-9,] )|(?<=[DM][rs]\. )|(?<=Mrs\. ))[A-ZÀ-Þ][^\W\d_]+(?![-_]?\d)\b")
-_ADDRESSED = re.compile(
-    r"(?:\b(?:Hi|Hello|Dear|Thanks|Thank you|Sorry|welcome),? |\byou\b[a-z ]{0,20}, )([A-Z]\w+)[.,!]"
+_END_OF_ITEM = re.compile(r"[.!?;,] |[\n。、]| (?:and|but|while) ")
+_NAME = re.compile(
+    r"[A-ZÀ-Þ](?:(?<=[a-z0-9,] .)|(?<=[DM][rs]\. .)|(?<=Mrs\. .))[^\W\d_]+(?![-_]?\d)\b",
 )
 LONGEST_CACHED = 10_000
 # Up to here a text makes one statement or two, so that what differs in it is about the same thing.
 SHORT_WORDS = 35
 
 
+class Place(NamedTuple):
+    """A word between its neighbours, which are empty at the ends of a sentence."""
+
+    left: str
+    word: str
+    right: str
+
+
 class Prose:
     def __init__(self, text: str) -> None:
         if not text.isascii():
-            text = unicodedata.normalize("NFKC", text).translate(_PUNCTUATION)
-            text = re.sub(r"[^\D0-9]", lambda digit: str(int(digit[0])), text)
-        self.text = in_digits(_SPACES.sub(" ", _MARKUP.sub("", text)))
+            text = _SIGN_OR_FOREIGN_DIGIT.sub(lambda sign: _SIGNS.get(sign[0]) or str(int(sign[0])), text)
+            text = unicodedata.normalize("NFKC", text)
+        text = text.replace("**", "").replace("`", "")
+        if "\n" in text or "  " in text or "[" in text or "\\" in text:
+            text = _MARKUP.sub("", text)
+        self._split(text)
+        if not SPELT_TIME_WORDS.isdisjoint(self.vocabulary):
+            self._split(in_digits(text))
+        self.topic = topic_of(self.vocabulary)
+        self.is_short = len(self.words) <= SHORT_WORDS
 
-    @cached_property
-    def lower(self) -> str:
+    def _split(self, text: str) -> None:
+        lower = text.lower()
+        if "'" in lower:
+            lower = _CONTRACTION.sub(lambda short: _CONTRACTIONS[short[0]], lower)
+        self.text = text
+        self.lower = lower
         """With contractions spelt out, so that every negation is a word."""
-        lower = self.text.lower()
-        return _CONTRACTION.sub(lambda short: _CONTRACTIONS[short[0]], lower) if "'" in lower else lower
+        self.words = words_of(lower)
+        self.vocabulary = frozenset(self.words)
 
     @cached_property
     def facts(self) -> FactSet:
         return find_facts(self.text)
 
     @cached_property
-    def words(self) -> list[str]:
-        return words_of(self.lower)
-
-    @cached_property
     def fact_words(self) -> frozenset[str]:
         """The words inside facts, such as a month or a unit: those are compared as facts, not as words."""
-        spans = (self.text[fact.start : fact.end] for fact in self.facts)
-        return frozenset(words_of(" ".join(spans)))
-
-    @cached_property
-    def stems(self) -> frozenset[str]:
-        return frozenset(map(stem, self.words))
-
-    @cached_property
-    def topic(self) -> frozenset[str]:
-        return frozenset(map(stem, filter(is_content, self.words)))
+        return frozenset(words_of(" ".join(self.text[fact.start : fact.end] for fact in self.facts)))
 
     @property
     def is_foreign(self) -> bool:
         """Surely not English. A text of a few keywords may be neither."""
-        return self._leaning < 0
+        return self._english_lead < 0
 
-    @cached_property
+    @property
     def is_english(self) -> bool:
-        if self._leaning:
-            return self._leaning > 0
+        if self._english_lead:
+            return self._english_lead > 0
         # "Refund issued" has no small words to tell by, and no more has Finnish.
-        return len(self.topic) < 3 or 3 * sum(map(is_general, self.topic)) >= len(self.topic)
+        return len(self.topic) < 3 or 3 * len(self.topic & GENERAL_STEMS) >= len(self.topic)
 
     @cached_property
-    def _leaning(self) -> int:
-        return sum(map(language_sign, self.words))
+    def _english_lead(self) -> int:
+        """How many more of its words mark it as English than as another language."""
+        foreign = self.vocabulary & lexicon.FOREIGN_MARKERS
+        foreign = foreign.union(filterfalse(str.isascii, self.vocabulary))
+        english = sum(map(lexicon.ENGLISH_MARKERS.__contains__, self.words))
+        return english - sum(map(foreign.__contains__, self.words)) if foreign else english
 
     @cached_property
     def names(self) -> list[str]:
-        """Capitalised inside a sentence, which in German any noun is."""
-        found = _NAME.findall(self.text) if self.is_english else []
-        return [name for name in found if is_specific(name.lower()) and name.lower() not in self.fact_words]
-
-    @cached_property
-    def addressed(self) -> frozenset[str]:
-        """The names by which it greets the reader, which tell nothing."""
-        return frozenset(_ADDRESSED.findall(self.text))
+        """Capitalised inside a sentence. Only in English, since in German any noun is."""
+        found = [name for name in _NAME.findall(self.text) if is_specific(name.lower())]
+        return [name for name in found if self.is_english and name.lower() not in self.fact_words]
 
     @cached_property
     def clauses(self) -> list[str]:
         """What the text asserts: no questions, conditions or turns of phrase."""
-        parts = _CLAUSE_END.split(_EMPTY_FIELD.sub(" none", _IDIOM.sub("", _CONDITIONAL.sub("", self.lower))))
-        stated = (part for part, end in zip(parts[::2], [*parts[1::2], ""], strict=True) if end != "?")
-        return [clause for part in stated if (clause := _NOT_A_CLAIM.sub("", part).strip())]
+        parts = _CLAUSE_END.split(_EMPTY_FIELD.sub(" none", _NOT_A_CLAIM.sub("", self.lower)))
+        stated = (
+            part.strip() for part, end in zip(parts[::2], [*parts[1::2], ""], strict=True) if end != "?"
+        )
+        return list(filter(None, stated))
+
+    @property
+    def denials(self) -> list[str]:
+        """The clauses with a negation."""
+        return [] if SIGNS_OF_DENIAL.isdisjoint(self.vocabulary) else self._denials
 
     @cached_property
-    def is_negative(self) -> bool:
-        """A bare "No," answers the question, and turns nothing that follows."""
-        return not lexicon.NEGATORS.isdisjoint(
-            words_of(" ".join(clause for clause in self.clauses if clause != "no"))
-        )
+    def _denials(self) -> list[str]:
+        return [each for each in self.clauses if not lexicon.NEGATORS.isdisjoint(with_negations_apart(each))]
+
+    @cached_property
+    def places(self) -> list[Place]:
+        """Each word but the determiners."""
+        words = [""]
+        for sentence in _SENTENCE_END.split(self.lower):
+            words += (*filterfalse(lexicon.DETERMINERS.__contains__, words_of(sentence)), "")
+        return [Place._make(row) for row in zip(words, words[1:], words[2:], strict=False) if row[1]]
+
+    def has(self, word: str) -> bool:
+        return word in self.vocabulary or stem(word) in self.topic
 
     def mentions(self, phrase: str) -> bool:
-        topic = read(phrase).topic
-        return bool(topic) and topic <= self.stems
+        topic = _topic_of_phrase(phrase)
+        return bool(topic) and topic <= self.topic
+
+    def item_around(self, fact: Fact) -> set[str]:
+        """The stems of the other words in a fact's clause, list item or table row."""
+        end = fact.start + len(fact.text.lstrip("-"))
+        before = _END_OF_ITEM.split(self.text[max(fact.start - 80, 0) : fact.start])[-1]
+        after = _END_OF_ITEM.split(self.text[end : end + 80], maxsplit=1)[0]
+        return set(map(stem, set(words_of(f"{before} {after}")) - EMPTY_WORDS))
 
     def neighbours(self, fact: Fact) -> tuple[str, str]:
-        """The words on either side of a fact, which tell what it is a fact about."""
-        before = re.split(r"[.!?] |\n", self.text[max(fact.start - 40, 0) : fact.start])[-1]
+        """The content words on either side of a fact, which tell what it is a fact about."""
+        before = _SENTENCE_END.split(self.text[max(fact.start - 40, 0) : fact.start])[-1]
         after = re.split(r"[.!?,;:] |\n", self.text[fact.end : fact.end + 40])[0]
         left = [stem(word) for word in words_of(before) if is_content(word)]
         right = [stem(word) for word in words_of(after)[:1] if is_content(word)]
         return "".join(left[-1:]), "".join(right)
 
-    @cached_property
-    def surroundings(self) -> list[tuple[str, str, str]]:
-        """Each word between its neighbours, with determiners left out."""
-        words = ["", *(word for word in self.words if word not in lexicon.DETERMINERS), ""]
-        return list(zip(words, words[1:], words[2:], strict=False))
+
+_cached = lru_cache(maxsize=2048)(Prose)
 
 
-_cached = lru_cache(maxsize=4096)(Prose)
+@lru_cache(maxsize=CACHED_WORDS)
+def _topic_of_phrase(phrase: str) -> frozenset[str]:
+    return Prose(phrase).topic
 
 
 def read(text: str) -> Prose:
     return _cached(text) if len(text) <= LONGEST_CACHED else Prose(text)
 
 
-def are_short(*texts: Prose) -> bool:
-    return all(len(text.words) <= SHORT_WORDS for text in texts)
-
-
 def same_language(first: Prose, second: Prose) -> bool:
-    if first.is_english or second.is_english:
-        return first.is_english == second.is_english
+    if first.is_english and second.is_english:
+        return True
+    if (first.is_english and second.is_foreign) or (first.is_foreign and second.is_english):
+        return False
     return 2 * len(first.topic & second.topic) >= min(len(first.topic), len(second.topic))

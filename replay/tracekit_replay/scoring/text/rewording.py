@@ -1,20 +1,25 @@
-"""The commonest paraphrase, told at a glance. It spares the far slower full comparison."""
+"""Sifts out the answers that need no closer look: they differ only in words that no rule looks at."""
 
 import re
 
-from tracekit_replay.scoring.text import lexicon
-from tracekit_replay.scoring.text.words import questions_of
+from tracekit_replay.scoring.text import lexicon, outcome
+from tracekit_replay.scoring.text.words import has_opposites
 
-# Everyday words that can turn the sense of a text that keeps all of its words.
-_TURNING = lexicon.word_set(
-    "error wrong trouble problem problems issue issues sorry try apologise apologize am "
-    "contact call visit ask check reach speak talk raise suggest advise go let want would moment"
-).union(lexicon.NEGATORS, lexicon.NEGATIVE_WORDS, lexicon.MONTHS.split(), lexicon.UNITS.split())
+_TELLING = frozenset().union(
+    outcome.FAILURE.cues,
+    outcome.REGRET.cues,
+    outcome.DEFLECTION.cues - {"have", "has"},
+    lexicon.NEGATORS,
+    lexicon.NEGATIVE_WORDS,
+    lexicon.MONTHS.split(),
+    lexicon.UNITS.split(),
+    ("am", "want", "would"),
+)
 _ENDINGS = ("", "s", "d", "ed")
 _EVERYDAY = lexicon.FUNCTION_WORDS.union(
     ("i've", "we've", "it's", "you're", "you'll"),
     (word + ending for word in lexicon.GENERAL_WORDS for ending in _ENDINGS),
-).difference(_TURNING)
+).difference(_TELLING)
 _EVERYDAY |= {word.capitalize() for word in _EVERYDAY}
 _COULD_TRADE_PLACES = re.compile(r"from |\d[^ ]{0,40}+ \D{0,200}\d")
 
@@ -24,11 +29,11 @@ def only_reworded(golden: str, trial: str, golden_data: str) -> bool:
     golden_words, trial_words = _words(golden), _words(trial)
     expected, found = set(golden_words), set(trial_words)
     lost, added = expected - found, found - expected
-    if not (lost or added) or not lost | added <= _EVERYDAY or expected <= _EVERYDAY:
+    if not (added <= _EVERYDAY and lost <= _EVERYDAY and (lost or added)) or expected <= _EVERYDAY:
         return False
     if not lexicon.NEGATORS.isdisjoint(expected) or "n't" in golden:
         return False
-    if (asked := questions_of(lost)) and not asked.isdisjoint(questions_of(added)):
+    if has_opposites(lost, added):
         return False
     if _COULD_TRADE_PLACES.search(golden):
         kept = (expected & found) - lexicon.DETERMINERS

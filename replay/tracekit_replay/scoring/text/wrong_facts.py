@@ -5,12 +5,11 @@ from decimal import Decimal
 from itertools import chain, islice
 
 from tracekit_replay.scoring.text import outcome
+from tracekit_replay.scoring.text.comparison import FEW_FACTS, Comparison
 from tracekit_replay.scoring.text.contradictions import Change
 from tracekit_replay.scoring.text.fact import Fact
 from tracekit_replay.scoring.text.facts import codes_in
-from tracekit_replay.scoring.text.prose import Prose, are_short, same_language
-from tracekit_replay.scoring.text.telling import FEW_FACTS, Telling
-from tracekit_replay.scoring.text.words import words_of
+from tracekit_replay.scoring.text.prose import Prose, same_language
 
 _NOT_AMOUNTS = ("id", "date", "time")
 # The work grows with the cube of this.
@@ -19,88 +18,88 @@ _USUAL_FACTORS = {Decimal(2), Decimal(12)}
 _CENT = Decimal("0.01")
 
 
-def changed_facts(telling: Telling) -> Iterator[Change]:
-    if telling.lost and telling.added:
-        for lost, added in chain(_replaced(telling), _unaccounted(telling)):
+def changed_facts(both: Comparison) -> Iterator[Change]:
+    if both.lost and both.added:
+        for lost, added in chain(_replaced(both), _unaccounted(both)):
             yield Change(lost.kind if lost.kind in _NOT_AMOUNTS else "number", lost.text, added.text)
-    yield from _changed_codes(telling)
+    yield from _changed_codes(both)
 
 
-def invented_facts(telling: Telling) -> Iterator[tuple[Fact, Fact]]:
+def invented_facts(both: Comparison) -> Iterator[tuple[Fact, Fact]]:
     """An id, date or sum that no tool call has, with the one that the answer leaves out for it."""
     kinds = (*_NOT_AMOUNTS, "money")
-    suspects = [fact for fact in telling.added if fact.kind in kinds and telling.is_unsourced(fact)]
+    suspects = [fact for fact in both.added if fact.kind in kinds and both.is_unsourced(fact)]
     if not suspects:
         return
-    known, trial = telling.trial_evidence.everything.facts, telling.trial
-    untold = {_kind(fact): fact for fact in known.without(trial.facts)}
+    known, trial = both.trial_calls.everything.facts, both.trial
+    untold = {fact.sort: fact for fact in known.without(trial.facts)}
     told = {fact.kind for fact in trial.facts if fact in known}
     for fact in suspects:
-        rival = untold.get(_kind(fact)) or (untold.get("number") if fact.kind == "money" else None)
+        rival = untold.get(fact.sort) or (untold.get("number") if fact.kind == "money" else None)
         # Beside a true sum or date, another may have been worked out from it.
-        if rival and (fact.kind == "id" or (fact.kind not in told and are_short(trial))):
+        if rival and (fact.kind == "id" or (fact.kind not in told and trial.is_short)):
             yield fact, rival
 
 
-def made_up(telling: Telling) -> Iterator[Fact]:
+def made_up(both: Comparison) -> Iterator[Fact]:
     """A sum or a serial number that the user asked for, and that no tool gave."""
-    if are_short(telling.trial) and not outcome.asks_for_a_deed(telling.request):
-        for fact in filter(telling.is_unsourced, telling.added):
+    if not outcome.asks_for_a_deed(both.request):
+        for fact in filter(both.is_unsourced, both.added):
             if (fact.kind == "money" and 0 not in fact.values) or (fact.kind == "id" and fact.vaguer):
                 yield fact
 
 
-def _replaced(telling: Telling) -> Iterator[tuple[Fact, Fact]]:
+def _replaced(both: Comparison) -> Iterator[tuple[Fact, Fact]]:
     """A fact is gone, and another has its place, or one of its kind comes from nowhere."""
-    golden, trial = telling.golden, telling.trial
-    short, translated = are_short(golden, trial), not same_language(golden, trial)
-    news = set(telling.news)
+    golden, trial = both.golden, both.trial
+    short, translated = both.both_short, not same_language(golden, trial)
+    news = set(both.news)
     # With the same conclusion, the working may start from other numbers than the user's.
-    gone = [fact for fact in telling.lost if fact in news or not telling.same_conclusion]
+    gone = [fact for fact in both.lost if fact in news or not both.same_conclusion]
     by_place = {place: fact for fact in gone for place in _places(golden, fact, short)}
-    by_kind = {_kind(fact): fact for fact in telling.lost}
+    by_kind = {fact.sort: fact for fact in both.lost}
     # Long answers choose different details to tell, and work different figures out.
-    few = max(len(telling.lost), len(telling.added)) <= (FEW_FACTS if short else 1)
-    few = few and not telling.same_conclusion
-    for fact in telling.added:
-        unsourced = telling.is_unsourced(fact)
+    few = max(len(both.lost), len(both.added)) <= (FEW_FACTS if short else 1)
+    few = few and not both.same_conclusion
+    for fact in both.added:
+        unsourced = both.is_unsourced(fact)
         rivals = [by_place.get(place) for place in _places(trial, fact, short) if unsourced or short]
         if unsourced and (few or fact.kind == "id"):
-            rivals.append(by_kind.get(_kind(fact)))
+            rivals.append(by_kind.get(fact.sort))
         if unsourced and few:
             rivals += (lost for lost in gone if lost in news and _interchangeable(lost, fact, translated))
         if rival := next(filter(None, rivals), None):
             yield rival, fact
 
 
-def _unaccounted(telling: Telling) -> Iterator[tuple[Fact, Fact]]:
+def _unaccounted(both: Comparison) -> Iterator[tuple[Fact, Fact]]:
     """However long the answers: a sum or a date that nothing accounts for, in place of the golden's."""
-    evidence = telling.golden_evidence
+    evidence = both.golden_calls
     if not (evidence.lookups or evidence.writes):
         return
-    lost = {fact.kind: fact for fact in telling.lost}
+    lost = {fact.kind: fact for fact in both.lost}
     # Beside a true date, another may have been worked out from it.
-    true_date = any(fact.kind == "date" and fact in telling.golden.facts for fact in telling.trial.facts)
-    for fact in islice(telling.added, MOST_TERMS):
-        if fact.kind == "money" and "money" in lost and _is_wrong_sum(fact, lost["money"], telling):
+    true_date = any(fact.kind == "date" and fact in both.golden.facts for fact in both.trial.facts)
+    for fact in islice(both.added, MOST_TERMS):
+        if fact.kind == "money" and "money" in lost and _is_wrong_sum(fact, lost["money"], both):
             yield lost["money"], fact
-        if fact.kind == "date" and "date" in lost and not true_date and telling.is_unsourced(fact):
+        if fact.kind == "date" and "date" in lost and not true_date and both.is_unsourced(fact):
             yield lost["date"], fact
 
 
-def _is_wrong_sum(given: Fact, lost: Fact, telling: Telling) -> bool:
-    evidence = telling.golden_evidence
+def _is_wrong_sum(given: Fact, lost: Fact, both: Comparison) -> bool:
+    evidence = both.golden_calls
     # "Refunded $29.99" may have a true price, but not the sum that was refunded.
-    if lost in evidence.written and telling.trial.neighbours(given)[0] in evidence.deed:
+    if lost in evidence.written and both.trial.neighbours(given)[0] in evidence.deed:
         return given not in evidence.written and given not in evidence.made
-    return telling.is_unsourced(given) and not _follows(given, telling)
+    return both.is_unsourced(given) and not _follows(given, both)
 
 
-def _follows(amount: Fact, telling: Telling) -> bool:
+def _follows(amount: Fact, both: Comparison) -> bool:
     """Whether it is one step of arithmetic from two figures that are told, or the total of the sums."""
     texts = [
         [fact for fact in islice(prose.facts, MOST_TERMS) if fact is not amount]
-        for prose in (telling.trial, telling.golden, telling.request)
+        for prose in (both.trial, both.golden, both.request)
     ]
     terms = {value for fact in chain(*texts) for value in _amounts(fact) if value}
     results = [sum(max(_amounts(fact)) for fact in facts if fact.kind == "money") for facts in texts]
@@ -114,22 +113,17 @@ def _amounts(fact: Fact) -> list[Decimal]:
     return [value for value in fact.values if isinstance(value, Decimal)]
 
 
-def _changed_codes(telling: Telling) -> Iterator[Change]:
+def _changed_codes(both: Comparison) -> Iterator[Change]:
     """A code that the golden told or a write gave is gone, and one of its length comes from nowhere."""
-    if not (given := set(codes_in(telling.trial.text))):
+    given = codes_in(both.trial.text)
+    if not (added := [code for code in given if code.lower() not in both.golden.vocabulary]):
         return
-    golden, evidence = telling.golden.text, telling.trial_evidence
-    known = set(words_of(f"{telling.request.text} {golden} {telling.golden_evidence.rows} {evidence.rows}"))
-    untold = {
-        len(code): code for code in codes_in(f"{evidence.written_back.text} {golden}") if code not in given
-    }
-    for code in sorted(given):
-        if len(code) in untold and code.lower() not in known:
+    told = codes_in(f"{both.trial_calls.written_back.text} {both.golden.text}")
+    untold = {len(code): code for code in sorted(set(told).difference(given))}
+    sources = (both.request, both.golden_calls.everything, both.trial_calls.everything)
+    for code in added:
+        if len(code) in untold and all(code.lower() not in source.vocabulary for source in sources):
             yield Change("id", untold[len(code)], code)
-
-
-def _kind(fact: Fact) -> str:
-    return fact.kind + fact.shape
 
 
 def _interchangeable(first: Fact, second: Fact, translated: bool) -> bool:
