@@ -4,7 +4,7 @@ import json
 import random
 import subprocess
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from benchmarks.measure import Figure, best_of, main
+from benchmarks.paraphrases import paraphrase
 from benchmarks.peers import peer_environment, peer_python
 from tracekit_replay.matching import Matching
 from tracekit_replay.scoring import score, score_all
@@ -23,11 +24,13 @@ READ_ONLY = ["classify_intent"]
 ANSWER = "I have sent your request to our {queue} team. Your ticket number is {ticket}."
 REWORDED = "Your request has been forwarded to the {queue} team as ticket {ticket}."
 TRANSLATED = "Ihre Anfrage liegt jetzt bei der Buchhaltung. Ihre Ticketnummer ist {ticket}."
-# The shares of trials that choose the wrong queue, that reword the answer, and that translate it.
-MIXES = {
-    "7% wrong, the rest as the golden": (0.07, 0, 0),
-    "7% wrong, half reworded": (0.07, 0.5, 0),
-    "every answer translated, so compared in full": (0, 0, 1),
+WRONG_SHARE = 0.07
+# Each draws the wording of a golden's answer and of its trial's.
+MIXES: dict[str, Callable[[random.Random], tuple[str, str]]] = {
+    "answers as the golden's": lambda _: (ANSWER, ANSWER),
+    "half of them lightly reworded": lambda draw: (ANSWER, draw.choice((ANSWER, REWORDED))),
+    "every answer worded anew": lambda draw: (paraphrase(draw), paraphrase(draw)),
+    "every answer translated": lambda _: (ANSWER, TRANSLATED),
 }
 cpu_time = partial(best_of, clock=time.process_time)
 
@@ -43,16 +46,18 @@ def support_run(number: int, queue: str = "billing", answer: str = ANSWER) -> Ru
     return {
         "input": text,
         "tool_calls": [{"name": name, "args": args, "result": result} for name, args, result in calls],
-        "output_text": answer.format(queue=queue, ticket=ticket),
+        "output_text": answer.format(queue=queue, order=number, ticket=ticket),
     }
 
 
-def make_pairs(count: int, wrong: float, reworded: float, translated: float) -> list[tuple[Run, Run]]:
-    kinds = [("technical", ANSWER), ("billing", REWORDED), ("billing", TRANSLATED), ("billing", ANSWER)]
-    drawn = random.Random(0).choices(
-        kinds, [wrong, reworded, translated, 1 - wrong - reworded - translated], k=count
-    )
-    return [(support_run(number), support_run(number, *kind)) for number, kind in enumerate(drawn)]
+def make_pairs(count: int, mix: str) -> list[tuple[Run, Run]]:
+    """Some of the trials choose the wrong queue."""
+    draw, pairs = random.Random(0), []
+    for number in range(count):
+        golden, trial = MIXES[mix](draw)
+        queue = "technical" if draw.random() < WRONG_SHARE else "billing"
+        pairs.append((support_run(number, answer=golden), support_run(number, queue, trial)))
+    return pairs
 
 
 def as_stored(pairs: list[tuple[Run, Run]]) -> list[pa.Table]:
@@ -75,7 +80,7 @@ def _evalview_rate(pairs: list[tuple[Run, Run]]) -> float:
 
 
 def _throughput(mix: str, count: int, with_peer: bool) -> Iterator[Figure]:
-    pairs = make_pairs(count, *MIXES[mix])
+    pairs = make_pairs(count, mix)
     peer = ("EvalView", _evalview_rate(pairs[:10_000])) if with_peer else ("", None)
     stored = partial(score_tables, *as_stored(pairs), Matching(read_only=READ_ONLY))
     from_dicts = partial(score_all, pairs, read_only=READ_ONLY)
@@ -106,7 +111,7 @@ def _long_answer(sentences: int, wording: str) -> Run:
 
 def measure(full: bool) -> Iterable[Figure]:
     for mix in MIXES:
-        yield from _throughput(mix, 5_000 if MIXES[mix][2] else 50_000 if full else 20_000, with_peer=full)
+        yield from _throughput(mix, 50_000 if full else 10_000, with_peer=full)
     one = partial(score, support_run(1), support_run(1, answer=TRANSLATED), read_only=READ_ONLY)
     yield Figure("one score call, warm", 1000 * cpu_time(one, 20), "CPU-ms", target="20 ms")
     wordings = "Sent the invoice {} today.", "Invoice {} was posted today, as usual."
