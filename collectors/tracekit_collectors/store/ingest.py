@@ -64,14 +64,16 @@ def ingest(place: Place, pieces: Iterable[Requests]) -> int | None:
         if trajectories.last_batch < batch - 1:
             catch_up(place, batch - 1)
             trajectories = Table(place, TRAJECTORIES)
-        _commit(trajectories, rows, readings, batch)
+        if not _commit(trajectories, rows, readings, batch):
+            catch_up(place, batch)
         return batch
-    raise TracekitError(f"Other writers keep {place.location} too busy. The spans wait in the inbox.")
+    raise _too_busy(place)
 
 
 def catch_up(place: Place, last_batch: int) -> None:
     """Reads the batches whose writer stopped between its two commits."""
     deadline = time.monotonic() + (0 if place.is_local else _PATIENCE_S)
+    conflicts = 0
     while (batch := (trajectories := Table.for_writing(place, TRAJECTORIES)).last_batch + 1) <= last_batch:
         if time.monotonic() < deadline:
             time.sleep(0.05)
@@ -82,18 +84,24 @@ def catch_up(place: Place, last_batch: int) -> None:
         )
         trace_ids = texts(arrivals["trace_id"].filter(pc.equal(arrivals["batch"], pa.scalar(batch))))
         rows = find_spans(spans, trajectories, trace_ids, until=batch)
-        _commit(trajectories, rows, derive(rows), batch)
+        conflicts += not _commit(trajectories, rows, derive(rows), batch)
+        if conflicts > _ATTEMPTS:
+            raise _too_busy(place)
 
 
-def _commit(trajectories: Table, rows: pa.Table, readings: pa.Table, batch: int) -> None:
-    if trajectories.last_batch >= batch:
-        return
-    rows, readings = join_runs(rows, readings, trajectories, batch)
-    try:
-        trajectories.append([new_rows(readings, batch, rows)], batch)
-    except CommitFailedError:
-        if Table(trajectories.place, TRAJECTORIES).last_batch < batch:  # else another writer did it for us
-            raise
+def _commit(trajectories: Table, rows: pa.Table, readings: pa.Table, batch: int) -> bool:
+    """False if a rival came first: one that did this for us, or one that removed or rebuilt rows."""
+    if trajectories.last_batch < batch:
+        rows, readings = join_runs(rows, readings, trajectories, batch)
+        try:
+            trajectories.append([new_rows(readings, batch, rows)], batch)
+        except CommitFailedError:
+            return False
+    return True
+
+
+def _too_busy(place: Place) -> TracekitError:
+    return TracekitError(f"Other writers keep {place.location} too busy. The spans wait in the inbox.")
 
 
 def _decode(pieces: Iterable[Requests]) -> pa.Table:
@@ -101,7 +109,7 @@ def _decode(pieces: Iterable[Requests]) -> pa.Table:
     for requests in pieces:
         for signal in REQUEST_TYPES:
             if payloads := [payload for its_signal, payload in requests if its_signal == signal]:
-                parts.append(_findable(_whole(_sound_rows(payloads, signal))))
+                parts.append(_tight(_findable(_whole(_sound_rows(payloads, signal)))))
                 size += parts[-1].get_total_buffer_size()
         if size >= _BATCH_BYTES:
             break
@@ -126,6 +134,11 @@ def _whole(rows: pa.Table) -> pa.Table:
     is_whole = np.ones(len(rows), bool)
     is_whole[pc.list_parent_indices(lists).filter(is_mark).to_numpy()] = False
     return where(rows, pa.array(is_whole))
+
+
+def _tight(rows: pa.Table) -> pa.Table:
+    """A copy without the decoder's spare room, which is up to as much again."""
+    return pa.Table.from_batches([pa.concat_batches([part]) for part in rows.to_batches()], ROW)
 
 
 def _findable(rows: pa.Table) -> pa.Table:

@@ -13,8 +13,8 @@ from duckdb.sqltypes import DuckDBPyType
 
 from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.store.catalog import STORE_VIEWS, Catalog
+from tracekit_collectors.store.confinement import ONE_SELECT, require_plain_select
 from tracekit_collectors.store.place import Place
-from tracekit_collectors.store.plain_select import is_plain_select
 from tracekit_collectors.views import View
 
 MAX_ROWS = 100_000
@@ -38,7 +38,7 @@ def query(
             if not statements:
                 raise TracekitError(f"The query is empty. {_view_names(views)}")
             if confined and [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
-                raise TracekitError("Only one SELECT statement can be run here.")
+                raise TracekitError(ONE_SELECT)
             if confined:
                 return _run_confined(connection, place, sql, parameters, views)
             Catalog(connection, place, views, paths=True).open_for(sql)
@@ -92,10 +92,10 @@ def _run_confined(
     parameters: Sequence[Any],
     views: Sequence[View],
 ) -> pa.Table:
-    # As a subquery, because DuckDB also calls it a SELECT when a COPY hides in its WITH clause.
     bounded = f"FROM (\n{_without_semicolons(sql)}\n) LIMIT {MAX_ROWS + 1}"
+    require_plain_select(connection, bounded)
     is_literal = glob.escape(place.root) == place.root  # else DuckDB would have to list folders
-    catalog = Catalog(connection, place, views, paths=is_literal and is_plain_select(connection, bounded))
+    catalog = Catalog(connection, place, views, paths=is_literal)
     catalog.open_for(sql)
     connection.execute("SET allowed_paths = ?", [catalog.files])
     connection.execute(f"""

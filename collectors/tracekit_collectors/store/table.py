@@ -196,7 +196,7 @@ class Table:
         removed: Sequence[DataFile],
         data_change: bool,
     ) -> None:
-        """Two commits that step the same counter conflict, while an append and a rewrite do not."""
+        """Two commits that step the same counter conflict. An append and a mere merging of files do not."""
         assert self._delta, "a table with files, or one opened for writing"
         now = time.time_ns() // 10**6
         actions: list[AddAction | RemoveAction] = [

@@ -15,6 +15,7 @@ from tracekit_collectors.inbox import Entry
 from tracekit_collectors.otlp import parse_request
 from tracekit_collectors.store import Store, derive, ingest
 from tracekit_collectors.store.maintenance import Plan, maintain
+from tracekit_collectors.store.rebuild import rebuild
 
 HOUR_NS = 3600 * 10**9
 
@@ -78,6 +79,19 @@ def test_the_next_writer_heals_a_crash_whose_inbox_is_lost(store, monkeypatch):
     commit(store, second[2:])
     assert store.trajectories([trace_id(first), trace_id(second)]) == expected_runs(first, second)
     assert count(store, "spans") == 16
+
+
+def test_a_rebuild_between_the_two_commits_fails_no_read(store, monkeypatch):
+    run = agent_run(1)
+    commit(store, run[:3])
+
+    def rebuild_first(rows):
+        monkeypatch.setattr(ingest, "derive", derive.derive)
+        rebuild(store.place)
+        return derive.derive(rows)
+
+    monkeypatch.setattr(ingest, "derive", rebuild_first)
+    assert commit(store, run[3:]).trajectories([trace_id(run)]) == expected_runs(run)
 
 
 def raising(error):

@@ -2,7 +2,6 @@ import gc
 import subprocess
 import sys
 
-import duckdb
 import pyarrow as pa
 import pytest
 
@@ -10,7 +9,6 @@ from tests.support.exports import span_request
 from tests.support.stores import agent_run, commit, count, rows, trace_id
 from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.store import Store, sql
-from tracekit_collectors.store.plain_select import is_plain_select
 from tracekit_collectors.store.rows import json_rows
 from tracekit_collectors.views import Folder, View
 
@@ -118,25 +116,45 @@ def test_a_confined_query_reaches_only_the_views(filled, folder, statement):
         "FROM spans, (DESCRIBE '{stem}.parquet')",
         "WITH w AS (COPY (FROM spans) TO '{stem}.parquet' (USE_TMP_FILE false)) SELECT 1",
         "FROM query('WITH w AS (COPY spans TO ''{stem}.parquet'' (USE_TMP_FILE false)) SELECT 1')",
+        "FROM spans, range((SELECT count(*) FROM read_blob('{stem}.parquet')))",
+        "FROM spans, enable_logging(storage = 'file', storage_path = '{stem}.parquet')",
+        "SELECT ('FROM read_blob(''{stem}.parquet'')').JSON_serialize_plan() FROM spans",
+        "SELECT current_setting('allowed_paths') FROM spans",
+        "FROM spans, duckdb_settings()",
+        "FROM spans, pg_settings",
     ],
 )
 def test_a_confined_query_cannot_name_the_files_behind_its_views(store, statement):
     commit(store, RUN)
     [file] = store.place.home.glob("spans/*.parquet")
     statement = statement.format(stem=file.with_suffix(""))
-    assert not is_plain_select(duckdb.connect(), statement)
-    with pytest.raises(TracekitError):
+    with pytest.raises(TracekitError, match="here"):
         store.query(statement, confined=True)
     assert len(store.query("FROM spans", confined=True)) == len(RUN)
 
 
-def test_ordinary_queries_take_the_fast_way():
-    select = """
-        WITH recent AS (FROM traces WHERE start_time > ?::TIMESTAMPTZ - INTERVAL 1 DAY)
-        SELECT DISTINCT args ->> '$.id', count(*) OVER (ORDER BY position DESC), unnest(tags)::VARCHAR
-        FROM recent JOIN tool_calls USING (trace_id) WHERE name IN (VALUES ('a')) ORDER BY 1 LIMIT 5
-    """
-    assert is_plain_select(duckdb.connect(), select)
+@pytest.mark.parametrize(
+    "select",
+    [
+        """
+        WITH RECURSIVE recent AS (FROM main.traces WHERE start_time > now() - INTERVAL 99 YEAR),
+            up(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up WHERE n < 3)
+        SELECT DISTINCT args ->> '$.id', count(*) OVER (ORDER BY position DESC), unnest(path)::VARCHAR, n
+        FROM recent JOIN tool_calls USING (trace_id), up WHERE name NOT IN (VALUES ('a')) ORDER BY ALL LIMIT 5
+        """,
+        "SELECT key, count(*) FROM tool_calls, json_each(args), range(2) GROUP BY CUBE (key) ORDER BY ALL",
+        "FROM traces, UNNEST(path) WITH ORDINALITY SELECT max(unnest ORDER BY ordinality), 1.5::DECIMAL",
+        "PIVOT (SELECT name, position FROM tool_calls) ON position IN (1, 2) USING count(*) ORDER BY name",
+        "SELECT [x || 'a' FOR x IN path], {a: NULL}::STRUCT(a INT) FROM traces ORDER BY 1",
+        "SELECT count(*) FROM traces USING SAMPLE 1 ROWS",
+        "DESCRIBE traces",
+        "SHOW TABLES",
+        "SELECT table_name FROM information_schema.tables WHERE table_schema = 'main' ORDER BY 1",
+    ],
+    ids=range(9),
+)
+def test_an_ordinary_query_gives_the_same_when_confined(filled, select):
+    assert json_rows(filled.query(select, confined=True)) == rows(filled, select) != []
 
 
 def test_a_confined_query_is_bounded(filled, monkeypatch):
