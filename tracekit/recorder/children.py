@@ -12,11 +12,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from wrapt import register_post_import_hook
-
 from tracekit.recorder import background, playback
 from tracekit.recorder.launch import bootstrap_environment
-from tracekit.recorder.patching import Hook, around
+from tracekit.recorder.patching import Hook, around, hook_on_import
 from tracekit_replay.protocol import URL_VARIABLE
 
 _is_exempt = ContextVar("tracekit_child_is_exempt", default=False)
@@ -57,8 +55,7 @@ def follow_processes(root: Path) -> None:
     for module in (asyncio, asyncio.subprocess):  # uvloop starts processes without Popen
         around(module, "create_subprocess_exec")(start_async)
         around(module, "create_subprocess_shell")(start_async)
-    register_post_import_hook(_follow_executors, "concurrent.futures.process")
-    register_post_import_hook(_follow_pools, "multiprocessing.pool")
+    hook_on_import({"concurrent.futures.process": _follow_executors, "multiprocessing.pool": _follow_pools})
 
 
 def _follow_executors(executors: ModuleType) -> None:

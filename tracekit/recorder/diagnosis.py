@@ -65,7 +65,7 @@ def _examine(agent: str | None) -> Diagnosis:
     except ReplayRefused as refusal:
         diagnosis.problems += list(misfits.reasons.values()) or [str(refusal)]
     except (Exception, SystemExit) as error:
-        diagnosis.problems.append(f"{agent} cannot be imported: {describe(error)}")
+        diagnosis.problems.append(f"{agent} cannot be loaded: {describe(error)}")
     del os.environ[URL_VARIABLE]
     diagnosis.tools, diagnosis.builds_tools = recording.intercepted_tools(), recording.builds_tools()
     diagnosis.intercept_entries = intercept_entries()

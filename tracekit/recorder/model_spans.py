@@ -15,20 +15,30 @@ recorded_callers: dict[str, Callable[[], bool]] = {}
 
 last_unenclosed: ContextVar[Span] = ContextVar("tracekit_last_model_span", default=INVALID_SPAN)
 
-_GO_BETWEENS = frozenset(
-    {"anthropic", "contextlib", "litellm", "openai", "openinference", "opentelemetry", "tenacity", "tracekit"}
-)
+_SDKS = frozenset({"anthropic", "openai"})
+_HTTP_CLIENTS = frozenset({"aiohttp", "httpx", "httpx2", "requests", "urllib"})
+_WRAPPERS = frozenset({"contextlib", "litellm", "openinference", "opentelemetry", "tenacity", "tracekit"})
+_GO_BETWEENS = _SDKS | _HTTP_CLIENTS | _WRAPPERS
 
 
 def is_duplicate(scope: str) -> bool:
     """Goes by the caller, because streams and callbacks put a framework's own span out of reach."""
     if not sdk_scopes.get(_family(scope)):
         return False
-    frame: FrameType | None = sys._getframe()
-    while frame and _module(frame).partition(".")[0] in _GO_BETWEENS:
-        frame = frame.f_back
-    caller = _module(frame) if frame else ""
+    caller = _caller(beyond=_GO_BETWEENS)
     return any(caller.startswith(start) and records() for start, records in recorded_callers.items())
+
+
+def is_called_by_an_sdk() -> bool:
+    """For an HTTP request, which the SDK then records itself."""
+    return _caller(beyond=_GO_BETWEENS - _SDKS).partition(".")[0] in _SDKS
+
+
+def _caller(beyond: frozenset[str]) -> str:
+    frame: FrameType | None = sys._getframe()
+    while frame and _module(frame).partition(".")[0] in beyond:
+        frame = frame.f_back
+    return _module(frame) if frame else ""
 
 
 def model_span_is_current() -> bool:

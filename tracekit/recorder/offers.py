@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from tracekit.recorder import calls, playback
@@ -58,6 +58,12 @@ def _names(tool: Any) -> list[str]:
         return [name for kind, read in tool_classes.items() if isinstance(tool, kind) for name in read(tool)]
     except AttributeError:  # still under construction
         return []
+
+
+def allow_dspy_answer(react: ModuleType) -> None:
+    """DSPy's ReAct offers a tool by which the model gives its answer, and keeps that name for itself."""
+    if hasattr(react.ReAct, "_make_submit_tool"):
+        intercepted.add("submit")
 
 
 def check(offered: Iterable[str], hosted: Iterable[str] = ()) -> None:

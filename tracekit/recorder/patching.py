@@ -3,8 +3,11 @@
 import functools
 import gc
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from types import ModuleType
 from typing import Any
+
+from wrapt import register_post_import_hook
 
 from tracekit.recorder import misfits
 from tracekit.recorder.faults import describe
@@ -52,6 +55,21 @@ def around(owner: Any, name: str) -> Callable[[Hook], Hook]:
         return hook
 
     return install
+
+
+def hook_on_import(hooks: Mapping[str, Callable[[ModuleType], None]]) -> None:
+    """Runs each function once its module has been imported. One that does not fit never breaks the import."""
+
+    def install(module: ModuleType, name: str) -> None:
+        try:
+            hooks[name](module)
+        except _SIGNS_OF_CHANGE as error:
+            misfits.report(
+                name, f"The hook on {name} does not fit the installed version ({describe(error)})."
+            )
+
+    for name in hooks:
+        register_post_import_hook(functools.partial(install, name=name), name)
 
 
 class _Watched:

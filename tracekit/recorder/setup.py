@@ -10,15 +10,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from wrapt import register_post_import_hook
-
-from tracekit.recorder import frameworks, intercept, misfits, offers, parents
+from tracekit.recorder import frameworks, http_clients, intercept, misfits, offers, parents
 from tracekit.recorder.export.production import Production
 from tracekit.recorder.export.trials import HeldSpans, Send, Trials
 from tracekit.recorder.faults import describe
 from tracekit.recorder.launch import ROOT_VARIABLE, bootstrap_environment
 from tracekit.recorder.own_code import lazy_imports
-from tracekit.recorder.patching import Hook, around
+from tracekit.recorder.patching import Hook, around, hook_on_import
 from tracekit.recorder.playback import ReplayRefused, check_tools, playback_url
 from tracekit.recorder.tracing import Tap
 from tracekit_collectors.location import project_root, read_settings_file
@@ -58,7 +56,7 @@ def _set_hooks() -> None:
             production.close_at_exit()
         Tap(production, _trials).install(service=_root().name)
         parents.follow_threads()
-        register_post_import_hook(_follow_spawned_children, "multiprocessing.spawn")
+        hook_on_import({"multiprocessing.spawn": _follow_spawned_children, **http_clients.HOOKS})
         frameworks.watch_imports()
         if _trials.held or playback_url():
             prepare_for_trials()
@@ -73,10 +71,10 @@ def _set_hooks() -> None:
 @functools.cache
 def prepare_for_trials() -> None:
     """Sets the hooks that a program which only records has no use for."""
-    from tracekit.recorder import children, http_requests
+    from tracekit.recorder import children, reply_caches
 
     children.follow_processes(_root())
-    http_requests.check_requests()
+    hook_on_import({**reply_caches.HOOKS, "dspy.predict.react": offers.allow_dspy_answer})
 
 
 def declare_tools() -> None:

@@ -45,7 +45,8 @@ def refuse_misspelt(tools: Collection[str], settings: Settings) -> None:
     for name in () if settings.suites else (*settings.live, *settings.read_only, *in_rules):
         if not fnmatch.filter(tools, name) and (close := get_close_matches(name, tools, n=1, cutoff=0.9)):
             raise TracekitError(
-                f'The settings name a tool "{name}", which the agent lacks. Did you mean "{close[0]}"?'
+                f'`live`, `read_only` or a rule names "{name}", but the agent has no such tool. '
+                f'Did you mean "{close[0]}"?'
             )
 
 

@@ -52,4 +52,8 @@ def is_outage(chain: Iterable[RaisedError]) -> bool:
 
 def reads_as_outage(text: str) -> bool:
     """For errors of which only the words are left: a command's stderr, or a model span's status."""
-    return bool(_OUTAGE_IN_WORDS.search(text) or _MISSING_KEY.search(text))
+    return bool(_OUTAGE_IN_WORDS.search(text) or tells_of_missing_key(text))
+
+
+def tells_of_missing_key(text: str | None) -> bool:
+    return bool(_MISSING_KEY.search(text or ""))

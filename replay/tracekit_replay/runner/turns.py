@@ -18,7 +18,7 @@ from tracekit_replay.runner.agent import Outcome, Refused
 from tracekit_replay.runner.attempt import Attempt, PlayedTurn
 from tracekit_replay.runner.engine import Engine
 from tracekit_replay.runner.launch import agent_kind, agent_name
-from tracekit_replay.runner.outages import reads_as_outage
+from tracekit_replay.runner.outages import reads_as_outage, tells_of_missing_key
 from tracekit_replay.runner.playback import Playback
 from tracekit_replay.runner.session import Session
 from tracekit_replay.runner.sightings import Sightings
@@ -81,7 +81,9 @@ class Turns:
         attempt.payloads += session.payloads.items()
         attempt.graph = Graph(**outcome.graph) if outcome.graph else None
         attempt.may_repeat &= not (blind or self._wrote_live(playback, trajectory))
-        attempt.outage = blind or self._outage(outcome, trajectory, stalled)
+        attempt.outage = (
+            blind or self._outage(outcome, trajectory, stalled) or _missing_key(golden, trajectory)
+        )
         attempt.doubt = _doubt(playback, outcome) or attempt.doubt
         if blind and settings.tools != "live":
             self.stopped.set()
@@ -132,6 +134,15 @@ class Turns:
             return f"a request got no response, and {outcome.error}"
         # An agent may catch the model's error and answer with an apology.
         return f"the model failed: {model_error}" if model_error and reads_as_outage(model_error) else None
+
+
+def _missing_key(golden: Golden, trajectory: Trajectory) -> str | None:
+    """Some frameworks return that error as their answer."""
+    did_nothing = not (trajectory.model_calls or trajectory.tool_calls)
+    answer = (trajectory.output_text or "")[:300]
+    if did_nothing and tells_of_missing_key(answer) and not tells_of_missing_key(golden.output_text):
+        return f'the agent called no model, and answered "{answer}"'
+    return None
 
 
 def _doubt(playback: Playback, outcome: Outcome) -> str | None:

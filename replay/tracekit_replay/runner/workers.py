@@ -120,7 +120,7 @@ class PythonAgent:
             raise Refused(ready["refusal"])
         if "errors" not in ready:
             return ready
-        problem = f"The agent {self._name} cannot be imported: {_describe(ready)}"
+        problem = f"The agent {self._name} cannot be loaded: {_describe(ready)}"
         if is_outage(ready["errors"]):
             raise Outage(problem)
         raise TracekitError(

@@ -296,3 +296,9 @@ def test_a_function_in_a_script_can_be_replayed():
     with Path("app.py").open("a") as script:
         script.write("\nif __name__ == '__main__':\n    print(tracekit.replay(agent, runs=1).verdict)")
     assert subprocess.check_output([sys.executable, "app.py"], text=True) == "pass\n"
+
+
+def test_an_answer_that_a_key_is_missing_is_an_outage():
+    write_project("def agent(text): return 'OPENAI_API_KEY not set. Please set the variable.'")
+    run = tracekit.replay(runs=1)
+    assert (run.verdict, "OPENAI_API_KEY not set" in run.reasons[0]) == ("inconclusive", True)

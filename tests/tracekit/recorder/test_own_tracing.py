@@ -12,6 +12,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 import tracekit
 from tests.support import AGENTS
+from tests.support.collector import running_collector
 from tests.support.frameworks import REQUEST, STACKS, AgentProject
 from tests.support.recorder import Peer, isolated, recorded_run, recorded_spans, stored_spans, wait_until
 from tracekit_collectors.conventions import read_runs
@@ -106,6 +107,19 @@ def test_an_endpoint_that_is_the_programs_own_backend_gets_no_content():
     wait_until(stored_spans)
     assert (recorded_run().input, len(vendor.spans)) == ("private", 1)
     assert b"private" not in b"".join(vendor.payloads)
+
+
+@pytest.mark.slow
+@isolated
+def test_an_endpoint_that_is_a_tracekit_collector_gets_the_whole_span_once():
+    with running_collector(Path.cwd()) as running:
+        provider = export_to(running.url)
+        tracekit.agent(lambda text: text)("private")
+        provider.force_flush()
+        wait_until(lambda: running.sql("SELECT 1 FROM traces"))
+        assert running.sql("SELECT input, (SELECT count(*) FROM spans) AS spans FROM traces") == [
+            {"input": "private", "spans": 1}
+        ]
 
 
 def marks(stack):

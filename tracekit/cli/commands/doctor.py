@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from tracekit_replay.goldens.model import Golden
     from tracekit_replay.project import Project
 
-_WORDS = {True: "yes", False: "no", None: "not tried"}
+_WORDS = {True: "yes", False: "no", None: "unknown"}
 
 
 @click.command("doctor")
@@ -87,21 +87,25 @@ def _show(diagnosis: "Diagnosis", agent: str | None) -> None:
     how = {each.title: "yes" if each.runs_tools else "with @tool or `intercept`" for each in FRAMEWORKS}
     rows = [
         (
-            found.framework + (" *" if found.used else ""),
+            found.framework,
             found.version,
             _WORDS[found.recorded],
             how[found.framework] if found.played_back else _WORDS[found.played_back],
         )
         for found in diagnosis.frameworks
+        if found.used or not agent
     ]
     if rows:
-        say_table(("found", "version", "recorded", "tools played back"), rows)
+        say_table(("imported" if agent else "installed", "version", "recorded", "tools played back"), rows)
     else:
-        say("No supported framework is installed here. @tracekit.agent and @tracekit.tool work without one.")
-    if agent:
-        say(f"\n* imported by {agent}\nTools played back: {', '.join(diagnosis.tools) or 'none found'}")
-    else:
+        absent = f"{agent} imports no supported framework" if agent else "No supported framework is installed"
+        say(f"{absent}. Name the tools under `intercept` in tracekit.toml, or mark them with @tracekit.tool.")
+    if not agent:
         say("\nPass --agent module:function to check an agent's own tools.")
+    elif unused := [found.framework for found in diagnosis.frameworks if not found.used]:
+        say(f"\nInstalled, but not imported: {'; '.join(unused)}")
+    if agent:
+        say(f"Tools played back: {', '.join(diagnosis.tools) or 'none found'}")
     for warning in diagnosis.warnings:
         say(f"Note: {warning}", fg="yellow")
     for problem in diagnosis.problems:

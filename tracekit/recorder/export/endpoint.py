@@ -22,8 +22,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.util.re import parse_env_headers
 
 from tracekit.recorder.patching import instances_of
+from tracekit_collectors.signals import COLLECTOR_MARK
 
-_COLLECTOR_MARK = "tracekit-collector"
 _EXPORTER_MODULES = [f"opentelemetry.exporter.otlp.proto.{name}.trace_exporter" for name in ("http", "grpc")]
 _EXPORT_METHOD = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
 _NEVER_ACCEPTED = {400, 413, 415, 422}
@@ -76,7 +76,7 @@ class Endpoint:
     def is_tracekit(self) -> bool:
         """Asks with an empty request. Raises `Unavailable` for as long as that cannot be told."""
         try:
-            return _COLLECTOR_MARK in self._export(b"").headers
+            return COLLECTOR_MARK in self._export(b"").headers
         except Rejected:
             return False
 

@@ -1,14 +1,12 @@
 """What the openai and anthropic SDKs share: both build every request in `BaseClient._build_request`."""
 
-import os
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from tracekit.recorder import offers
 from tracekit.recorder.frameworks import preload
+from tracekit.recorder.model_requests import contract_url
 from tracekit.recorder.patching import Hook, around
-from tracekit_replay.protocol import MODEL_URL_VARIABLE
 
 
 def check_requests(base_client: type) -> None:
@@ -19,8 +17,5 @@ def check_requests(base_client: type) -> None:
         if isinstance(options.json_data, Mapping):
             offers.check_request({**options.json_data, **(options.extra_json or {})})
         request = original(self, options, *args, **kwargs)
-        # In contract mode, a client with an address of its own must not reach its model either.
-        if recorded_model := os.environ.get(MODEL_URL_VARIABLE):
-            api = re.search(r"chat/completions$|[^/]*$", request.url.path)
-            request.url = type(request.url)(f"{recorded_model}/v1/{api and api[0]}")
+        request.url = type(request.url)(contract_url(str(request.url)))
         return request

@@ -24,7 +24,10 @@ class Target:
         self.module = import_module(module_name)
         self._function: Any = functools.reduce(getattr, attribute.split("."), self.module)
         if not callable(self._function):
-            raise TypeError(f"{attribute} is of type {type(self._function).__name__}, not a function")
+            raise TypeError(
+                f"{attribute} is of type {type(self._function).__name__}, not a function. "
+                "Write one that takes the input, runs it and returns the answer"
+            )
         self._parameters = inspect.signature(self._function).parameters
         if not self._parameters:
             raise TypeError(f"{attribute} has no parameter to take the input")

@@ -174,3 +174,22 @@ def test_a_direct_call_is_recorded_as_playback_would_be_asked():
     count = tool("count", description="Counts.")(lambda queue: "42")
     tracekit.agent(lambda text: count.invoke({"queue": text}))("billing")
     assert [(call.args, call.result) for call in recorded_run().tool_calls] == [({"queue": "billing"}, "42")]
+
+
+@isolated
+def test_a_trial_asks_the_model_though_its_reply_is_in_the_cache(model_url, drifted_model_url):
+    start_trial()
+    tracekit.instrument()
+    del os.environ["TRACEKIT_PLAYBACK_URL"]
+    from langchain_core.caches import InMemoryCache
+    from langchain_core.globals import set_llm_cache
+
+    def answered_by(url):
+        model = chat_model(model_url)
+        model.root_client.base_url = url
+        return model.invoke("hi").response_metadata["model_name"]
+
+    set_llm_cache(InMemoryCache())
+    assert answered_by(model_url) == answered_by(drifted_model_url)
+    start_trial()
+    assert answered_by(drifted_model_url).endswith("2025-03-01")
