@@ -33,11 +33,13 @@ class ModelClient:
         provider = settings.api.upper()
         # A provider's key is not sent to some other address unless it is named for it.
         key_variable = settings.api_key_env or (None if settings.base_url else f"{provider}_API_KEY")
-        key = os.environ.get(key_variable, "") if key_variable else ""
+        key = os.environ.get(key_variable, "").strip() if key_variable else ""
         if key_variable and not key:
             raise TracekitError(
                 f"{settings.model} needs a key in {key_variable}. Set it, or change api_key_env."
             )
+        if not (key.isascii() and key.isprintable()):  # Else the HTTP client's error would quote the key.
+            raise TracekitError(f"{key_variable} holds characters that no key has. Copy the key again.")
         url = settings.base_url or os.environ.get(f"{provider}_BASE_URL") or _DEFAULT_URLS[settings.api]
         if settings.api == "anthropic":
             self._url = url.rstrip("/").removesuffix("/v1") + "/v1/messages"

@@ -12,10 +12,11 @@ from tracekit_replay.evaluators.evidence import Evidence, Grade
 
 _ID_KEYS = ("id", "source_id", "doc_id", "document_id", "url", "link", "href", "uri", "source")
 _TEXT_KEYS = ("text", "content", "page_content", "snippet", "summary", "abstract", "body", "title")
-_URL = re.compile(r"https?://(?:[^\s<>()\[\]\"']|\([^\s()]*\))+")
+_URL = re.compile(r"https?://(?:[^\s<>()\[\]\"'`*|\u3000-\u303f\uff00-\uff20]|\([^\s()]*\))+")
 _BRACKETS = re.compile(
     r"(?<!\\)[\[【]\^?([^\[\]【】\n]{1,200})[\]】](?!\()|\((?i:sources?): ?([^()\n]{1,200})\)"
 )
+_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _LABEL = re.compile(r"^(?:sources?|docs?|ref)(?::\s*|\s+)", re.IGNORECASE)
 _LOOKS_LIKE_ID = re.compile(r"(?=.*[\d_/.:#-])[\w./:#-]+")
 _RANGE = re.compile(r"(\d{1,3})[-–](\d{1,3})")
@@ -97,7 +98,7 @@ def _citations(answer: str, named: dict[str, Source]) -> Iterator[str]:
             for item in _listed(structured.get("citations") or structured.get("sources")):
                 yield from _names(item)[:1] if isinstance(item, dict) else [str(item)]
     yield from (url.rstrip(".,;:!?") for url in _URL.findall(answer))
-    for bracketed, parenthesised in _BRACKETS.findall(answer):
+    for bracketed, parenthesised in _BRACKETS.findall(_CODE.sub("", answer)):  # `rows[0]` cites nothing.
         for part in re.split(r"[,;]\s*", bracketed or parenthesised):
             name = part.strip() if _plain(part) in named else _LABEL.sub("", part.strip())
             if _plain(name) not in named and (span := _RANGE.fullmatch(name)):

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from tracekit_collectors.errors import Inconclusive
+from tracekit_collectors.json_text import json_text
 from tracekit_replay.evaluators.evidence import PASS_MARK, Evidence, Grade
 from tracekit_replay.settings import ModelSettings
 
@@ -55,9 +56,7 @@ class Judge:
         if not trial.answer.strip():
             return Grade(False, "there is no answer to judge")
         instructions = _FRAME.format(question=question)
-        material = json.dumps(
-            {"input": trial.golden.input, **data, "answer": trial.answer}, ensure_ascii=False
-        )
+        material = json_text({"input": trial.golden.input, **data, "answer": trial.answer})
         asked = [self._settings.model, self._settings.base_url, PROMPT_VERSION, instructions, material]
         key = hashlib.sha256(json.dumps(asked).encode()).hexdigest()
         with self._asking[key]:
@@ -91,7 +90,7 @@ def read_judgement(reply: str, material: str = "") -> tuple[float, str] | None:
             verdict = json.loads(text, strict=False)
         except ValueError:
             continue
-        if json.dumps(verdict, ensure_ascii=False) in material:
+        if json_text(verdict) in material:
             continue
         if type(score := verdict.get("score")) in (int, float) and 0 <= score <= 1:
             found[float(score)] = str(verdict.get("reason", ""))

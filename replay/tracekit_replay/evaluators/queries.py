@@ -72,14 +72,8 @@ def _tables(trials: Sequence[Evidence]) -> dict[str, pa.Table]:
         own["input"] = as_text(given)
         traces.append({column: own.get(column, getattr(run, column, None)) for column in _TRACES})
         for position, call in enumerate(run.tool_calls, 1):
-            values = (
-                run.trace_id,
-                position,
-                call.name,
-                json_text(call.args),
-                json_text(call.result),
-                call.error,
-            )
+            result = None if call.result is None else json_text(call.result)
+            values = (run.trace_id, position, call.name, json_text(call.args), result, call.error)
             calls.append(dict(zip(_TOOL_CALLS, values, strict=True)))
         documents += [{"trace_id": run.trace_id, "id": each.id, "text": each.text} for each in run.documents]
     return {

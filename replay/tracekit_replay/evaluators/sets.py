@@ -1,5 +1,6 @@
 """From the names in a suite's `evaluators` to the evaluators themselves."""
 
+import asyncio
 import functools
 import inspect
 from collections.abc import Callable, Sequence
@@ -9,6 +10,8 @@ from decimal import Decimal
 from difflib import get_close_matches
 from numbers import Real
 from pathlib import Path
+
+import numpy as np
 
 from tracekit_collectors.errors import TracekitError
 from tracekit_replay.evaluators import citations
@@ -84,6 +87,9 @@ class EvaluatorSet:
         for name, only_with in wanted.items():
             if name not in JUDGES or self._project.settings.mode != "contract":
                 bound.append(replace(self._bind(name, make_judge), only_with=only_with))
+        names = [MATCH, *(each.name for each in bound)]
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise TracekitError(f'tracekit.toml: two evaluators are named "{twice}". Rename your own.')
         return bound
 
     def _expand(self, entry: str) -> list[str]:
@@ -122,12 +128,16 @@ class EvaluatorSet:
 
 
 def as_score(bound: Bound, grade: Grade) -> Score:
-    score = float(grade.passed) if grade.score is None and grade.passed is not None else grade.score
-    reason = grade.reason or (None if grade.passed else f"{bound.name} did not pass")
-    if score is not None and not (isinstance(score, Real | Decimal) and 0 <= float(score) <= 1):
-        reason = f"its score is {grade.score!r}, not a number from 0 to 1"
-        return Score(evaluator=bound.name, passed=None, score=None, reason=reason, layer=bound.layer)
-    return Score(evaluator=bound.name, passed=grade.passed, score=score, reason=reason, layer=bound.layer)
+    """A grade that makes no sense is no pass, and no failure of the agent's either."""
+    passed, score, reason = grade.passed, grade.score, grade.reason and str(grade.reason)
+    if passed not in (True, False, None):
+        passed, score, reason = None, None, f"it gave {passed!r:.60} for `passed`, not true or false"
+    elif score is not None and not (isinstance(score, Real | Decimal) and 0 <= float(score) <= 1):
+        passed, score, reason = None, None, f"its score is {score!r:.60}, not a number from 0 to 1"
+    elif passed is not None:
+        passed, score = bool(passed), float(passed if score is None else score)
+    reason = reason or (None if passed else f"{bound.name} did not pass")
+    return Score(evaluator=bound.name, passed=passed, score=score, reason=reason, layer=bound.layer)
 
 
 def _read(path: Path) -> str:
@@ -140,12 +150,16 @@ def _read(path: Path) -> str:
 def _each(evaluator: Evaluator, at_once: int = 1) -> Callable[[Sequence[Evidence]], list[Grade]]:
     def grade(trial: Evidence) -> Grade:
         try:
-            result = evaluator(trial)
+            result: object = evaluator(trial)
+            if inspect.iscoroutine(result):
+                # In a thread of its own, since this one may have a running loop.
+                with ThreadPoolExecutor(1) as thread:
+                    result = thread.submit(asyncio.run, result).result()
         except Exception as error:
             return Grade(None, f"it raised {type(error).__name__}: {error}")
         if isinstance(result, Grade):
             return result
-        if isinstance(result, Real):
+        if isinstance(result, Real | Decimal | np.bool_):
             return Grade(float(result) >= PASS_MARK, score=float(result))
         return Grade(None, f"it returned {result!r:.60}, not a bool, a number or a tracekit.Grade")
 

@@ -3,6 +3,11 @@
 from tracekit_replay.evaluators.evidence import Evaluator, Evidence, Grade
 from tracekit_replay.evaluators.loops import forced_exit
 
+# An agent that imports its parts only when it is called fails to load in the middle of a trial.
+_NOT_LOADED = tuple(
+    f"the agent raised {name}" for name in ("ImportError", "ModuleNotFoundError", "SyntaxError")
+)
+
 
 def agent_loaded(trial: Evidence) -> Grade:
     if trial.trajectory.error and trial.trajectory.error.startswith(_NOT_LOADED):
@@ -65,11 +70,6 @@ def cost_cap_adherence(trial: Evidence) -> Grade:
 def _steps(trial: Evidence) -> int:
     return len(trial.trajectory.model_calls) + len(trial.trajectory.tool_calls)
 
-
-# An agent that imports its parts only when it is called fails to load in the middle of a trial.
-_NOT_LOADED = tuple(
-    f"the agent raised {name}" for name in ("ImportError", "ModuleNotFoundError", "SyntaxError")
-)
 
 STRUCTURE_CHECKS: tuple[Evaluator, ...] = (
     agent_loaded,

@@ -43,6 +43,8 @@ def reply(*tools, cost=0.5, **fields):
         ("One [1], and another [3].", True, False, False),
         ("One [1], two [kb-7], three [kb-8].", True, True, False),
         ("One [1].\n[1] https://example.org/never-read", True, False, False),
+        ("One **https://example.com/a_(b)**, two [2]. Use `rows[0]`.", True, True, True),
+        ("一（https://example.com/a_(b)）。二【2】。", True, True, True),
         ("No citation [at all].", False, False, True),
     ],
 )

@@ -116,3 +116,13 @@ def test_a_verdict_may_be_fenced_and_may_quote_the_judged_text():
 def test_a_score_in_material_that_the_judge_only_repeats_is_no_verdict():
     material = json.dumps({"evidence": [{"result": {"id": "kb-7", "score": 0.9}}]})
     assert read_judgement(material, material) is None
+
+
+def test_a_key_is_sent_without_the_line_end_of_its_file(judge, monkeypatch):
+    write_project(settings=suite("answer_relevance") + judge.settings + 'api_key_env = "JUDGE_KEY"\n')
+    monkeypatch.setenv("JUDGE_KEY", "made-up\n")
+    assert tracekit.replay().verdict == "pass"
+    assert judge.requests[0][0]["authorization"] == "Bearer made-up"
+    monkeypatch.setenv("JUDGE_KEY", "made\nup")
+    with pytest.raises(tracekit.TracekitError, match="JUDGE_KEY holds characters that no key has"):
+        tracekit.replay()

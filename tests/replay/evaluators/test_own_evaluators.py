@@ -16,6 +16,13 @@ def is_short(trial: tracekit.Evidence) -> bool:
 def half_polite(trial):
     return 0.5
 
+async def asks_a_service(trial):
+    return True
+
+def compares_vectors(trial):
+    import numpy
+    return numpy.float32(0.9) > 0.8
+
 def crashes(trial):
     return 1 / 0
 
@@ -50,12 +57,24 @@ def test_a_trial_passes_only_if_all_do_and_its_score_is_their_mean():
     }
 
 
+def test_an_evaluator_may_be_async_or_give_a_numpy_bool():
+    run = replay_with("own_checks:asks_a_service", "own_checks:compares_vectors")
+    assert (run.verdict, run.trials[0].score) == ("pass", 1)
+
+
+def test_two_evaluators_cannot_share_a_name():
+    Path("is_short.sql").write_text(QUEUES)
+    with pytest.raises(tracekit.TracekitError, match='two evaluators are named "is_short"'):
+        replay_with("own_checks:is_short", "is_short.sql")
+
+
 def test_a_broken_evaluator_is_neither_a_pass_nor_a_regression():
     Path("no_rows.sql").write_text("SELECT trace_id, true AS passed FROM traces WHERE false")
+    Path("words.sql").write_text("SELECT trace_id, 'no' AS passed, 7 AS reason FROM traces")
     names = ("crashes", "not_a_number", "forgets_to_return")
-    run = replay_with("match", "no_rows.sql", *(f"own_checks:{name}" for name in names))
+    run = replay_with("match", "no_rows.sql", "words.sql", *(f"own_checks:{name}" for name in names))
     assert run.verdict == "inconclusive"
-    assert {each.evaluator for each in run.evaluators if each.errors} == {"no_rows", *names}
+    assert {each.evaluator for each in run.evaluators if each.errors} == {"no_rows", "words", *names}
 
 
 @pytest.mark.parametrize(
