@@ -1,17 +1,25 @@
 """Whether a value from the application is the one that a golden expects."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from itertools import chain
 from typing import Any
 
 from tracekit_collectors.masking import MASK
 from tracekit_replay.scoring.pairing import pair_up
-from tracekit_replay.scoring.values import ABSENT, Path, leaves, members, show
+from tracekit_replay.scoring.values import ABSENT, Path, members, show
 from tracekit_replay.state.case import ANY, Row
 from tracekit_replay.state.snapshot import opened
 
 # A credential is masked when its golden is written.
 _WILDCARD = re.compile(f"{re.escape(ANY)}|{re.escape(MASK)}")
+_WORD = re.compile(r"\w+")
+
+_Mark = tuple[Path, Any]
+"""A value or a word, and where it stands in a row."""
+_ANY_ROW: _Mark = ((), None)
 
 
 def mismatch(expected: Any, found: Any, path: Path = ()) -> str | None:
@@ -32,28 +40,49 @@ def unpaired(
     expected: Sequence[Row], found: Sequence[Row], differ: Callable[[Row, Row], str | None] = mismatch
 ) -> tuple[list[Row], list[Row]]:
     """The rows that are missing, and those that are stray. Each found row answers for one expected row."""
-    fixed = set.intersection(*map(_fixed_places, expected)) if expected else set()
-
-    def outline(row: Row) -> frozenset[tuple[Path, Any]]:
-        return frozenset(
-            (path, str(leaf) if isinstance(leaf, dict | list) else leaf)
-            for path, leaf in leaves(row)
-            if path in fixed
-        )
-
-    partners = pair_up(expected, found, outline, lambda row, other: not differ(row, other))
+    offers = [set(_offers(row)) for row in found]
+    frequency = Counter(chain.from_iterable(offers))
+    # Each expected row is filed under its rarest need, so no row that could fit it is overlooked.
+    by_need = defaultdict[_Mark, list[int]](list)
+    for place, row in enumerate(expected):
+        by_need[min(_needs(row), key=frequency.__getitem__, default=_ANY_ROW)].append(place)
+    # Equal rows fit alike, so they are compared once.
+    written, given = [repr(row) for row in expected], [repr(row) for row in found]
+    rows = dict(zip([*written, *given], [*expected, *found], strict=True))
+    partners = pair_up(
+        written,
+        given,
+        key=str,
+        fits=cache(lambda row, other: not differ(rows[row], rows[other])),
+        candidates=lambda index: sorted(chain.from_iterable(by_need.get(each, ()) for each in offers[index])),
+    )
     answered = set(partners.values())
     missing = [row for index, row in enumerate(expected) if index not in answered]
     return missing, [row for index, row in enumerate(found) if index not in partners]
 
 
-def _fixed_places(row: Row) -> set[Path]:
-    """Where only an equal value fits, so that likely partners can be looked up."""
-    return {
-        path
-        for path, leaf in leaves(row)
-        if not isinstance(opened(leaf), dict | list) and not _WILDCARD.search(str(leaf))
-    }
+def _needs(expected: Any, path: Path = ()) -> Iterator[_Mark]:
+    """Some of what a value must have to fit: plain values, and the whole words between wildcards."""
+    expected = opened(expected)
+    if isinstance(expected, dict | list):
+        for key, item in members(expected).items():
+            yield from _needs(item, (*path, key))
+    elif isinstance(expected, str) and _WILDCARD.search(expected):
+        words = _WORD.findall(_WILDCARD.sub("_", expected))
+        yield from ((path, word) for word in words if "_" not in word)
+    else:
+        yield path, expected
+
+
+def _offers(found: Any, path: Path = ()) -> Iterator[_Mark]:
+    """Every need that a value meets."""
+    found = opened(found)
+    if isinstance(found, dict | list):
+        for key, item in members(found).items():
+            yield from _offers(item, (*path, key))
+    else:
+        yield path, found
+    yield from ((path, word) for word in _WORD.findall(str(found))) if path else [_ANY_ROW]
 
 
 def _fits(pattern: str, found: Any) -> bool:

@@ -2,7 +2,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.databases import PASSWORD
@@ -215,6 +215,16 @@ def test_loosened_rows_pair_in_any_order_and_one_more_is_stray(rows, random):
     assert unpaired(loose, rows) == ([], [])
     missing, stray = unpaired(loose, [*rows, {"a": "x", "b": 0}])
     assert (missing, len(stray)) == ([], 1)
+
+
+@given(st.randoms(use_true_random=False))
+@settings(max_examples=10)
+def test_many_near_identical_rows_pair_exactly(random):
+    rows = [{column: random.randrange(3) for column in "abcd"} for _ in range(80)]
+    loose = [{key: random.choice([value, "<any>"]) for key, value in row.items()} for row in rows]
+    random.shuffle(loose)
+    assert unpaired(loose, rows) == ([], [])
+    assert len(unpaired([*loose[1:], {"a": 7}], rows)[1]) == 1
 
 
 def test_many_rows_with_wildcards_in_different_places_pair():
