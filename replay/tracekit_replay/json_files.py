@@ -138,8 +138,16 @@ def _syntax_problem(error: json.JSONDecodeError) -> str:
         return " is empty. Restore it from git, or delete it."
     if conflict := _CONFLICT.search(error.doc):
         return f", line {_line(error.doc, conflict.start())}: a merge conflict is still open. Resolve it."
+    place = f", line {error.lineno}, column {error.colno}"
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos : error.pos + 3]
+    if rest.startswith(("//", "/*", "#")):
+        return f"{place}: JSON has no comments. Remove it."
+    if rest == "```":
+        return f"{place}: this is a Markdown fence. Keep only the JSON inside it."
+    if "trailing comma" in error.msg or (before.endswith(",") and rest.startswith(("}", "]"))):
+        return f"{place}: JSON allows no comma before a closing bracket. Remove the comma."
     cause = error.msg.removesuffix(" at").removesuffix(" starting")
-    return f", line {error.lineno}, column {error.colno}: not valid JSON ({cause}). Correct it there."
+    return f"{place}: not valid JSON ({cause}). Correct it there."
 
 
 def _line(text: str, offset: int) -> int:

@@ -28,7 +28,10 @@ def test_files_as_editors_save_them(tmp_path, encoding):
     ("content", "message"),
     [
         (b" \n", "is empty"),
-        (b'{\n"a": 1,\n}', "not valid JSON"),
+        (b'{\n"a": 1,\n}', "no comma before a closing bracket"),
+        (b'{\n// why\n"a": 1}', "line 2, column 1: JSON has no comments"),
+        (b"```json\n{}\n```", "Markdown fence"),
+        (b"{'a': 1}", "not valid JSON"),
         (b'{"b": {"a": 1},\n"a": 1,\n"a": 2}', 'line 3: the key "a" appears twice'),
         (b'["NaN",\nNaN]', "line 2: NaN is not a finite number"),
         (b"[1e999]", "line 1: 1e999 is not a finite number"),

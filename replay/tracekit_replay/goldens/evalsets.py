@@ -96,6 +96,8 @@ def _calls(turn: dict[str, Any]) -> list[GoldenCall]:
         {"name": use.get("tool_name"), "args": use.get("tool_input")}
         for use in map(as_dict, as_list(turn.get("expected_tool_use")))
     ]
+    if not all(str(as_dict(use).get("name") or "").strip() for use in as_list(uses)):
+        raise TracekitError("one of its tool calls has no name. Add it")
     parts: list[Any] = [{"function_call": use} for use in as_list(uses)]
     parts += [
         {"function_response": given} for given in as_list(first(steps, "tool_responses", "toolResponses"))
@@ -104,18 +106,19 @@ def _calls(turn: dict[str, Any]) -> list[GoldenCall]:
         parts += as_list(as_dict(as_dict(event).get("content")).get("parts"))
     message = read_message({"role": "model", "parts": parts})
     return [
-        GoldenCall(name=call.name, args=call.args, result=_take(message.results, call.call_id, call.name))
+        GoldenCall(name=call.name, args=call.args, **_take(message.results, call.call_id, call.name))
         for call in message.calls
         if call.name not in _CONTROL_CALLS
     ]
 
 
-def _take(results: list[Result], call_id: str | None, name: str) -> Any:
+def _take(results: list[Result], call_id: str | None, name: str) -> dict[str, Any]:
+    """A call that the evalset gives no result for has no recording, which is not a recording of null."""
     for result in results:
         if (result.call_id == call_id) if result.call_id and call_id else result.name == name:
             results.remove(result)
-            return result.value
-    return None
+            return {"result": result.value}
+    return {}
 
 
 def _write(folder: Path, case_id: str, golden: Golden, masker: Masker) -> ImportedCase:
@@ -127,5 +130,6 @@ def _write(folder: Path, case_id: str, golden: Golden, masker: Masker) -> Import
         raise TracekitError(
             f"{path} exists and differs, so it was kept. Rename the case, or delete that file"
         )
-    calls = golden.accepted_calls
-    return ImportedCase(case_id, is_new, any(call.result is None for call in calls))
+    return ImportedCase(
+        case_id, is_new, any("result" not in call.model_fields_set for call in golden.accepted_calls)
+    )

@@ -1,9 +1,9 @@
 """The format of a golden."""
 
 import json
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, StringConstraints
 
 from tracekit_collectors.settings import Section
 from tracekit_replay.evaluators.expectations import Expectations
@@ -14,7 +14,7 @@ FORMAT_VERSION = 1
 
 
 class GoldenCall(Section):
-    name: str
+    name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     args: Any = Field(default_factory=dict)
     result: Any = None
     error: str | None = None

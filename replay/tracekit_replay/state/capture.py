@@ -19,6 +19,11 @@ from tracekit_replay.state.environment import Environment
 from tracekit_replay.state.recording import StateRecorder
 from tracekit_replay.validation import validate
 
+_UNKNOWN_STAND_INS = (
+    "The test environment knows nobody by these stand-ins, so the case cannot be replayed against it. "
+    "Capture it again with --setup, or with --keep-personal-data if these people are test data."
+)
+
 
 def capture_state(
     project: Project,
@@ -48,6 +53,7 @@ def capture_state(
         promotion,
         action="updated" if is_news else promotion.action,
         golden=golden,
+        warning=_UNKNOWN_STAND_INS if golden.stand_ins and not state.setup else promotion.warning,
         replacements=[*replacements, *promotion.replacements],
     )
 

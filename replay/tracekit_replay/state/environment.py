@@ -1,9 +1,9 @@
 """The test environment of a run: clean before each trial, and checked after it."""
 
 import contextlib
-import functools
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Self
 
 from tracekit_collectors.errors import TracekitError
@@ -123,10 +123,8 @@ class Environment:
     def _set_up(self, state: CaseState, database: Database, schema: Schema) -> None:
         # The application may create a table when it first writes to it.
         changes = {name: each for name, each in (state.changes or {}).items() if name in schema}
-        if gone := list(
-            dict.fromkeys(outdated_tables(CaseState(setup=state.setup, changes=changes), schema))
-        ):
-            raise Gone(listed(gone))
+        if gone := dict.fromkeys(outdated_tables(CaseState(setup=state.setup, changes=changes), schema)):
+            raise Gone(listed(list(gone)))
         if state.setup:
             database.insert(state.setup, schema)
             self.before = database.snapshot()
@@ -135,22 +133,16 @@ class Environment:
         """`changes` comes late, to see late stray rows, but before a browser's steps can write any."""
         database, expected = self.database, state.changes
         if database:
-            yield "sql", [functools.partial(query_fault, check, database) for check in state.sql]
+            yield "sql", [partial(query_fault, check, database) for check in state.sql]
         if self._site:
-            yield "http", [functools.partial(self._site.fault, check) for check in state.http]
+            yield "http", [partial(self._site.fault, check) for check in state.http]
         if database and expected is not None:
             yield "changes", [lambda: changes_fault(expected, self.before, database.snapshot())]
         if self._browser and state.browser:
             create_store_folder(home := inbox_home(self._project.store_location))
-            yield (
-                "browser",
-                [
-                    functools.partial(
-                        self._browser.fault, check, home / "screenshots" / f"{name}-{number}.png"
-                    )
-                    for number, check in enumerate(state.browser, 1)
-                ],
-            )
+            look, pictures = self._browser.fault, home / "screenshots"
+            numbered = enumerate(state.browser, 1)
+            yield "browser", [partial(look, check, pictures / f"{name}-{n}.png") for n, check in numbered]
 
     def _score(self, evaluator: str, checks: Sequence[Check], deadline: float) -> Score:
         """A failure outweighs a check that could not be made."""

@@ -58,7 +58,14 @@ def test_each_form_of_evalset_becomes_a_golden_with_its_turns(cli, folder, docum
     assert [(call.name, call.args, call.result) for call in golden.tool_calls] == [
         ("get_order", {"id": "007"}, result)
     ]
+    assert ("result" in golden.tool_calls[0].document()) == (result is not None)
     assert [turn.input for turn in golden.turns] == ["Thanks"]
+
+
+def test_a_call_with_no_name_is_refused_and_not_dropped(cli, folder):
+    (folder / "a.json").write_text(json.dumps([{"query": "Hi", "expected_tool_use": [{"tool_input": {}}]}]))
+    refused = cli("import", "a.json")
+    assert (refused.code, "has no name" in refused.stderr) == (2, True)
 
 
 def test_importing_again_changes_nothing_and_an_edited_golden_is_kept(cli, folder):

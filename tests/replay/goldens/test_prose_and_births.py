@@ -1,7 +1,7 @@
 import gzip
 import json
 import re
-from datetime import date
+from datetime import date, timedelta
 
 import pytest
 from hypothesis import given
@@ -115,6 +115,12 @@ def test_a_stand_in_keeps_the_layout_the_year_and_the_age(born, today, layout):
     assert f"{stand_in:%m-%d}" in ("01-01", "01-02", "12-30", "12-31")
     assert (stand_in.year, age(stand_in)) == (born.year, age(born))
     assert once["input"].replace(" 0", " ") == f"DOB: {stand_in:{layout}}".replace(" 0", " ")
+
+
+def test_a_long_list_keeps_every_year_of_birth():
+    born = [(date(1990, 1, 1) + timedelta(days)).isoformat() for days in range(0, 1500, 2)]
+    people = replaced("", [{"dob": day} for day in born])["tool_calls"][0]["result"]
+    assert [person["dob"][:4] for person in people] == [day[:4] for day in born]
 
 
 @needs_public_data

@@ -38,6 +38,11 @@ def test_capture_replay_and_capture_again(cli, captured):
     assert again["golden"]["state"]["changes"]["refunds"] == {"added": [{"cents": 5}]}
 
 
+def test_stand_ins_that_no_set_up_knows_are_warned_of(cli):
+    write_ticket_project()
+    assert "--keep-personal-data" in cli("capture", "case", "--input", "From ada@x.org", "--state").stdout
+
+
 def test_an_environment_that_does_not_start_is_inconclusive_and_playback_needs_none(cli, captured):
     edit("tracekit.toml", "[state]", '[state]\nstart = "exit 3"')
     done = cli("replay", "--tools", "live", "--json")

@@ -66,7 +66,7 @@ class StandIns:
         """The stand-ins in `document` are somebody's already, so nobody else gets them."""
         text = json_text(document).lower()
         self._taken.update(re.findall(r"\b\d+ example street|[a-z]+", text))
-        self._taken.update(f"person{each}" for each in re.findall(r"\d+@example\.com", text))
+        self._taken.update(f"person{each}" for each in re.findall(r"(?<!\d)\d+@example\.com", text))
         digits = re.sub(r"[ ().-]", "", text)
         self._taken.update(re.findall(r"\d{3}55501\d\d|4000000000\d{6}", digits))
         self._taken.update(re.findall(r"(?:(?<!\d)90*|0{7})(0\d{3})(?!\d)", re.sub("[x/+]", "", digits)))
@@ -107,9 +107,11 @@ class StandIns:
 
     def _choose(self, kind: Kind, identity: str) -> str:
         if identity not in self._chosen:
-            numbered = (stand_in(kind, number) for number in self._counters[kind])
-            candidates = self._births.stand_ins(identity) if kind == "date of birth" else numbered
-            chosen = next(each for each in candidates if each.lower() not in self._taken)
+            if kind == "date of birth":
+                chosen = self._births.stand_in(identity, self._taken)
+            else:
+                numbered = (stand_in(kind, number) for number in self._counters[kind])
+                chosen = next(each for each in numbered if each.lower() not in self._taken)
             self._taken.add(chosen.lower())
             self._chosen[identity] = self._named(chosen, identity) if kind == "e-mail address" else chosen
         return self._chosen[identity]

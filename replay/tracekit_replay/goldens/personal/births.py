@@ -2,10 +2,10 @@
 
 import calendar
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from datetime import date, timedelta
-from itertools import count
+from itertools import count, takewhile
 
 from tracekit_replay.goldens.personal.reserved import Found
 from tracekit_replay.scoring.text.lexicon import MONTHS
@@ -75,12 +75,14 @@ class Births:
             if readings := sorted(self._readings(written[0])):
                 yield written, readings
 
-    def stand_ins(self, identity: str) -> Iterator[str]:
+    def stand_in(self, identity: str, taken: Container[str]) -> str:
         """From the start of the year if this year's birthday is past, and else back from its end."""
         born = date.fromisoformat(identity)
-        is_past = (born.month, born.day) <= (self._today.month, self._today.day)
+        is_past = self._is_past(born)
         first, step = (date(born.year, 1, 1), 1) if is_past else (date(born.year, 12, 31), -1)
-        return ((first + timedelta(days)).isoformat() for days in count(0, step))
+        days = (first + timedelta(days) for days in count(0, step))
+        same_age = takewhile(lambda day: day.year == born.year and self._is_past(day) == is_past, days)
+        return next((day for day in same_age if day.isoformat() not in taken), first).isoformat()
 
     def spelled_like(self, original: str, identity: str, stand_in: str) -> str:
         """In the original's layout, so that an agent which reformats one reformats the other."""
@@ -99,6 +101,9 @@ class Births:
         for part, text in sorted(((day, new_day), (month, new_month)), key=lambda each: -each[0].start()):
             original = original[: part.start()] + text + original[part.end() :]
         return original
+
+    def _is_past(self, birthday: date) -> bool:
+        return (birthday.month, birthday.day) <= (self._today.month, self._today.day)
 
     def _readings(self, written: str) -> dict[date, _DayAndMonth]:
         """Each date that `written` could be, and where its day and month stand."""

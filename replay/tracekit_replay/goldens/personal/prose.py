@@ -70,7 +70,7 @@ _ADJECTIVE = re.compile(r".+(?:ed|ing|ly|ian|can|ean|ish|ese|ic|ful|ble|ous)")
 _HOUSE_AND_STREET = re.compile(r"\d+ (?:[A-Z]\w+ ){1,3}$")
 _LONE_WORD = re.compile(r"(?<![\w./\\-])[^\Wa-z\d_][^\W\d_]{2,}(?![\w-]|\.\w| (?:de |van |von )?[^\Wa-z_])")
 _OPENS_A_TITLE = re.compile(r"(?:[\w,] [A-Z]\w*|\b(?:San|Santa|São|St\.?|Saint|[Tt]he|[Aa]n?|[Mm]y|in)) $")
-_MOST_WORDS = 4
+_LONGEST_NAME = 50
 
 _HAN = "[\u4e00-\u9fff]"
 _UNSPACED_NAME = re.compile(
@@ -153,7 +153,7 @@ def _words_at(text: str, start: int, any_case: bool) -> tuple[list[str], int]:
     """The words that could be a name, and where they end. There are none if they name an organisation."""
     words: list[str] = []
     position = end = start
-    while len(words) < _MOST_WORDS and (found := _WORD.match(text, position)):
+    while position < start + _LONGEST_NAME and (found := _WORD.match(text, position)):
         word, plain = found[1], folded(found[1]).replace("’", "'")
         is_like_first = any_case and len(words) < 2 and not (words and words[0][0].isupper())
         if plain in ORGANISATION_WORDS and word[0].isupper():
