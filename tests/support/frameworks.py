@@ -7,6 +7,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 from benchmarks.peers import peer_python
 from tests.support import AGENTS, REPOSITORY, Finished
 
@@ -59,6 +61,14 @@ STACKS = [
         ("agent-framework-core>=1.26", "agent-framework-openai"),
     ),
 ]
+
+
+def stack_parameters(stacks, in_ci):
+    """For a test that CI runs on one stack, and `-m frameworks` on the others."""
+    slow, apart = [pytest.mark.slow], [pytest.mark.slow, pytest.mark.frameworks, pytest.mark.timeout(900)]
+    return [
+        pytest.param(each, marks=slow if each.module == in_ci else apart, id=each.module) for each in stacks
+    ]
 
 
 @dataclass

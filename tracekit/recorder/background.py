@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from tracekit.recorder.playback import playback_url
+from tracekit.recorder.playback import NO_TRIAL, playback_url
 
 if TYPE_CHECKING:
     from asyncio import Task
@@ -16,7 +16,7 @@ _work: dict[Callable[[], bool], str] = {}
 
 
 def note(has_ended: Callable[[], bool]) -> None:
-    if url := playback_url():
+    if (url := playback_url()) and url != NO_TRIAL:
         _work[has_ended] = url
 
 
@@ -24,19 +24,20 @@ async def settle(earlier_tasks: "set[Task[Any]]") -> None:
     """Waits, for a short time at most, until what this turn began has ended."""
     import asyncio  # which a program that only records should not pay for
 
-    deadline, url = time.monotonic() + GRACE_SECONDS, playback_url()
+    deadline = time.monotonic() + GRACE_SECONDS
     while time.monotonic() < deadline:
         tasks = asyncio.all_tasks() - earlier_tasks - {asyncio.current_task()}
-        if all(map(_is_a_librarys, tasks)) and not _is_busy(url):
+        if all(map(_is_a_librarys, tasks)) and not is_busy():
             return
         await asyncio.sleep(0.005)
 
 
-def _is_busy(url: str | None) -> bool:
+def is_busy() -> bool:
+    """Whether a thread or a pool still works for this turn."""
     for has_ended in list(_work):
         if has_ended():
             _work.pop(has_ended, None)
-    return url in list(_work.values())
+    return playback_url() in list(_work.values())
 
 
 def _is_a_librarys(task: "Task[Any]") -> bool:

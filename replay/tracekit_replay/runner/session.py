@@ -31,9 +31,9 @@ class Session:
         self.playback = playback
         self.refusal: str | None = None
         self.start_ns = time.time_ns()
-        self.payloads: dict[Signal, bytes] = {"traces": b"", "logs": b""}
-        """Masked OTLP. Protobuf messages merge when they are joined."""
-        self.spans: list[Span] = []
+        self._received: dict[Signal, list[bytes]] = {"traces": [], "logs": []}
+        self._spans: list[Span] = []
+        self._decoded = 0
         self._run_id = run_id
         self._masker = masker
         self._root_id = secrets.token_bytes(8)
@@ -41,6 +41,23 @@ class Session:
     @property
     def traceparent(self) -> str:
         return f"00-{self.trace_id}-{self._root_id.hex()}-01"
+
+    @property
+    def payloads(self) -> dict[Signal, bytes]:
+        """Masked OTLP. Protobuf messages merge when they are joined."""
+        return {signal: b"".join(parts) for signal, parts in self._received.items()}
+
+    @property
+    def has_spans(self) -> bool:
+        return bool(self._spans or self._received["traces"])
+
+    @property
+    def spans(self) -> list[Span]:
+        """Decoded only when asked for, since each call of the decoder costs a millisecond."""
+        if parts := self._received["traces"][self._decoded :]:
+            self._decoded += len(parts)
+            self._spans += decode_spans(b"".join(parts))
+        return self._spans
 
     def encloses(self, spans: Iterable[Span]) -> bool:
         """Whether the agent's outermost span, which ends last, is among these."""
@@ -56,7 +73,7 @@ class Session:
             for scope_logs in (scope for logs in request.resource_logs for scope in logs.scope_logs):
                 for record in scope_logs.log_records:
                     record.trace_id = trace_id
-            self.payloads["logs"] += self._masker.payload(request.SerializeToString(), "logs")
+            self._received["logs"].append(self._masker.payload(request.SerializeToString(), "logs"))
             return
         for resource_spans in request.resource_spans:
             resource_spans.resource.attributes.append(_attribute(attributes.RUN_ID, self._run_id))
@@ -64,9 +81,8 @@ class Session:
                 span.trace_id = trace_id
                 if not span.parent_span_id and span.span_id != self._root_id:
                     span.parent_span_id = self._root_id
-        payload = self._masker.payload(request.SerializeToString(), "traces")
-        self.payloads["traces"] += payload
-        self.spans += decode_spans(payload)
+        if request.resource_spans:
+            self._received["traces"].append(self._masker.payload(request.SerializeToString(), "traces"))
 
     def finish(self, case_id: str, given: Any, output: Any, error: str | None) -> Trajectory:
         """Adds the root span, and reads the trial as any other trace is read."""
@@ -83,7 +99,8 @@ class Session:
         return trajectory
 
     def _read(self) -> Trajectory:
-        [trajectory] = read_runs(self.spans, decode_logs(self.payloads["logs"]))
+        logs = b"".join(self._received["logs"])
+        [trajectory] = read_runs(self.spans, decode_logs(logs) if logs else [])
         return trajectory
 
     def _asked_but_unseen(self, trajectory: Trajectory) -> list[ToolCall]:

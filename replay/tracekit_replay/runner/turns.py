@@ -60,7 +60,7 @@ class Turns:
         """Adds the turn to `attempt`."""
         settings, session = self.project.settings, self.session(golden)
         outcome, playback = self._run(session, golden, conversation), session.playback
-        sent_spans = bool(session.spans)
+        sent_spans = session.has_spans
         stalled = outcome.in_request and session.silent_seconds() > settings.timeout / 2
         trajectory = session.finish(attempt.case_id, golden.input, outcome.output, outcome.error)
         guard.refuse_unasked(trajectory, golden, playback, outcome.intercepted, settings)
@@ -114,7 +114,7 @@ class Turns:
         deadline = time.monotonic() + SPAN_WAIT_SECONDS
         while not session.encloses(session.spans) and not self.stopped.wait(0.05):
             if not session.spans and session.encloses(stored := self.project.store.spans(session.trace_id)):
-                session.spans += stored
+                session.spans.extend(stored)
             elif time.monotonic() > deadline:
                 self._sends_no_spans = not session.spans and bool(session.playback.asked)
                 return

@@ -130,13 +130,15 @@ class PythonAgent:
 
     def _fork(self) -> Worker:
         line, far_end = Pipe()
-        with self._lock, far_end:
-            try:
+        try:
+            with self._lock, far_end:
                 send_handle(self._first.line, far_end.fileno(), self._first.pid)
-                far_end.close()
-                pid: int = line.recv()
-            except (EOFError, OSError) as error:
-                raise Outage("the agent's worker process is gone") from error
+            pid: int = line.recv()
+        except (EOFError, OSError) as error:
+            raise Outage("the agent's worker process is gone") from error
+        with self._lock:
+            if self._closed:
+                kill_group(pid)
             self._pids.add(pid)
         return Worker(pid, line)
 

@@ -13,7 +13,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 import tracekit
 from tests.support import AGENTS
 from tests.support.collector import running_collector
-from tests.support.frameworks import REQUEST, STACKS, AgentProject
+from tests.support.frameworks import REQUEST, STACKS, AgentProject, stack_parameters
 from tests.support.recorder import Peer, isolated, recorded_run, recorded_spans, stored_spans, wait_until
 from tracekit_collectors.conventions import read_runs
 
@@ -122,13 +122,7 @@ def test_an_endpoint_that_is_a_tracekit_collector_gets_the_whole_span_once():
         ]
 
 
-def marks(stack):
-    in_ci = stack.module in ("langgraph_agent", "anthropic_runner_agent")
-    return [pytest.mark.slow] if in_ci else [pytest.mark.slow, pytest.mark.frameworks]
-
-
-@pytest.mark.timeout(900)
-@pytest.mark.parametrize("stack", [pytest.param(each, marks=marks(each), id=each.module) for each in STACKS])
+@pytest.mark.parametrize("stack", stack_parameters(STACKS, in_ci="anthropic_runner_agent"))
 def test_a_frameworks_exporters_get_what_they_got_before_and_no_new_content(stack, folder, model_url):
     variables = {"TOOL_STYLE": "typed", "TOOL_FAILS": "1" if stack.survives_errors else ""}
     project = AgentProject(stack, folder, {} if stack.is_loop else variables)

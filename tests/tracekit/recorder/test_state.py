@@ -8,7 +8,7 @@ import pytest
 
 import tracekit
 from tests.support import AGENTS
-from tests.support.frameworks import STACKS, AgentProject
+from tests.support.frameworks import STACKS, AgentProject, stack_parameters
 from tests.support.projects import GET_PLAN, ROUTE, write_project
 from tests.support.recorder import isolated, recorded_run, start_trial
 from tracekit.recorder import state
@@ -25,22 +25,11 @@ STATEFUL = (
 )
 
 
-def marks(stack):
-    return (
-        [pytest.mark.slow]
-        if stack.module == "pydantic_ai_agent"
-        else [pytest.mark.slow, pytest.mark.frameworks]
-    )
-
-
-@pytest.mark.timeout(900)
 @pytest.mark.parametrize(
     "stack",
-    [
-        pytest.param(each, marks=marks(each), id=each.module)
-        for each in STACKS
-        if each.module.startswith(STATEFUL)
-    ],
+    stack_parameters(
+        [each for each in STACKS if each.module.startswith(STATEFUL)], in_ci="pydantic_ai_agent"
+    ),
 )
 def test_an_unchanged_agent_that_reads_its_state_passes(stack, folder, model_url):
     for name in ("stateful_agents.py", "support_tools.py"):

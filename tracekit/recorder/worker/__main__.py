@@ -4,7 +4,7 @@ import os
 import sys
 from multiprocessing.connection import Connection
 
-from tracekit.recorder import frameworks
+from tracekit.recorder import frameworks, tool_spans
 from tracekit.recorder.own_code import intercept_entries
 from tracekit.recorder.playback import ReplayRefused, check_tools, playback_url, post
 from tracekit.recorder.restoring import restore
@@ -25,9 +25,10 @@ def send(payload: bytes, signal: Signal) -> None:
 
 
 def warm_up() -> None:
-    """What is imported on first use would otherwise be imported again in each fork."""
+    """What is imported or compiled on first use would otherwise be paid for again in each fork."""
     frameworks.warm_up()
     check_tools()
+    tool_spans.tracer.start_span("warm up").end()
     to_data(restore({}, dict[str, str]))
 
 

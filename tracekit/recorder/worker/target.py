@@ -37,13 +37,9 @@ class Target:
         self._loop = asyncio.Runner()
 
     def call(self, job: Job) -> Any:
-        answer = self._start(job)
-        loop = self._loop.get_loop()
-        earlier_tasks = asyncio.all_tasks(loop)
-        if isinstance(answer, Awaitable | AsyncIterator):
-            answer = loop.run_until_complete(_finish(answer))
-        answer = _joined(list(answer)) if isinstance(answer, Iterator) else answer
-        loop.run_until_complete(background.settle(earlier_tasks))
+        answer = _joined(self._start(job))
+        if isinstance(answer, Awaitable | AsyncIterator) or background.is_busy():
+            answer = self._loop.get_loop().run_until_complete(_finish(answer))
         return answer
 
     def _start(self, job: Job) -> Any:
@@ -67,10 +63,19 @@ class Target:
 
 
 async def _finish(answer: Any) -> Any:
+    earlier_tasks = asyncio.all_tasks()
     if isinstance(answer, Awaitable):
         answer = await answer
-    return iter([piece async for piece in answer]) if isinstance(answer, AsyncIterator) else answer
+    if isinstance(answer, AsyncIterator):
+        answer = iter([piece async for piece in answer])
+    answer = _joined(answer)
+    await background.settle(earlier_tasks)
+    return answer
 
 
-def _joined(pieces: list[Any]) -> Any:
+def _joined(answer: Any) -> Any:
+    """A stream's pieces as one answer."""
+    if not isinstance(answer, Iterator):
+        return answer
+    pieces = list(answer)
     return "".join(pieces) if all(isinstance(piece, str) for piece in pieces) else pieces
