@@ -4,6 +4,8 @@ import json
 import tempfile
 import time
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from benchmarks.measure import Figure, best_of, main
@@ -54,6 +56,13 @@ def measure(full: bool) -> Iterable[Figure]:
         load = best_of(lambda: load_goldens(project.goldens_folder), clock=time.process_time)
         parse = best_of(lambda: [json.loads(file.read_bytes()) for file in files], clock=time.process_time)
         yield Figure(f"{count:,} goldens: load and check", load, "s", "json.loads alone", parse)
+
+        for calls in (count // 5, 2 * count):
+            lookups = [("get_customer", {"id": number}, customer(number)) for number in range(calls)]
+            long_run = project.store.trajectories([add_run(project, f"Look up {calls}", lookups)])
+            empty = replace(project, root=Path(folder, "empty"))
+            seconds = best_of(partial(promote, empty, long_run, dry_run=True), 1, time.process_time)
+            yield Figure(f"promote a trajectory of {calls:,} calls", seconds, "s")
 
     for records in (count, 10 * count):
         call = {"name": "list_customers", "result": [customer(number) for number in range(records)]}

@@ -6,11 +6,11 @@ from pathlib import Path
 from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.trajectory import ToolCall, Trajectory
 from tracekit_replay.goldens.carrying import Carrier
+from tracekit_replay.goldens.diffs import file_diff
 from tracekit_replay.goldens.drafts import draft_behaviour
 from tracekit_replay.goldens.editing import (
     CaseEditor,
     adds_nothing,
-    file_diff,
     is_same,
     supersedes,
     with_behaviours,

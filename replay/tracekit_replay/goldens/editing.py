@@ -2,7 +2,6 @@
 
 from collections.abc import Container, Mapping, Sequence
 from datetime import UTC, date, datetime
-from difflib import unified_diff
 from typing import Self
 
 from tracekit_collectors.masking import Masker
@@ -12,7 +11,6 @@ from tracekit_replay.goldens.drafts import draft_behaviour, draft_golden
 from tracekit_replay.goldens.files import Part, golden_path, masked_document, read_golden
 from tracekit_replay.goldens.model import Behaviour, Golden
 from tracekit_replay.goldens.personal import Replacement, StandIns
-from tracekit_replay.json_files import file_text
 from tracekit_replay.project import Project
 from tracekit_replay.validation import validate
 
@@ -124,11 +122,6 @@ def fetch_sources(
     trace_ids = [each for golden in goldens for each in source_ids(golden) if each not in at_hand]
     found = with_history(project, project.store.trajectories(trace_ids)) if trace_ids else []
     return {trajectory.trace_id: trajectory for trajectory in found}
-
-
-def file_diff(case_id: str, before: Golden, after: Golden) -> str:
-    old, new = (file_text(golden.document()).split("\n") for golden in (before, after))
-    return "\n".join(unified_diff(old, new, f"a/{case_id}.json", f"b/{case_id}.json", lineterm=""))
 
 
 def _day_of(trajectory: Trajectory) -> date | None:

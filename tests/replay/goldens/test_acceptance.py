@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from difflib import unified_diff
 
 import pytest
 from hypothesis import given
@@ -12,11 +13,14 @@ from tests.support.traffic import add_run
 from tracekit_collectors.attributes import MISS_MARKER
 from tracekit_collectors.errors import TracekitError
 from tracekit_replay.goldens.acceptance import accept
+from tracekit_replay.goldens.diffs import file_diff
 from tracekit_replay.goldens.files import load_goldens
+from tracekit_replay.goldens.model import Golden
 from tracekit_replay.goldens.promotion import promote
 from tracekit_replay.goldens.substitution import Substitution
 from tracekit_replay.goldens.trials import whole_case_id
 from tracekit_replay.history import save_run
+from tracekit_replay.json_files import file_text
 
 MISS = LookupError(f"{MISS_MARKER} of this call.")
 PLAN = ("get_plan", {"customer": "C-1"}, {"plan": "team"})
@@ -67,6 +71,16 @@ def test_a_missed_write_is_carried_over_then_refreshed_then_made_real(tried):
     real = [PLAN, ("order", {"days": 90}, {"id": "RX-31"}), carried[2]]
     accepted, golden = tried(real, answer="It is RX-31.", tools="live", replace=1)
     assert (calls_of(golden), golden.variants, accepted.notes) == (real, [], [])
+
+
+def test_the_diff_holds_the_changed_lines_and_three_around_them():
+    before = Golden(input="Hi", tool_calls=[], output_text="One", tags=list("abcd"))
+    after = before.model_copy(update={"input": "Ho"})
+    old, new = (file_text(each.document()).splitlines() for each in (before, after))
+    assert file_diff("a", before, before) == ""
+    assert file_diff("a", before, after).split("\n") == list(
+        unified_diff(old, new, "a/a.json", "b/a.json", lineterm="")
+    )
 
 
 def test_a_new_tool_has_no_result_and_the_next_trial_shows_what_follows(tried):

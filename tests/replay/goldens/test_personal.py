@@ -63,6 +63,7 @@ def test_personal_data_in_text_is_replaced(text, expected):
         "+1234567.89 and 1 234 567 890 and 0.123456789 at 192.168.100.200",
         "ISBN 0-306-40615-2, lodash@4.17.21, logo@2x.png, support@shop.com, 1-800-356-9377",
         {"order_id": "4111111111111111", "created": 1767225600000, "phone_id": "12345678"},
+        {"product": "Mr. Potato Head", "assignee": {"name": "person with fewest tasks"}},
         {"name": "Desk Lamp", "price": 3, "color": "white"},
         {"name": "Luigi Trattoria", "phone": "none", "address": "4 Via Roma", "cuisine": "pizza"},
         {"city": {"name": "San Jose"}, "customer": "Acme Corp", "tool_name": "Grep Search"},

@@ -38,6 +38,8 @@ def replaced(text, result=None, day=DAY, **more):
         ("Move Raj's tasks to Done", "Move Arovan's tasks to Done"),
         ("My new address is 48 Larkspur Avenue, Denver", "My new address is 101 Example Street, Denver"),
         ("Ich wohne in der Lindenstraße 14 in Bonn", "Ich wohne in der 101 Example Street in Bonn"),
+        ("For Walter Brzezinski, DOB 9/30/1944", "For Arovan Exampleton, DOB 12/31/1944"),
+        ("My name is Jose. To San Jose", "My name is Arovan. To San Jose"),
         ("DOB 7/22/58, seen 7/22/26", "DOB 12/31/58, seen 7/22/26"),
         ("Ich bin geboren am 14.03.1971", "Ich bin geboren am 01.01.1971"),
         ("je suis née le 3 mars 1988", "je suis née le 1988-01-01"),
@@ -72,6 +74,11 @@ def test_firms_products_places_and_the_famous_stay(text):
 def test_the_agents_greeting_names_the_user():
     answer = replaced("Where is it?", output_text="Dear Wanjiru, Delta has it. Thanks, Wanjiru!")
     assert answer["output_text"] == "Dear Arovan, Delta has it. Thanks, Arovan!"
+
+
+def test_the_agents_own_name_stays_since_its_prompt_gives_it():
+    answer = "Hi, I'm Emma, your assistant. Thanks, Tendai.\nBest regards,\nEmma"
+    assert replaced("Hello", output_text=answer)["output_text"] == answer.replace("Tendai", "Arovan")
 
 
 def test_a_reply_is_read_by_its_question():
@@ -121,6 +128,34 @@ def test_a_long_list_keeps_every_year_of_birth():
     born = [(date(1990, 1, 1) + timedelta(days)).isoformat() for days in range(0, 1500, 2)]
     people = replaced("", [{"dob": day} for day in born])["tool_calls"][0]["result"]
     assert [person["dob"][:4] for person in people] == [day[:4] for day in born]
+
+
+PHARMACY = r"""
+import re
+from datetime import date, datetime
+
+import tracekit
+
+@tracekit.tool
+def refill(patient: str, born: str):
+    return f"RX-1 is ready for {patient}"
+
+@tracekit.agent
+def agent(text):
+    name, written = re.search(r"this is (.+?), born (.+)", text).groups()
+    born, today = datetime.strptime(written, "%B %d, %Y").date(), date.today()
+    age = today.year - born.year - ((today.month, today.day) < (born.month, born.day))
+    return f"Dear Ms {name.split()[-1]}, at {age} you pay nothing. {refill(name, born.isoformat())}."
+"""
+
+
+@pytest.mark.slow
+def test_a_case_still_replays_with_an_agent_that_reformats_the_date_and_works_out_the_age(cli, folder):
+    (folder / "pharmacy.py").write_text(PHARMACY)
+    given = "Hi, I need a refill, this is Maria Okonkwo, born August 9, 1951"
+    assert cli("capture", "case", "--agent", "pharmacy:agent", "--input", given).code == 0
+    assert not re.search("Maria|Okonkwo|August|08-09", (folder / "golden_trajectories/case.json").read_text())
+    assert cli("replay", "--agent", "pharmacy:agent", "--runs", 1, "--match", "strict").code == 0
 
 
 @needs_public_data

@@ -102,7 +102,7 @@ def _select(
 
 
 def _approved(preview: "Promotion") -> bool:
-    from tracekit_replay.goldens.editing import file_diff
+    from tracekit_replay.goldens.diffs import file_diff
     from tracekit_replay.goldens.files import read_golden
     from tracekit_replay.json_files import file_text
 

@@ -14,7 +14,7 @@ from tracekit_replay.goldens.personal.contacts import Contacts, emails
 from tracekit_replay.goldens.personal.identifiers import Identifiers
 from tracekit_replay.goldens.personal.mentions import Mentions
 from tracekit_replay.goldens.personal.prose import names_in_mailbox, personal_phrases
-from tracekit_replay.goldens.personal.records import labelled_values
+from tracekit_replay.goldens.personal.records import is_place_or_product, labelled_values
 from tracekit_replay.goldens.personal.reserved import Found, Kind, is_stand_in, spelled_like, stand_in
 from tracekit_replay.goldens.personal.texts import Document, contents, map_texts, texts_in
 from tracekit_replay.goldens.personal.vocabulary import folded
@@ -73,19 +73,20 @@ class StandIns:
         self._taken.update(day.isoformat() for _, days in self._births.dates_in(text) for day in days)
 
     def _learn(self, document: Document) -> None:
-        texts: dict[tuple[str, str, str | None], None] = {}
-        for value, subject, question in contents(document):
+        texts: dict[tuple[str, str, str | None, bool], None] = {}
+        for value, subject, question, is_agents in contents(document):
             for label, phrase in labelled_values(value, subject):
                 self._mentions.learn(label, phrase)
-            texts |= {(text, field, question): None for text, field in texts_in(value)}
+            texts |= {(text, field, question, is_agents): None for text, field in texts_in(value)}
         # After all the records, which tell a given name from a family name more surely than prose does.
-        for escaped, field, question in texts:
+        for escaped, field, question, is_agents in texts:
             text = _with_line_breaks(escaped)
             self._identifiers.learn(text, field)
             self._contacts.learn(text, field)
             self._births.learn(text, field, question)
-            for label, phrase in personal_phrases(text, question):
-                self._mentions.learn(label, phrase)
+            if not is_place_or_product(field):
+                for label, phrase in personal_phrases(text, question, is_agents):
+                    self._mentions.learn(label, phrase)
             for email in emails(text):
                 self._mentions.learn("name", " ".join(names_in_mailbox(email.identity)))
 

@@ -116,7 +116,7 @@ def _is_name_by_itself(token: re.Match[str], field: str, things: set[str]) -> bo
     if (
         is_place_or_product(field)
         or field == "key"
-        or re.search(r"[\d_]$", before)
+        or re.search(r"[\d_]$|\b(San|Santa|São|Saint|St\.?)\s$", before)
         or re.match(r"[\d_]", after)
     ):
         return False

@@ -59,7 +59,7 @@ _THING_SIGN = re.compile(rf"sku|(unit )?price|quantity|cuisine|stars|rating|(ope
 _NAME_SHAPE = re.compile(r"[^\d_@/\\:;()\[\]{}<>=&!?#|\n]{2,80}")
 _NOBODY = re.compile(
     r"\b(inc|llc|ltd|gmbh|corp|corporation|company|plc|team|support|bank|unknown|none|null|anonymous|guest"
-    r"|unassigned|admin|system|assistant|customer|user|not|redacted|masked)\b",
+    r"|unassigned|admin|system|assistant|customer|user|person|with|who|not|redacted|masked)\b",
     re.IGNORECASE,
 )
 _LABELLED = re.compile(

@@ -13,6 +13,7 @@ Change = Callable[[str, str], str]
 """From a text, and the words of the key that it stands under, to the new text."""
 
 _CONTENT = {"input", "args", "result", "error", "state_changes", "output_text", "text", "history", "tags"}
+_AGENTS_WORDS = {"args", "output_text", "text"}
 _PARTS = {"tool_calls", "turns", "variants", "recordings", "model_turns", "calls"}
 _SHORTEST_NUMBER = 10**6
 
@@ -23,12 +24,14 @@ class Content(NamedTuple):
     """What the tool is about, if a tool took or gave the value."""
     question: str | None
     """None unless the user wrote the value. Then it is what the agent had said last."""
+    is_agents: bool
+    """Whether the agent wrote it, and not the user or a tool."""
 
 
 def contents(part: Document, question: str = "") -> Iterator[Content]:
     for message in part.get("history", ()):
         is_users = message.get("role") == "user"
-        yield Content(message, "", question if is_users else None)
+        yield Content(message, "", question if is_users else None, message.get("role") == "assistant")
         question = question if is_users else as_text(message.get("content"))
     for key, value in part.items():
         if key in _PARTS:
@@ -37,7 +40,8 @@ def contents(part: Document, question: str = "") -> Iterator[Content]:
                 yield from contents(item, answer or "")
                 answer = item.get("output_text")
         elif key in _CONTENT and key != "history":
-            yield Content(value, subject_of(part.get("name", "")), question if key == "input" else None)
+            subject = subject_of(part.get("name", ""))
+            yield Content(value, subject, question if key == "input" else None, key in _AGENTS_WORDS)
 
 
 def texts_in(value: Any) -> list[tuple[str, str]]:
