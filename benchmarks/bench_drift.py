@@ -17,6 +17,7 @@ from tests.support.runs import QUEUES, START, make_run, traffic
 from tracekit_collectors.store import Store
 from tracekit_replay.drift.production import find_shifts, production_drift
 from tracekit_replay.drift.production.counts import Counts, Topic
+from tracekit_replay.drift.production.shifts import FOLLOW_THE_WEEK
 from tracekit_replay.drift.timeline import Point, change_points, timeline
 from tracekit_replay.history import last_good_run, save_run
 from tracekit_replay.history.files import RUNS, RunFile, run_table
@@ -38,7 +39,7 @@ OTHER_MEASURES = {
 
 def measure(full: bool) -> Iterable[Figure]:
     yield from production(quiet_days=400 if full else 15, drifted_days=20 if full else 2)
-    yield from production_by_volume(days=2000 if full else 50)
+    yield from production_by_volume(days=2000 if full else 30)
     yield from nights(histories=1000 if full else 100)
     yield from history_speed("a year of nights", runs=365, cases=50, step=DAY)
     if full:
@@ -148,8 +149,9 @@ def eight_days(week: Week, today: int, rng: np.random.Generator) -> dict[Topic, 
         }
         for key, weights in measures.items():
             counts = topics[Topic("support", *key)]
-            counts.totals[period] = traces
-            seen = rng.multinomial(traces, np.array([*weights.values()]) / sum(weights.values()))
+            is_sampled = key[0] in FOLLOW_THE_WEEK  # as in counts.sql
+            total = counts.totals[period] = min(traces, 2000 if period else 4000) if is_sampled else traces
+            seen = rng.multinomial(total, np.array([*weights.values()]) / sum(weights.values()))
             for value, times in zip(weights, seen, strict=True):
                 counts.values.setdefault(value, {})[period] = times
     return topics

@@ -75,7 +75,7 @@ def test_a_call_that_the_agent_begins_to_repeat_is_no_burst(store):
         ([1000, 1000, 6000, 1000], [0, 0, 5000, 0], [2]),
         ([1100, 1000, 1000, 1000], [600, 500, 450, 500], []),
         ([5000, 1000, 1000, 1000], [1000, 200, 200, 200], []),
-        ([1000, 1000, 1000, 1000], [900, 0, 0, 0], []),
+        ([1000, 1000, 1000, 3], [900, 0, 0, 0], []),
     ],
     ids=["today", "an earlier day", "always large", "all grew", "in place of the usual traffic"],
 )
@@ -166,11 +166,11 @@ def test_wrong_options(cli, options):
     assert cli("drift", *options).code == 2
 
 
-def findings(shares, traces=1000, measure="argument"):
+def findings(shares, traces=1000, measure="argument", week=7):
     """`shares` by day, the latest first."""
     seen = {period: round(share * traces) for period, share in enumerate(shares)}
     counts = Counts(dict.fromkeys(seen, traces), {"billing": seen})
-    return find_shifts({Topic("support", measure, "route.queue"): counts}, week=7)[0]
+    return find_shifts({Topic("support", measure, "route.queue"): counts}, week)[0]
 
 
 def test_a_certain_but_small_shift_is_ignored():
@@ -192,6 +192,7 @@ def test_a_share_that_always_swings_needs_a_larger_swing():
 
 def test_a_drift_is_still_found_on_its_third_day():
     assert findings([0.15] * 3 + [0.35] * 5)
+    assert findings([0.15] * 3 + [0.35] * 5, week=7 * 24)
 
 
 def test_one_earlier_day_shows_a_large_shift_but_not_a_days_wander():

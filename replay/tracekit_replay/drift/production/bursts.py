@@ -8,8 +8,6 @@ from statistics import median
 from tracekit_replay.drift.production.counts import COMMON_SHARE, LEAST_SIGHTINGS, Counts, Topic
 
 TIMES_THE_USUAL = 3
-LEAST_REST = 0.5
-"""A burst comes on top of the usual traffic: without it, this much of the quietest other period is left."""
 
 
 @dataclass(frozen=True)
@@ -52,8 +50,9 @@ def _bursts(topic: Topic, counts: Counts, volume: Mapping[int, int]) -> Iterator
     for surge in surges:
         rest[surge.period] -= surge.traces
     for surge in surges:
-        quietest = min(total for period, total in volume.items() if period != surge.period)
-        if rest[surge.period] >= LEAST_REST * quietest:
+        # A burst comes on top of the usual traffic. An id that the agent makes up takes its place.
+        others = [total for period, total in volume.items() if period != surge.period]
+        if rest[surge.period] >= max(min(others) / 2, median(others) / 4):
             yield surge
 
 

@@ -45,7 +45,8 @@ def shifts_of(topic: Topic, counts: Counts, week: int | None) -> list[Shift]:
         return []
     table = np.array([seen[value] for value in values])
     series = _shares(table, totals) if is_share else _means(np.array(values, float), table)
-    wander = Wander(series, np.array(periods[1:]), week if topic.measure in FOLLOW_THE_WEEK else None)
+    has_rhythm = topic.measure in FOLLOW_THE_WEEK and week in periods
+    wander = Wander(series, np.array(periods[1:]), week if has_rhythm else None)
     before, chances = wander.judge(series)
     now = series.shown[:, 0]
     if len(now) > 2:  # two values are one comparison

@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 
-WANDERS = {0: 0.6, 0.12: 0.22, 0.2: 0.15, 0.35: 0.03, 0.7: 0.002, 2: 0.0001}
+WANDERS = {0: 0.6, 0.12: 0.22, 0.2: 0.15, 0.35: 0.02, 0.7: 0.001, 2: 0.0001}
 """How far a share's odds may move from period to period (0.12 is about 12%), and how likely each is."""
 USUAL_WANDER = 0.12
 LEAST_PERIODS = 4
 """Fewer earlier periods cannot show a wander beyond the usual one."""
 ODD_WANDER = 0.8
 """How much further an odd day strays: a weekend, a holiday, or a day of a change that has just begun."""
-ODD_WEEKS = 0.3
+ODD_WEEKS = 0.6
 """How likely a week is to have odd days."""
 _ODD_DAYS = np.array(
     [
@@ -51,7 +51,10 @@ class Wander:
     """
 
     def __init__(self, series: Series, periods: NDArray[np.int64], week: int | None) -> None:
-        """`periods` numbers the earlier columns. `week` is a week in periods, if that rhythm is to count."""
+        """`periods` numbers the earlier columns. `week` is a week in periods, if that rhythm is to count.
+
+        Without it, each period counts as a day.
+        """
         days = periods * 7 // week % 7 if week else periods % 7
         odd_days = _ODD_DAYS[2 * _ODD_DAYS[:, days].sum(1) < len(days)]
         odd = odd_days[:, days]
