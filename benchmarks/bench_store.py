@@ -49,7 +49,11 @@ def measure(full: bool) -> Iterator[Figure]:
         size = f"{copies * LOAD_SPANS / 1e6:.1f} million spans"
         yield from drain_figures(large, size, seed=1)
         yield from query_figures(large, size)
-        yield from collector_figures(large, size, full)
+        yield from loaded_query_figures(large, size, full)
+        yield merging_figure(large)
+        ours = ingest(large.place.location, load(512, full))
+        yield rate_figure(ours, 512, size, full)
+        yield Figure(f"peak memory of that collector, on {size}", max(ours.megabytes), "MB", target="400")
 
 
 def drain_figures(store: Store, into: str, seed: int) -> Iterator[Figure]:
@@ -122,13 +126,21 @@ def query_figures(store: Store, size: str) -> Iterator[Figure]:
         yield Figure(f"{name}, on {size}", best_of(work, 7) * 1000, "ms", target=target)
 
 
-def collector_figures(store: Store, size: str, full: bool) -> Iterator[Figure]:
-    location, bodies = store.place.location, load(512, full)
-    ours = ingest(location, bodies[: len(bodies) // 2])
-    yield rate_figure(ours, 512, size, full)
-    yield Figure(f"peak memory of that collector, on {size}", max(ours.megabytes), "MB", target="400")
-    trace_id, unsent = an_old_trace(store), iter(bodies[len(bodies) // 2 :])
-    with collector_on(location) as collector:
+def merging_figure(store: Store) -> Figure:
+    """Each span is merged into a large file once, a million or so at a time, long after it can be queried.
+
+    A short load would hold either none of that work or many times its share, so it is measured apart.
+    """
+    before = Table(store.place, SPANS).files
+    seconds = best_of(store.compact, 1, cpu_seconds)
+    after = Table(store.place, SPANS).files
+    merged = sum(file.rows for file in before if file not in after)
+    return Figure("merging into large files, later", seconds / merged * 1e6, "µs/span")
+
+
+def loaded_query_figures(store: Store, size: str, full: bool) -> Iterator[Figure]:
+    trace_id, unsent = an_old_trace(store), request_bodies(10**5, seed=3)
+    with collector_on(store.place.location) as collector:
         readings: list[tuple[str, Callable[[], object], str]] = [
             ("one trajectory by id", lambda: store.trajectories([trace_id]), "100"),
             ("tool counts by day", lambda: store.query(TOOLS_BY_DAY), "500"),

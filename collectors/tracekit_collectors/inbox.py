@@ -27,8 +27,6 @@ from tracekit_collectors.location import DEFAULT_STORE
 from tracekit_collectors.masking import Masker
 from tracekit_collectors.signals import Signal, read_request, record_lists
 
-__all__ = ["Backlog", "Entry", "Inbox", "Requests", "Signal", "create_store_folder"]
-
 log = logging.getLogger(__name__)
 
 _WHOLE, _OPEN, _PARTIAL = ".otlp", ".open", ".partial"
@@ -46,7 +44,7 @@ def create_store_folder(path: Path) -> None:
     """A folder that only its owner can read, and that git ignores."""
     if not path.is_dir():
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        _sync_folder(path.parent)
+        sync(path.parent)
     elif (path / ".gitignore").exists() or (path.name != DEFAULT_STORE and any(path.iterdir())):
         return  # done already, or a folder with the user's own files in it
     with suppress(PermissionError):  # a mounted volume may belong to someone else
@@ -84,7 +82,7 @@ class Inbox:
         if not self.folder.is_dir():
             create_store_folder(self.folder.parent)
             self.folder.mkdir(mode=0o700, exist_ok=True)
-            _sync_folder(self.folder.parent)
+            sync(self.folder.parent)
 
     @contextmanager
     def claim(self, among: Collection[str] | None = None) -> Iterator[Iterator[Requests]]:
@@ -140,7 +138,7 @@ class Inbox:
         except BaseException:
             partial.unlink(missing_ok=True)
             raise
-        _sync_folder(self.folder)
+        sync(self.folder)
         return path, extent
 
     def _files(self, *suffixes: str) -> Iterator[os.DirEntry[str]]:
@@ -204,6 +202,7 @@ def _opened(path: os.PathLike[str]) -> Iterator[int]:
         os.close(descriptor)
 
 
-def _sync_folder(folder: Path) -> None:
-    with _opened(folder) as descriptor:
+def sync(path: Path) -> None:
+    """Makes a file's content, or a folder's list of names, survive a power cut."""
+    with _opened(path) as descriptor:
         os.fsync(descriptor)

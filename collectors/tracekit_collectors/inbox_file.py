@@ -9,6 +9,7 @@ Requests are compressed, since that costs less than writing, reading and freeing
 import struct
 import zlib
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import lz4.block  # type: ignore[import-untyped]
@@ -18,6 +19,7 @@ from tracekit_collectors.signals import Signal
 _HEADER = struct.Struct("<cII")
 _EXTENT = struct.Struct("<QQQ")
 _EXTENT_KIND = b"e"
+_compress = partial(lz4.block.compress, mode="fast", acceleration=8)
 _SIGNALS: dict[bytes, Signal] = {b"t": "traces", b"l": "logs"}
 
 REQUESTS_START = _HEADER.size + _EXTENT.size
@@ -42,9 +44,7 @@ class Extent(NamedTuple):
 
 def pack_entries(entries: Sequence[Entry], before: Extent) -> tuple[bytes, Extent]:
     """The bytes to append, and the file's extent with them."""
-    packed = b"".join(
-        _record(signal[0].encode(), lz4.block.compress(payload)) for signal, payload, _ in entries
-    )
+    packed = b"".join(_record(signal[0].encode(), _compress(payload)) for signal, payload, _ in entries)
     spans, size = sum(entry.spans for entry in entries), sum(len(entry.payload) for entry in entries)
     return packed, Extent(before.end + len(packed), before.spans + spans, before.size + size)
 

@@ -1,7 +1,6 @@
 """The store behind a collector's URL, for a laptop or a CI job."""
 
 import json
-import re
 import time
 from collections.abc import Iterable, Sequence
 from typing import Any, cast
@@ -22,7 +21,7 @@ from tracekit_collectors.signals import Signal
 from tracekit_collectors.spans import Span
 from tracekit_collectors.tokens import Right, authorization_for, token_variable
 from tracekit_collectors.trajectory import Trajectory
-from tracekit_collectors.views import View
+from tracekit_collectors.views import View, words
 
 _PROTOBUF = "application/x-protobuf"
 _ATTEMPTS = 6
@@ -61,11 +60,11 @@ class RemoteStore:
         self, sql: str, parameters: Sequence[Any] = (), *, views: Sequence[View] = (), confined: bool = False
     ) -> pa.Table:
         """Always confined. Tables that are made on this machine, such as the goldens, are sent along."""
-        words = set(re.findall(r"\w+", sql.lower()))
+        named = words(sql)
         tables = {
             name: pack_table(source())
             for view in views
-            if view.name in words
+            if view.name in named
             for name, source in view.sources.items()
             if callable(source)
         }

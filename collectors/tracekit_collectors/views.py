@@ -1,5 +1,6 @@
 """How a layer above the store adds its own SQL views."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -21,3 +22,8 @@ class View:
     name: str
     sql: str
     sources: Mapping[str, Folder | Callable[[], pa.Table]]
+
+
+def words(sql: str) -> set[str]:
+    """Among them is the name of each view that the query needs."""
+    return set(re.findall(r"\w+", sql.lower()))

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from tests.support.exports import log_request, span_request
 from tracekit_collectors.errors import TracekitError
-from tracekit_collectors.inbox import Entry, Inbox, create_store_folder
+from tracekit_collectors.inbox import Inbox, create_store_folder
+from tracekit_collectors.inbox_file import Entry
 
 
 @pytest.fixture

@@ -68,10 +68,19 @@ def read_logs(rows: pa.Table) -> list[LogRecord]:
     return logs
 
 
-def _read_events(lists: Any) -> Iterator[list[Event]]:
-    names, times, attributes = lists.flatten().flatten()
-    events = map(Event, names.to_pylist(), times.to_pylist(), _read_attributes(attributes)) if names else ()
-    return map(list, _split(events, lists))
+def only_used(coded: Any) -> Any:
+    """A dictionary column without the values of rows that were filtered out."""
+    used = coded.indices.dictionary_encode()
+    return pa.DictionaryArray.from_arrays(used.indices, coded.dictionary.take(used.dictionary), safe=False)
+
+
+def _read_events(lists: Any) -> Iterable[list[Event]]:
+    events = lists.flatten()
+    if not len(events):
+        return [[] for _ in range(len(lists))]
+    names, times, attributes = events.flatten()
+    read = map(Event, names.to_pylist(), times.to_pylist(), _read_attributes(attributes))
+    return map(list, _split(read, lists))
 
 
 def _values(part: pa.RecordBatch, *names: str) -> list[list[Any]]:
@@ -87,7 +96,7 @@ def _read_attributes(lists: Any) -> list[dict[str, Any]]:
 
 def _shared(column: Any, convert: Callable[[str], T]) -> list[T]:
     """Of a column with few different texts: each is converted once, and its rows share the result."""
-    coded = column.dictionary_encode()
+    coded = only_used(column) if column.type == SHARED_TEXT else column.dictionary_encode()
     converted = np.fromiter(map(convert, coded.dictionary.to_pylist()), object)
     values: list[T] = converted[coded.indices.to_numpy()].tolist()
     return values

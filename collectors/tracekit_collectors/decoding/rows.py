@@ -12,8 +12,6 @@ from tracekit_collectors.decoding.values import attribute_lists, json_texts, res
 from tracekit_collectors.decoding.wire import decode_resources
 from tracekit_collectors.signals import Signal
 
-_STATUSES = pa.array(["unset", "ok", "error"])
-_NO_ID = pa.scalar(None, pa.string())
 _LATEST_NS = 2**63 - 1
 
 
@@ -45,15 +43,16 @@ def is_id(ids: Any) -> Any:
 def _span_columns(spans: dict[str, Any]) -> dict[str, Any]:
     parents, status = _hex(spans["parent_span_id"]), spans["status"]
     code, kind = status.field("code").to_numpy(), spans["kind"].to_numpy()
+    is_ok, is_error = code == Status.STATUS_CODE_OK, code == Status.STATUS_CODE_ERROR
     is_flagged = (spans["flags"].to_numpy() & SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK) > 0
     is_called = (kind == Span.SPAN_KIND_SERVER) | (kind == Span.SPAN_KIND_CONSUMER)
     return {
-        "parent_span_id": pc.if_else(is_id(parents), parents, _NO_ID),
+        "parent_span_id": pc.if_else(is_id(parents), parents, pa.scalar(None, pa.string())),
         "name": spans["name"],
         "start_ns": _times(spans["start_ns"]),
         "end_ns": _times(spans["end_ns"]),
         "events": _events(spans["events"]),
-        "status": _STATUSES.take((code == Status.STATUS_CODE_OK) + 2 * (code == Status.STATUS_CODE_ERROR)),
+        "status": pa.array(["unset", "ok", "error"]).take(is_ok + 2 * is_error),
         "status_message": status.field("message"),
         "dropped_attributes": spans["dropped_attributes"].to_numpy().astype(np.int64),
         "dropped_events": spans["dropped_events"].to_numpy().astype(np.int64),

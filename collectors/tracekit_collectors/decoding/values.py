@@ -16,7 +16,6 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, ArrayValue, KeyVa
 ATTRIBUTE = pa.struct([("key", pa.string()), ("text", pa.string()), ("json", pa.string())])
 
 _NESTED: dict[str, Any] = {"array_value": ArrayValue, "kvlist_value": KeyValueList}
-_JSON_NULL = pa.scalar("null")
 
 
 def attribute_lists(lists: Any) -> Any:
@@ -37,7 +36,7 @@ def json_texts(values: Any) -> Any:
     """From a column of Value."""
     kinds = zip(values.type.names, values.flatten(), strict=True)
     texts = [_json_of_kind(kind, column) for kind, column in kinds if column.null_count < len(column)]
-    return pc.coalesce(*texts, _JSON_NULL) if texts else pa.repeat(_JSON_NULL, len(values))
+    return pc.coalesce(*texts, pa.repeat("null", len(values)))
 
 
 def resource_texts(resources: Any) -> Any:

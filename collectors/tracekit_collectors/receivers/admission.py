@@ -12,7 +12,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from tracekit_collectors.errors import TracekitError
-from tracekit_collectors.inbox import Entry
+from tracekit_collectors.inbox_file import Entry
 from tracekit_collectors.masking import Masker
 from tracekit_collectors.otlp import parse_request
 from tracekit_collectors.receivers.refusal import Refusal

@@ -35,9 +35,8 @@ class Collector:
     def __init__(self, source: Source, settings: CollectorSettings, access: Access) -> None:
         self.settings, self.access = settings, access
         self.intake = Intake(source, settings)
-        self.api_memory = MemoryBudget(
-            settings.max_request_mb
-        )  # apart, so that readers cannot starve senders
+        # Apart from the intake's, so that readers cannot starve senders.
+        self.api_memory = MemoryBudget(settings.max_request_mb)
         self.upkeep = Upkeep(source, settings, self.intake)
         memory = settings.query_memory_mb * MIB
         bounds = Bounds(_QUERY_SECONDS, memory, memory_at_rest=memory / 3)

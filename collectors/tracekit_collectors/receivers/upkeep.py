@@ -52,9 +52,12 @@ class Upkeep:
                 done_at = time.monotonic()
 
     def _is_due(self, rested_s: float) -> bool:
-        if rested_s < _DRAIN_EVERY_S:
-            return not self._last_failure and self._intake.inbox.backlog().size >= _DRAIN_AT_ONCE_BYTES
-        return rested_s > _IDLE_UPKEEP_EVERY_S or not self._intake.inbox.is_empty()
+        try:
+            if rested_s < _DRAIN_EVERY_S:
+                return not self._last_failure and self._intake.inbox.backlog().size >= _DRAIN_AT_ONCE_BYTES
+            return rested_s > _IDLE_UPKEEP_EVERY_S or not self._intake.inbox.is_empty()
+        except OSError:  # the attempt will report it
+            return rested_s >= _DRAIN_EVERY_S
 
     async def _attempt(self, job: Callable[..., None], *arguments: object) -> None:
         try:

@@ -14,7 +14,7 @@ from tracekit_collectors.store.place import Place
 from tracekit_collectors.store.span_table import SPANS
 from tracekit_collectors.store.table import Layout, Table
 from tracekit_collectors.store.trace_table import TRAJECTORIES
-from tracekit_collectors.views import Folder, View
+from tracekit_collectors.views import Folder, View, words
 
 _LISTS_VIEWS = {"show", "information_schema", "duckdb_views", "duckdb_columns", "sqlite_master", "pragma"}
 _CURRENT_ROWS = """
@@ -27,10 +27,6 @@ _MACROS, *_VIEWS = re.split(
     r"^-- view: (\w+)$", Path(__file__).with_name("views.sql").read_text(), flags=re.M
 )
 STORE_VIEWS = [View(name, sql, {}) for name, sql in zip(_VIEWS[::2], _VIEWS[1::2], strict=True)]
-
-
-def words(sql: str) -> set[str]:
-    return set(re.findall(r"\w+", sql.lower()))
 
 
 class Catalog:

@@ -9,7 +9,6 @@ from operator import attrgetter
 from types import UnionType
 from typing import Any, Generic, Literal, TypeVar, get_args, get_origin, get_type_hints
 
-import numpy as np
 import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -116,20 +115,12 @@ def _read_json(array: Any) -> list[Any]:
 
 
 def _write_json(values: list[Any]) -> "pa.Array[Any]":
-    # Straight into one buffer: each of orjson's results holds several times its length in memory.
-    text, ends = bytearray(), [0]
-    for value in values:
-        if value is not None:
-            text += _dumps(value)
-        ends.append(len(text))
-    offsets = np.array(ends, np.int32)
-    present = np.packbits(np.diff(offsets) > 0, bitorder="little")
-    parts: list[Any] = [present, offsets, text]
-    return pa.Array.from_buffers(pa.string(), len(values), [pa.py_buffer(part) for part in parts])
+    # As text, since each of orjson's results holds several times its length in memory.
+    return pa.array([None if value is None else _dumps(value) for value in values], pa.string())
 
 
-def _dumps(value: Any) -> bytes:
+def _dumps(value: Any) -> str:
     try:
-        return orjson.dumps(value)
+        return orjson.dumps(value).decode()
     except TypeError:  # an integer beyond 64 bits, a lone surrogate or very deep nesting
-        return json_text(value).encode()
+        return json_text(value)

@@ -19,9 +19,10 @@ from tracekit_collectors.trajectory import Gap, Trajectory
 
 log = logging.getLogger(__name__)
 
-_ROWS_AT_ONCE = 256
+_ROWS_AT_ONCE = 512
 """So few Python objects stay in the processor's cache, and their memory serves the next ones."""
 _READINGS_AT_ONCE = 256
+"""More than a slice gives, since making the columns has a fixed cost."""
 
 
 def derive(rows: pa.Table, groups: Any = None) -> pa.Table:

@@ -20,7 +20,7 @@ from tracekit_collectors.attributes import WITHHELD
 from tracekit_collectors.decoding.records import ROW
 from tracekit_collectors.decoding.rows import is_id, request_rows
 from tracekit_collectors.errors import TracekitError
-from tracekit_collectors.inbox import Requests
+from tracekit_collectors.inbox_file import Requests
 from tracekit_collectors.lean import without_collections
 from tracekit_collectors.signals import REQUEST_TYPES, Signal
 from tracekit_collectors.store.columns import texts
@@ -33,7 +33,7 @@ from tracekit_collectors.store.trace_table import TRAJECTORIES, find_spans, new_
 
 log = logging.getLogger(__name__)
 
-_BATCH_BYTES = 32 * 2**20
+_BATCH_BYTES = 24 * 2**20
 """Decoded. A commit has a fixed cost, and a batch of this size gives files that need no early merging."""
 _ATTEMPTS = 100
 _PATIENCE_S = 3.0
@@ -138,7 +138,8 @@ def _whole(rows: pa.Table) -> pa.Table:
 
 def _tight(rows: pa.Table) -> pa.Table:
     """A copy without the decoder's spare room, which is up to as much again."""
-    return pa.Table.from_batches([pa.concat_batches([part]) for part in rows.to_batches()], ROW)
+    copies = [pa.concat_batches([part]) for part in rows.to_batches()]  # type: ignore[attr-defined]
+    return pa.Table.from_batches(copies, ROW)
 
 
 def _findable(rows: pa.Table) -> pa.Table:

@@ -12,7 +12,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from tracekit_collectors.errors import TracekitError
-from tracekit_collectors.inbox import create_store_folder
+from tracekit_collectors.inbox import create_store_folder, sync
 from tracekit_collectors.location import inbox_home
 from tracekit_collectors.store_format import FORMAT_FILE, check_format, format_file_content
 
@@ -60,11 +60,11 @@ class Place:
         try:
             with pa.OSFile(str(partial), "wb") as stream:
                 yield stream
-            _sync(partial)
+            sync(partial)
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
-        _sync(target.parent)
+        sync(target.parent)
 
     def check_format(self) -> bool:
         """Whether there is a store here. Refuses a newer one."""
@@ -77,7 +77,7 @@ class Place:
         with self.writing(self.path(FORMAT_FILE)) as stream:
             stream.write(format_file_content())
         if self.is_local:
-            _sync(self.home)
+            sync(self.home)
 
     def lease(self, role: Role) -> ExitStack:
         """Until it is closed, no file that this reader or writer may need is removed from a local store."""
@@ -100,11 +100,3 @@ class Place:
                 fcntl.flock(descriptor, operation)
                 return held.pop_all()
         return ExitStack()
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -30,10 +30,7 @@ _EXPIRED = View(
 _ATTRIBUTES = View(
     "attribute_sets",
     """
-    SELECT trace_id, unnest(
-        [attributes_json(attributes), resource::JSON]
-        || [attributes_json(event.attributes) FOR event IN events]
-    ) AS attributes
+    SELECT trace_id, resource, list_concat(attributes, flatten([e.attributes FOR e IN events])) AS pairs
     FROM span_rows
     """,
     {},
@@ -68,11 +65,16 @@ def traces_with_attribute(place: Place, key: str, value: str) -> set[str]:
     """On a span, its resource, an event or a log record; as the value, or as an item of a list."""
     pointer = "/" + key.replace("~", "~0").replace("/", "~1")
     select = """
-        SELECT DISTINCT trace_id
-        FROM (SELECT trace_id, json_extract(attributes, $1) AS found FROM attribute_sets)
-        WHERE (found ->> '$') = $2 OR list_contains(found ->> '$[*]', $2)
+        SELECT DISTINCT trace_id FROM (
+            SELECT trace_id, unnest(list_append(
+                [coalesce(pair.json::JSON, to_json(pair.text)) FOR pair IN pairs IF pair.key = $1],
+                json_extract(resource, $2)
+            )) AS found
+            FROM attribute_sets
+        )
+        WHERE (found ->> '$') = $3 OR list_contains(found ->> '$[*]', $3)
     """
-    return texts(sql.query(place, select, [pointer, value], [_ATTRIBUTES], confined=False)["trace_id"])
+    return texts(sql.query(place, select, [key, pointer, value], [_ATTRIBUTES], confined=False)["trace_id"])
 
 
 def stored_traces(place: Place, trace_ids: Collection[str]) -> set[str]:

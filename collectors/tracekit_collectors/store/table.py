@@ -20,6 +20,7 @@ from deltalake import CommitProperties, DeltaTable, Transaction
 from deltalake.exceptions import DeltaError, TableNotFoundError
 from deltalake.transaction import AddAction, RemoveAction
 
+from tracekit_collectors.decoding.records import only_used
 from tracekit_collectors.store.columns import extremes
 from tracekit_collectors.store.place import Place
 
@@ -122,7 +123,7 @@ class Table:
         parts: list[pa.Table] = []
         for parquet, group in self._row_groups(self.files, batches):
             ids = parquet.read_row_group(group, ["trace_id"], use_threads=False)["trace_id"]
-            missing = pc.sum(pc.is_in(ids, wanted)).as_py()
+            missing = len(ids.filter(pc.is_in(ids, wanted)))
             pieces = _pieces(parquet, group, columns)
             while missing:
                 piece = next(pieces)
@@ -229,9 +230,7 @@ def _dictionary_columns(schema: pa.Schema) -> list[str]:
 def _with_fresh_dictionaries(rows: pa.Table) -> pa.Table:
     """One for each column, with only the values in use. Else those of an erased row would be written."""
     for name in _dictionary_columns(rows.schema):
-        column: Any = rows[name].unify_dictionaries().combine_chunks()
-        used = column.indices.dictionary_encode()
-        fresh = pa.DictionaryArray.from_arrays(used.indices, column.dictionary.take(used.dictionary))
+        fresh = only_used(rows[name].unify_dictionaries().combine_chunks())
         rows = rows.set_column(rows.schema.get_field_index(name), name, fresh)
     return rows
 

@@ -11,7 +11,7 @@ from tracekit_collectors.attributes import WITHHELD
 from tracekit_collectors.conventions import read_runs
 from tracekit_collectors.decoding import decode_logs, decode_spans
 from tracekit_collectors.errors import TracekitError
-from tracekit_collectors.inbox import Entry
+from tracekit_collectors.inbox_file import Entry
 from tracekit_collectors.otlp import parse_request
 from tracekit_collectors.store import Store, derive, ingest
 from tracekit_collectors.store.maintenance import Plan, maintain

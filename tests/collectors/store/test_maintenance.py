@@ -6,10 +6,12 @@ import pytest
 from tests.support.stores import agent_run, commit, contents, count, files_holding, request, rows, trace_id
 from tracekit_collectors.attributes import RUN_ID
 from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.signals import read_request, record_lists
 from tracekit_collectors.store.compaction import compact, swap
 from tracekit_collectors.store.maintenance import Plan, maintain
 from tracekit_collectors.store.span_table import SPANS
 from tracekit_collectors.store.table import GRACE_HOURS, Table
+from tracekit_collectors.store.tags import tag_request
 from tracekit_collectors.store.trace_table import TRAJECTORIES
 
 AT_ONCE = 1e-12
@@ -123,6 +125,16 @@ def test_deletion_leaves_no_byte_in_any_file(store, where):
     assert files_holding(store.place.home, PERSON) == files_holding(store.place.home, trace_id(theirs)) == []
     assert trace_ids(store) == trace_ids(store, "traces") == {trace_id(other)}
     reader.close()
+
+
+def test_deletion_finds_a_log_records_attribute_and_a_number(store):
+    logged, numbered = agent_run(1), agent_run(2)
+    numbered[0].attributes.add(key="user.id").value.int_value = 7
+    logs = read_request(tag_request(trace_id(logged), ["any"]), "logs")
+    record_lists(logs)[0][0].attributes.add(key="user.id").value.string_value = "7"
+    commit(store, logged + numbered + agent_run(3)).add(logs.SerializeToString(), "logs")
+    deleted = maintain(store, Plan(delete_attributes=[("user.id", "7")])).deleted
+    assert deleted == sorted(map(trace_id, (logged, numbered)))
 
 
 def test_deleting_an_unknown_trace_deletes_nothing(store):
