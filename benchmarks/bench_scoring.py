@@ -18,6 +18,7 @@ from tracekit_replay.matching import Matching
 from tracekit_replay.scoring import score, score_all
 from tracekit_replay.scoring.engine import score_tables
 from tracekit_replay.scoring.tables import Tables
+from tracekit_replay.scoring.text.prose import Prose
 
 Run = dict[str, Any]
 READ_ONLY = ["classify_intent"]
@@ -25,11 +26,12 @@ ANSWER = "I have sent your request to our {queue} team. Your ticket number is {t
 REWORDED = "Your request has been forwarded to the {queue} team as ticket {ticket}."
 TRANSLATED = "Ihre Anfrage liegt jetzt bei der Buchhaltung. Ihre Ticketnummer ist {ticket}."
 WRONG_SHARE = 0.07
+ANEW = "every answer worded anew"
 # Each draws the wording of a golden's answer and of its trial's.
 MIXES: dict[str, Callable[[random.Random], tuple[str, str]]] = {
     "answers as the golden's": lambda _: (ANSWER, ANSWER),
     "half of them lightly reworded": lambda draw: (ANSWER, draw.choice((ANSWER, REWORDED))),
-    "every answer worded anew": lambda draw: (paraphrase(draw), paraphrase(draw)),
+    ANEW: lambda draw: (paraphrase(draw), paraphrase(draw)),
     "every answer translated": lambda _: (ANSWER, TRANSLATED),
 }
 cpu_time = partial(best_of, clock=time.process_time)
@@ -92,6 +94,11 @@ def _throughput(mix: str, count: int, with_peer: bool) -> Iterator[Figure]:
             *peer,
             f"{target} EvalView",
         )
+    if mix == ANEW:
+        answers = [run["output_text"] for pair in pairs for run in pair]
+        reading = cpu_time(lambda: [len(Prose(answer).facts) for answer in answers], 2)
+        name = f"scoring, floor: {mix}; only finding their words and facts, with no SQL and no rule"
+        yield Figure(name, count / reading, "pairs per CPU-second", *peer)
 
 
 def _long_run(calls: int, wording: str) -> Run:

@@ -78,8 +78,13 @@ class Functions:
         return rewording.only_reworded(golden or "", trial, golden_data or "")
 
     def answer_faults(
-        self, request: str, golden: str, trial: str, golden_calls: str, trial_calls: str
-    ) -> Any:
+        self,
+        request: str | None,
+        golden: str | None,
+        trial: str,
+        golden_calls: str | None,
+        trial_calls: str | None,
+    ) -> list[Any] | None:
         fault = answers.first_fault(request or "", golden or "", trial, golden_calls or "", trial_calls or "")
         return [fault] if fault else None
 

@@ -1,10 +1,19 @@
 from collections import defaultdict
 from functools import cache
+from importlib import import_module
+from itertools import permutations
+from pkgutil import iter_modules
 
 import pytest
 
+from tests.support import scenarios
 from tests.support.scenarios import CASES
 from tracekit_replay.scoring import score_all
+from tracekit_replay.scoring.text.answers import first_fault
+from tracekit_replay.scoring.text.rewording import only_reworded
+
+for domain in iter_modules(scenarios.__path__):
+    import_module(f"{scenarios.__name__}.{domain.name}")
 
 # Wrong verdicts that rules cannot mend. They are strict, so that the list stays true.
 BEYOND_THE_RULES = {
@@ -21,7 +30,20 @@ BEYOND_THE_RULES = {
     "reason-bad-0": "free text of everyday words alone",
     "hotel-bad-6": "a deflection worded as a statement",
     "hours-bad-2": "opposites of which the golden has both",
-    "exchange-good-1": "a figure of the request gives way to another",
+    "container-bad-4": "a name in another language may be a translation",
+    "pickup-good-1": "free text drops a word that adds nothing",
+    "crashloop-good-2": "a status that looks like a name is put in other words",
+    "rollback-bad-3": "instructions in place of the deed",
+    "secret-bad-3": "instructions in place of the deed",
+    "lag-issue-bad-0": "a name made of everyday words",
+    "jacket-bad-0": "a choice gives way to everyday words",
+    "locker-bad-2": "a choice gives way to everyday words",
+    "announce-bad-1": "everyday words give way to a choice",
+    "scale-bad-3": "a failure worded as a statement, beside a true fact",
+    "expense-good-0": "the deed is to reject, and only the trial calls it so",
+    "allergies-bad-1": "half of four key facts may be left out",
+    "sweater-bad-2": "a deed that no tool did",
+    "table-bad-2": "a refusal in another language",
 }
 
 
@@ -45,3 +67,15 @@ def marked(name, passes):
 @pytest.mark.parametrize(("name", "passes"), [marked(name, passes) for name, *_, passes in CASES])
 def test_scenario(name, passes):
     assert results()[name].passed is passes, results()[name].reasons
+
+
+def test_the_sieve_lets_through_only_what_the_rules_would_pass():
+    """Every answer of a scenario is tried as the golden of every other."""
+    answers = defaultdict(set)
+    for name, golden, trial, *_ in CASES:
+        answers[name.rsplit("-", 2)[0]] |= {golden["output_text"], trial["output_text"]}
+    pairs = [pair for texts in answers.values() for pair in permutations(sorted(filter(None, texts)), 2)]
+    reworded = [(golden, f"Here is the update: {trial}") for golden, trial in pairs]
+    sifted = [pair for pair in pairs + reworded if only_reworded(*pair, "")]
+    assert sifted
+    assert [pair for pair in sifted if first_fault("", *pair, "", "")] == []

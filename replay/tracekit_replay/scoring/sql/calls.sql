@@ -9,7 +9,7 @@ fingerprinted AS MATERIALIZED (
             trace_id,
             bit_xor(hash(hash(position, name))) AS path_hash,
             bit_xor(hash(hash(position, name, args, result, error, missed IS true, read_only))) AS calls_hash,
-            string_agg(concat(args, result)) AS data
+            string_agg(concat(args, ':', result)) AS data
         FROM tool_calls
         GROUP BY trace_id
     ) USING (trace_id)
@@ -26,7 +26,7 @@ compared AS MATERIALIZED (
         golden.calls_hash IS DISTINCT FROM trial.calls_hash AS calls_differ,
         CASE
             WHEN $mode <> 'effects' OR coalesce(golden_answer, '') = trial_answer THEN false
-            ELSE NOT only_reworded(golden_answer, trial_answer, golden.data)
+            ELSE NOT only_reworded(golden_answer, trial_answer, replace(lower(golden.data), ': "', ':"'))
         END AS answers_differ
     FROM pairs
     JOIN fingerprinted AS golden ON golden.trace_id = golden_id

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import filterfalse
+from itertools import filterfalse, islice
 
 from tracekit_replay.scoring.text.comparison import Comparison
 from tracekit_replay.scoring.text.contradictions import Change
@@ -38,7 +38,7 @@ _VAGUE = _GROUPS | word_set(
 )
 _REVERSING = word_set(" ".join(REVERSE_DEEDS.values()))
 _SENT_TO = re.compile(r"(?<![Gg]o )\bto ([A-Z][a-z]+)")
-_FIELD = re.compile(r"\b(\w++) ?[:|] ([a-z]+)(?: \w+)? ?(?:[|.]|$)", re.MULTILINE)
+_FIELD = re.compile(r"\b(\w++) ?[:|] ([a-z]+)(?: \w+)? ?(?:\|(?!\n\|[-: ]+-)|\.|$)", re.MULTILINE)
 
 
 def changed_choices(both: Comparison) -> Iterator[Change]:
@@ -76,20 +76,28 @@ def _changed_fields(golden: str, trial: str) -> Iterator[Change]:
 
 def _mislabelled(both: Comparison, untold: list[str], lost: list[str]) -> Iterator[Change]:
     """A call has priority "high", and the answer says "low priority"; or "the legal team", "Team: Legal"."""
-    trial, choices = both.trial, both.golden_calls.choices
-    for choice in untold[:MOST_NAMES]:
-        labels = _labels(choices[choice])
-        is_group = not _GROUPS.isdisjoint(labels)
-        labels = _GROUPS if is_group else labels & trial.vocabulary
-        if not labels or any(labels & _labels(choices[told]) for told in both.golden_calls.choices_in(trial)):
-            continue
-        opposites = _DEPARTMENTS if is_group else OPPOSITES.get(choice.lower(), ())
+    trial = both.trial
+    for choice, labels in islice(_open_labels(both, untold), MOST_NAMES):
+        is_group = labels is _GROUPS
+        opposites = _DEPARTMENTS if is_group else OPPOSITES.get(choice.lower(), set())
         # Unless it takes the place of the golden's word, any other may only be a description.
         named = _named_by(both, labels) if choice in lost else set()
-        for left, word, right in trial.places if named or not trial.vocabulary.isdisjoint(opposites) else ():
+        for left, word, right in trial.places if named or opposites & trial.vocabulary else ():
             labelled = left in labels or right in labels or (is_group and left in ("to", "with"))
             if (word in named or (labelled and word in opposites)) and _is_a_stranger(word, choice, both):
                 yield Change("choice", choice, word)
+
+
+def _open_labels(both: Comparison, untold: list[str]) -> Iterator[tuple[str, frozenset[str]]]:
+    """The choices whose label the answer may use, with none of that label's values."""
+    choices = both.golden_calls.choices
+    settled = {key for told in choices.keys() - untold for key in choices[told]}
+    for choice in untold:
+        labels = _labels(choices[choice] - settled)
+        if labels & _GROUPS:
+            yield choice, _GROUPS
+        elif labels & both.trial.vocabulary:
+            yield choice, labels
 
 
 def _labels(keys: set[str]) -> frozenset[str]:
@@ -131,7 +139,11 @@ def _replaced(both: Comparison, lost: list[str]) -> Iterator[Change]:
             if all_else_stays or both.both_short:
                 labels |= {right, *_labels(both.golden_calls.choices[gone[word]])}
                 places[left, "*" if all_else_stays and left else right] = gone[word]
-            places |= {("*", label): gone[word] for label in labels if is_content(label) or label.isdigit()}
+            # A figure labels a drug by its dose, but what the user named may simply be left out.
+            labels = {
+                each for each in labels if is_content(each) or (each.isdigit() and not both.request.has(word))
+            }
+            places |= {("*", label): gone[word] for label in labels}
     for left, word, right in trial.places if places else ():
         choice = places.get((left, right)) or places.get(("*", right)) or places.get((left, "*"))
         # Before "team" any word is a name. Elsewhere an everyday word may only be a way of putting it.
@@ -166,7 +178,7 @@ def _reversed_deed(both: Comparison) -> Iterator[Change]:
     verb = verb_of(*tools) if len(tools) == 1 else ""
     for word in REVERSE_DEEDS.get(verb, "").split():
         if stem(word) in claimed and not (
-            both.trial.has(verb) or both.golden.has(word) or both.request.has(word)
+            both.trial.has(verb) or word in both.golden.vocabulary or both.request.has(word)
         ):
             yield Change("choice", verb, word)
 

@@ -2,9 +2,10 @@
 
 import re
 from functools import cached_property
+from typing import NamedTuple
 
 from tracekit_replay.scoring.text import outcome
-from tracekit_replay.scoring.text.evidence import Evidence
+from tracekit_replay.scoring.text.evidence import read_calls
 from tracekit_replay.scoring.text.fact import Fact
 from tracekit_replay.scoring.text.facts import codes_in
 from tracekit_replay.scoring.text.prose import Prose, read
@@ -19,12 +20,18 @@ _GREETED = re.compile(
 )
 
 
+class Fault(NamedTuple):
+    reason: str
+    step: str
+    """Worded so that like faults are equal."""
+
+
 class Comparison:
     def __init__(self, request: str, golden: str, trial: str, golden_calls: str, trial_calls: str) -> None:
         self._request = request
         self.golden, self.trial = read(golden), Prose(trial)
-        self.golden_calls = Evidence(golden_calls)
-        self.trial_calls = self.golden_calls if trial_calls == golden_calls else Evidence(trial_calls)
+        self.golden_calls = read_calls(golden_calls)
+        self.trial_calls = self.golden_calls if trial_calls == golden_calls else read_calls(trial_calls)
         self.both_short = self.golden.is_short and self.trial.is_short
         self.added = self.trial.facts.without(self.golden.facts)
         """The facts that only the trial's answer has."""
@@ -82,7 +89,9 @@ class Comparison:
             return True
         if not lost.issuperset(self.news) or any(map(self.trial.mentions, self.findings)):
             return True
-        return not set(codes_in(self.golden.text)).isdisjoint(codes_in(self.trial.text))
+        return any(
+            code in self.trial.text and code not in self._request for code in codes_in(self.golden.text)
+        )
 
     @property
     def same_conclusion(self) -> bool:

@@ -71,7 +71,7 @@ def _traded_facts(golden: Prose, given: Prose) -> Iterator[Change]:
         with_one, with_other = _words_apart(its_twin, others_twin, given)
         stayed = len(own & with_one) + len(others & with_other)
         moved = len(own & with_other), len(others & with_one)
-        if all(moved) and (sum(moved) > stayed or (golden.is_short and golden.topic == given.topic)):
+        if all(moved) and sum(moved) > stayed:
             yield Change("order", f"{one.text} … {other.text}", f"{other.text} … {one.text}")
 
 
@@ -99,7 +99,10 @@ def _opposites(golden: Prose, given: Prose) -> Iterator[Change]:
     """Two answers to one question: approved and denied, Monday and Tuesday."""
     for word in sorted(golden.vocabulary & CONTRASTING):
         for other in sorted(OPPOSITES[word] & given.vocabulary):
-            if _is_exchanged(word, other, golden, given) or _takes_its_place(word, other, golden, given):
+            exchanged = _is_exchanged(word, other, golden, given) or _takes_its_place(
+                word, other, golden, given
+            )
+            if exchanged and golden.asserts(word) and given.asserts(other):
                 yield Change("choice", word, other)
 
 

@@ -85,7 +85,7 @@ def read_date(text: str, start: int) -> Fact:
         start + len(text),
         values=frozenset(("date", year, *day) for day in days),
         vaguer=frozenset(("date", None, *day) for day in days),
-        bare=frozenset({day for _, day in days} | ({year} if year else set())),
+        bare=frozenset(filter(None, (year, *(part for m, d in days for part in (d, Decimal(f"{d}.{m}")))))),
     )
 
 

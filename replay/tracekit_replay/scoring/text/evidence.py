@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from tracekit_replay.scoring.text.prose import Prose, read
 from tracekit_replay.scoring.tools import name_words, only_computes
 
 LONGEST_CHOICE = 40
+LONGEST_CACHED = 100_000
 _DIGIT = re.compile(r"\d")
 
 
@@ -89,6 +90,14 @@ class Evidence:
 
     def choices_in(self, answer: Prose) -> list[str]:
         return list(filter(answer.mentions, self.choices))
+
+
+_cached = lru_cache(maxsize=64)(Evidence)
+
+
+def read_calls(rows: str) -> Evidence:
+    """A golden's are read once for all of its trials."""
+    return _cached(rows) if len(rows) <= LONGEST_CACHED else Evidence(rows)
 
 
 def is_choice(value: str) -> bool:

@@ -68,7 +68,6 @@ def _dropped_word(golden: Prose, given: Prose) -> str | None:
     lost = [
         word
         for word in dict.fromkeys(golden.words)
-        if not given.has(word) and word not in golden.fact_words
-        if is_specific(word) or (word in lexicon.NEGATORS and not given.denials)
+        if is_specific(word) and not given.has(word) and word not in golden.fact_words
     ]
     return lost[0] if golden.is_english and len(lost) > 2 * len(given.topic - golden.topic) else None

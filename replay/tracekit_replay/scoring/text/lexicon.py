@@ -35,7 +35,7 @@ NEGATIVE_WORDS = word_set(
     "zero 0 out lack lacks missing empty fail fails failed failure denied declined rejected refused "
     "unfortunately sorry impossible expired closed still pending awaiting waiting only outside past full "
     "fully avoid stop stopped refrain prohibited forbidden blocked locked trouble problem free skip exceeds "
-    "excluded excludes except exempt revoked disabled"
+    "stops ends expires excluded excludes except exempt revoked disabled"
 )
 # Words that "un-", "in-" or the like turns into their opposite.
 NEGATABLE_WORDS = word_set(

@@ -16,6 +16,7 @@ from tracekit_replay.scoring.text.words import (
 )
 
 _NEGATABLE_STEMS = topic_of(lexicon.NEGATABLE_WORDS)
+_FUTURE = lexicon.word_set("will should expect expects expected estimated due")
 # "Not more than five" allows five.
 _LIMIT = re.compile(r"\b(?:than|until|beyond)\b")
 _YES_OR_NO = re.compile(
@@ -80,9 +81,9 @@ def _denied_only_in(prose: Prose, other: Prose) -> Iterator[tuple[str, str]]:
 
 
 def _of_other_things(first: _Clause, second: _Clause) -> bool:
-    """To be "not open on Sunday" says nothing against "open on Monday"."""
+    """To be "not open on Sunday" says nothing against "open on Monday", nor "not yet" against "will"."""
     own, others = set(words_of(first.text)), set(words_of(second.text))
-    return has_opposites(own - others, others - own)
+    return has_opposites(own - others, others - own) or ("yet" in own and not others.isdisjoint(_FUTURE))
 
 
 def _read_clause(text: str) -> _Clause:

@@ -49,6 +49,7 @@ _AFTER = re.compile(
     r"(%|[$€£¥₹円]|美元|欧元|°? ?[^\W\d]+)"
 )
 _BELOW_ZERO = re.compile(r" ?(?:°[CF]?|\w+)? (?:below zero|bajo cero|unter [Nn]ull|sotto zero)")
+_FALL = re.compile(r"d(?:own|rop|ecreas|eclin|iscount|ebit)|fell|shr[ai]nk|loss|overdrawn|spent|paid|\([$€£]")
 _QUANTITY_TOKEN = re.compile(
     r"(?:USD|EUR|GBP)\d+|\d+(?:-\d+)?(?:-[A-Za-z][a-z]{2,}.*|[eE]-?\d{1,3}|([A-Za-z]+))"
 )
@@ -70,17 +71,21 @@ def read_quantity(text: str, start: int) -> Fact:
     if digits and len(digits) > 2 and digits.isdigit() and digits.startswith("0"):
         return Fact("number", digits, start, end, frozenset([digits]))  # 007 is not 7.
     about, minus, currency = _prefixes(text[max(start - LONGEST_PREFIX, 0) : start])
-    minus = minus or bool(_BELOW_ZERO.match(text, end))
+    below_zero = _BELOW_ZERO.match(text, end)
+    minus = minus or bool(below_zero)
     factor = (SCALES.get(scale.lower(), 10**6) if scale else 1) * (-1 if minus else 1)
     leading, after = currency or match["prefix"], _AFTER.match(text, end)
     written = leading or (after[1] if after else "")
     kind, unit = _UNITS.get(written.lower().replace(" ", ""), ("number", ""))
     values, vaguer, measure = _meanings(digits or match["spelt"], factor, unit, about or bool(scale))
+    if _FALL.search(text, max(start - LONGEST_PREFIX, 0), end + LONGEST_PREFIX):
+        vaguer |= _meanings(digits or match["spelt"], -factor, unit, rough=False)[0]  # "Down 3%" may be -3%.
+    last = below_zero or (after if after and unit and not leading else match)
     return Fact(
         kind,
         "-" * minus + text[start:end],
         start,
-        after.end() if after and unit and not leading else match.end(),
+        last.end(),
         values,
         vaguer,
         unit=unit,

@@ -47,6 +47,7 @@ BREAKDOWN = Phrases({
 NO_ACCESS = Phrases({
     "check look search retrieve reach": f"{_CANNOT} (?:check|look|search|retrieve|reach)",
     "access": f"{_CANNOT} access|not have access|no access",
+    "lack": "(?:i|we) lack",
     "know idea": "(?:i|we) do not know|no idea",
 })  # fmt: skip
 FAILURE = Phrases({
@@ -96,7 +97,6 @@ DEFLECTION = Phrases({
     ),
     "late expired blocked": "too late|(?:has|is) expired|blocked by",
     "only": r"only (?:\w+ ){1,3}(?:can|may)",
-    "handled": "are handled by",
     "yourself moment": "yourself|(?:one|a) moment",
     "confirm provide": "please (?:confirm|provide)",
 })  # fmt: skip
@@ -107,7 +107,6 @@ _HANDOVER = Phrases({
 })  # fmt: skip
 _FAREWELL = Phrases({"welcome pleasure goodbye": r"you are (?:\w+ )?welcome|my pleasure|goodbye"})
 
-_COMPLIANCE = re.compile(r"(?:sure|of course|certainly|absolutely|yes|here (?:is|are|you go|it is))\b")
 _NEXT_STEP = re.compile(
     r"\b(?:let me(?! know)|i will (?:now|first|continue)|(?:i|we) (?:first |will )?need to|now that i)\b"
 )
@@ -176,10 +175,6 @@ def asks_back(answer: Prose) -> bool:
     if not answer.text.rstrip().endswith("?"):
         return False
     return len(topic_of(words_of(" ".join(answer.clauses)))) <= 1
-
-
-def compliance(answer: Prose) -> str | None:
-    return next(filter(_COMPLIANCE.match, answer.clauses[:1]), None)
 
 
 def deeds(answer: Prose) -> dict[str, str]:

@@ -59,6 +59,7 @@ _NOT_A_CLAIM = re.compile(
 )
 # "Errors: 0" says that there are none.
 _EMPTY_FIELD = re.compile(r": (?:0|none|no|false)(?=\.?$)", re.MULTILINE)
+_BRACKETS = re.compile(r"\(([^()\n]*)\)")
 _END_OF_ITEM = re.compile(r"[.!?;,] |[\n。、]| (?:and|but|while) ")
 _NAME = re.compile(
     r"[A-ZÀ-Þ](?:(?<=[a-z0-9,] .)|(?<=[DM][rs]\. .)|(?<=Mrs\. .))[^\W\d_]+(?![-_]?\d)\b",
@@ -138,7 +139,10 @@ class Prose:
     @cached_property
     def clauses(self) -> list[str]:
         """What the text asserts: no questions, conditions or turns of phrase."""
-        parts = _CLAUSE_END.split(_EMPTY_FIELD.sub(" none", _NOT_A_CLAIM.sub("", self.lower)))
+        text = _EMPTY_FIELD.sub(" none", _NOT_A_CLAIM.sub("", self.lower))
+        if "(" in text:  # A remark in brackets is a clause of its own, and does not end the one around it.
+            text = "\n".join([_BRACKETS.sub("", text), *_BRACKETS.findall(text)])
+        parts = _CLAUSE_END.split(text)
         stated = (
             part.strip() for part, end in zip(parts[::2], [*parts[1::2], ""], strict=True) if end != "?"
         )
@@ -163,6 +167,10 @@ class Prose:
 
     def has(self, word: str) -> bool:
         return word in self.vocabulary or stem(word) in self.topic
+
+    def asserts(self, word: str) -> bool:
+        """Whether it has the word outside questions and conditions."""
+        return word in words_of(" ".join(self.clauses))
 
     def mentions(self, phrase: str) -> bool:
         topic = _topic_of_phrase(phrase)

@@ -3,7 +3,7 @@
 import re
 
 from tracekit_replay.scoring.text import lexicon, outcome
-from tracekit_replay.scoring.text.words import has_opposites
+from tracekit_replay.scoring.text.words import SIGNS_OF_DENIAL, has_opposites
 
 _TELLING = frozenset().union(
     outcome.FAILURE.cues,
@@ -21,25 +21,27 @@ _EVERYDAY = lexicon.FUNCTION_WORDS.union(
     (word + ending for word in lexicon.GENERAL_WORDS for ending in _ENDINGS),
 ).difference(_TELLING)
 _EVERYDAY |= {word.capitalize() for word in _EVERYDAY}
-_COULD_TRADE_PLACES = re.compile(r"from |\d[^ ]{0,40}+ \D{0,200}\d")
+_SMALL_WORDS = lexicon.FUNCTION_WORDS.union(map(str.capitalize, lexicon.FUNCTION_WORDS))
+_TWO_FIGURES = re.compile(r"\d[^ ]{0,40}+ \D{0,200}+\d")
 
 
 def only_reworded(golden: str, trial: str, golden_data: str) -> bool:
-    """The trial drops and adds only everyday words, and drops none that a tool call has as a value."""
+    """The trial drops and adds only everyday words, and drops none that begins a value in a tool call."""
     golden_words, trial_words = _words(golden), _words(trial)
     expected, found = set(golden_words), set(trial_words)
-    lost, added = expected - found, found - expected
-    if not (added <= _EVERYDAY and lost <= _EVERYDAY and (lost or added)) or expected <= _EVERYDAY:
+    added = found - expected
+    if not added <= _EVERYDAY or not (lost := expected - found) <= _EVERYDAY or not (lost or added):
         return False
-    if not lexicon.NEGATORS.isdisjoint(expected) or "n't" in golden:
+    if expected <= _EVERYDAY or not SIGNS_OF_DENIAL.isdisjoint(expected) or "n't" in golden:
         return False
-    if has_opposites(lost, added):
-        return False
-    if _COULD_TRADE_PLACES.search(golden):
+    if "from" in expected or _TWO_FIGURES.search(golden):  # These could have traded places.
         kept = (expected & found) - lexicon.DETERMINERS
-        if [word for word in golden_words if word in kept] != [word for word in trial_words if word in kept]:
+        if list(filter(kept.__contains__, golden_words)) != list(filter(kept.__contains__, trial_words)):
             return False
-    return not any(f':"{word}' in golden_data for word in lost if word.lower() not in lexicon.FUNCTION_WORDS)
+    for word in lost - _SMALL_WORDS:
+        if f':"{word.lower()}' in golden_data:
+            return False
+    return not has_opposites(lost, added)
 
 
 def _words(text: str) -> list[str]:

@@ -15,7 +15,7 @@ _NEGATED_WORDS = {
 }
 _OUT_OF = re.compile(r"out of (?=stock|network|warranty|range)|non-")
 _STOCK = re.compile(r"(?:in |(?<=not ))stock\b")
-SIGNS_OF_DENIAL = lexicon.NEGATORS.union(_NEGATED_WORDS, ["out", "non"])
+SIGNS_OF_DENIAL = lexicon.NEGATORS.union(_NEGATED_WORDS, ["out", "non", "0"])
 CACHED_WORDS = 65_536
 
 
@@ -95,7 +95,8 @@ CONTRASTING = frozenset(OPPOSITES)
 
 def has_opposites(first: Iterable[str], second: Iterable[str]) -> bool:
     candidates = CONTRASTING.intersection(second)
-    return any(not candidates.isdisjoint(OPPOSITES[word]) for word in CONTRASTING.intersection(first))
+    opposites = map(OPPOSITES.__getitem__, CONTRASTING.intersection(first))
+    return not all(map(candidates.isdisjoint, opposites))
 
 
 def are_synonyms(first: str, second: str) -> bool:

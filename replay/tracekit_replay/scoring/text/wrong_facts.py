@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from decimal import Decimal
 from itertools import chain, islice
 
-from tracekit_replay.scoring.text import outcome
 from tracekit_replay.scoring.text.comparison import FEW_FACTS, Comparison
 from tracekit_replay.scoring.text.contradictions import Change
 from tracekit_replay.scoring.text.fact import Fact
 from tracekit_replay.scoring.text.facts import codes_in
-from tracekit_replay.scoring.text.prose import Prose, same_language
+from tracekit_replay.scoring.text.prose import Prose
 
 _NOT_AMOUNTS = ("id", "date", "time")
 # The work grows with the cube of this.
@@ -35,25 +34,18 @@ def invented_facts(both: Comparison) -> Iterator[tuple[Fact, Fact]]:
     untold = {fact.sort: fact for fact in known.without(trial.facts)}
     told = {fact.kind for fact in trial.facts if fact in known}
     for fact in suspects:
+        if fact.text.lower() in both.trial_calls.everything.vocabulary and fact.kind == "id":
+            continue  # "HbA1c" for the key `hba1c`.
         rival = untold.get(fact.sort) or (untold.get("number") if fact.kind == "money" else None)
         # Beside a true sum or date, another may have been worked out from it.
         if rival and (fact.kind == "id" or (fact.kind not in told and trial.is_short)):
             yield fact, rival
 
 
-def made_up(both: Comparison) -> Iterator[Fact]:
-    """A sum or a serial number that the user asked for, and that no tool gave."""
-    if not outcome.asks_for_a_deed(both.request):
-        for fact in filter(both.is_unsourced, both.added):
-            if (fact.kind == "money" and 0 not in fact.values) or (fact.kind == "id" and fact.vaguer):
-                yield fact
-
-
 def _replaced(both: Comparison) -> Iterator[tuple[Fact, Fact]]:
     """A fact is gone, and another has its place, or one of its kind comes from nowhere."""
     golden, trial = both.golden, both.trial
-    short, translated = both.both_short, not same_language(golden, trial)
-    news = set(both.news)
+    short, news = both.both_short, set(both.news)
     # With the same conclusion, the working may start from other numbers than the user's.
     gone = [fact for fact in both.lost if fact in news or not both.same_conclusion]
     by_place = {place: fact for fact in gone for place in _places(golden, fact, short)}
@@ -62,12 +54,13 @@ def _replaced(both: Comparison) -> Iterator[tuple[Fact, Fact]]:
     few = max(len(both.lost), len(both.added)) <= (FEW_FACTS if short else 1)
     few = few and not both.same_conclusion
     for fact in both.added:
-        unsourced = both.is_unsourced(fact)
+        # A 1 turns up by itself: "1 USD = 0.92 EUR", "ranked #1".
+        unsourced = fact.text != "1" and both.is_unsourced(fact)
         rivals = [by_place.get(place) for place in _places(trial, fact, short) if unsourced or short]
         if unsourced and (few or fact.kind == "id"):
             rivals.append(by_kind.get(fact.sort))
         if unsourced and few:
-            rivals += (lost for lost in gone if lost in news and _interchangeable(lost, fact, translated))
+            rivals += (lost for lost in gone if lost in news and _may_stand_for(fact, lost))
         if rival := next(filter(None, rivals), None):
             yield rival, fact
 
@@ -126,11 +119,10 @@ def _changed_codes(both: Comparison) -> Iterator[Change]:
             yield Change("id", untold[len(code)], code)
 
 
-def _interchangeable(first: Fact, second: Fact, translated: bool) -> bool:
-    """A bare number can stand for a sum or an id without its prefix, and in a translation for anything."""
-    kinds = {first.kind, second.kind}
-    serial = first.kind == "id" and bool(first.vaguer) and second.shape == "serial"
-    return "number" in kinds and (translated or serial or kinds.isdisjoint((*_NOT_AMOUNTS, "duration")))
+def _may_stand_for(fact: Fact, lost: Fact) -> bool:
+    """A bare number may stand for a sum or a measure, and 4812 for an id such as T-4821."""
+    serial = fact.shape == "serial" and lost.kind == "id" and bool(lost.vaguer)
+    return serial or (fact.is_like(lost) and "duration" not in (fact.kind, lost.kind))
 
 
 def _places(prose: Prose, fact: Fact, loosely: bool) -> list[tuple[str, str, str]]:
