@@ -1,6 +1,7 @@
 """Changes a function in place, so that every table, import and closure that holds it is reached."""
 
 import inspect
+import re
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
@@ -11,6 +12,7 @@ _BODIES = {
     inspect.CO_ASYNC_GENERATOR: "async def diverted({head}):\n  {cells}\n  async for x in {call}: yield x",
 }
 _PLAIN_BODY = "def diverted({head}):\n  {cells}\n  return {call}"
+_HOLDS_THE_BODY = re.compile(r"_?(async_)?(fn|func|function|entrypoint|callable|coroutine|method)")
 
 
 def divert(function: FunctionType, wrap: Callable[[FunctionType], Callable[..., Any]]) -> None:
@@ -43,9 +45,10 @@ def function_of(found: Any, name: str) -> FunctionType:
     is_holder = hasattr(found, "__dict__") and not (inspect.isclass(found) or inspect.ismodule(found))
     parts = {**vars(found), **(getattr(found, "__pydantic_private__", None) or {})} if is_holder else {}
     held = {key: function for key, part in parts.items() if (function := _as_function(part))}
-    candidates = {function for function in held.values() if function.__name__ == name} or {*held.values()}
-    if len(candidates) == 1:
-        return candidates.pop()
+    # Any other function is a callback, and taking it for the tool would leave the real one free to run.
+    bodies = [each for key, each in held.items() if each.__name__ == name or _HOLDS_THE_BODY.fullmatch(key)]
+    if len({inspect.unwrap(body) for body in bodies}) == 1:
+        return bodies[0] if len(set(bodies)) == 1 else inspect.unwrap(bodies[0])
     choice = f", with functions in {', '.join(f'.{key}' for key in held)}" if held else ""
     raise TypeError(f"it is a {type(found).__name__}{choice}")
 

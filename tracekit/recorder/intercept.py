@@ -68,7 +68,7 @@ def watch(entries: Iterable[str], agent: str | None = None) -> None:
     for frame in _module_frames():
         if _runs_a_target_module(frame) and _may_trace():
             frame.f_trace = _LineFollower(frame)
-            sys.settrace(_on_call)
+            _start_tracing()
     for target in _targets:
         register_post_import_hook(functools.partial(_apply_to_module, target), target.module)
 
@@ -122,6 +122,12 @@ def _give_up(target: _Target, cause: str) -> None:
 
 def _watch_for_modules(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "exec" and _defined_in(getattr(arguments[0], "co_filename", "")) and _may_trace():
+        _start_tracing()
+
+
+def _start_tracing() -> None:
+    if sys.gettrace() is not _on_call:
+        _LineFollower.displaced = sys.gettrace()
         sys.settrace(_on_call)
 
 
@@ -146,6 +152,7 @@ class _LineFollower:
     """The trace function of one module's body."""
 
     at_work = 0
+    displaced: Any = None
 
     def __init__(self, frame: FrameType) -> None:
         name = frame.f_globals.get("__name__")
@@ -167,5 +174,5 @@ class _LineFollower:
         frame.f_trace = None
         _LineFollower.at_work -= 1
         if not _LineFollower.at_work:
-            sys.settrace(None)
+            sys.settrace(_LineFollower.displaced)
         return None

@@ -58,7 +58,7 @@ class Tool:
 
 @lambda function: Tool("open_ticket", function, on_error=plain)
 def wrapped(queue): return "real"
-unclear = Tool("unclear", decorated, on_error=plain)
+unclear = Tool("unclear", None, on_error=plain)
 
 TABLE = {"route": plain, "method": Desk().method}
 """
@@ -186,7 +186,7 @@ def test_a_call_that_a_thread_makes_just_after_the_answer_is_in_the_run():
         ("tools:plian", "did you mean plain?"),
         ("no_such_module:plain", "No module named"),
         ("tools:TABLE", "it is a dict"),
-        ("tools:unclear", "with functions in .entrypoint, .on_error"),
+        ("tools:unclear", "with functions in .on_error"),
         ("tools", "module:name"),
     ],
 )
