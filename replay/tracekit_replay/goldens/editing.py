@@ -1,7 +1,6 @@
 """Changing one case. Whatever is added loses its credentials and gets the case's own stand-ins."""
 
 from collections.abc import Container, Mapping, Sequence
-from datetime import UTC, date, datetime
 from typing import Self
 
 from tracekit_collectors.masking import Masker
@@ -22,12 +21,12 @@ class CaseEditor:
 
     @classmethod
     def new(cls, first_turn: Trajectory, masker: Masker) -> Self:
-        return cls(StandIns(day=_day_of(first_turn)), masker)
+        return cls(StandIns(run=first_turn), masker)
 
     @classmethod
     def of(cls, golden: Golden, sources: Mapping[str, Trajectory], masker: Masker) -> Self:
         written, originals = golden.document(), source_turns(golden, sources)
-        editor = cls(StandIns(written, _day_of(originals[0]) if originals else None), masker)
+        editor = cls(StandIns(written, originals[0] if originals else None), masker)
         if golden.stand_ins:
             # No file says whom a stand-in is for. Going through the case's traces again finds that out.
             if originals:
@@ -122,10 +121,6 @@ def fetch_sources(
     trace_ids = [each for golden in goldens for each in source_ids(golden) if each not in at_hand]
     found = with_history(project, project.store.trajectories(trace_ids)) if trace_ids else []
     return {trajectory.trace_id: trajectory for trajectory in found}
-
-
-def _day_of(trajectory: Trajectory) -> date | None:
-    return datetime.fromtimestamp(trajectory.start_ns / 1e9, UTC).date() if trajectory.start_ns else None
 
 
 def _outcomes(behaviour: Behaviour) -> list[object]:

@@ -1,21 +1,24 @@
 import gzip
 import json
 import re
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import PUBLIC, needs_public_data
+from tracekit_collectors.trajectory import ModelCall, Trajectory
 from tracekit_replay.goldens.personal import StandIns
 
 DAY = date(2031, 6, 15)
 
 
-def replaced(text, result=None, day=DAY, **more):
+def replaced(text, result=None, day=DAY, prompt=None, **more):
     document = {"input": text, "tool_calls": [{"name": "look_up", "args": {}, "result": result}], **more}
-    return StandIns(day=day).replace(document)[0]
+    start_ns = int(datetime.combine(day, time(), UTC).timestamp()) * 10**9
+    run = Trajectory("", start_ns=start_ns, model_calls=[ModelCall("", 0, 0, system_prompt=prompt)])
+    return StandIns(run=run).replace(document)[0]
 
 
 @pytest.mark.parametrize(
@@ -35,7 +38,7 @@ def replaced(text, result=None, day=DAY, **more):
         ("İyi, benim adım Şebnem.", "İyi, benim adım Arovan."),
         ("Book for my son, Kit, to Lisbon", "Book for my son, Arovan, to Lisbon"),
         ("Patient Rufus Okonkwo, on Lipitor", "Patient Arovan Exampleton, on Lipitor"),
-        ("Move Raj's tasks to Done", "Move Arovan's tasks to Done"),
+        ("Assign the ticket to Raj Mehta", "Assign the ticket to Arovan Exampleton"),
         ("My new address is 48 Larkspur Avenue, Denver", "My new address is 101 Example Street, Denver"),
         ("Ich wohne in der Lindenstraße 14 in Bonn", "Ich wohne in der 101 Example Street in Bonn"),
         ("For Walter Brzezinski, DOB 9/30/1944", "For Arovan Exampleton, DOB 12/31/1944"),
@@ -64,6 +67,7 @@ def test_what_stands_only_in_prose_is_replaced(text, expected):
         "I am Gold Elite, and this is ORD-4471",
         "Tickets for Taylor Swift from San Diego, a John Deere cap and the Mona Lisa",
         "Call Amazon, tell Legal and cc Finance about the Employee Recognition Event",
+        "Move Raj's tasks to Done, and send the report to Bob",
         "Who was the actor born on 9 July 1956?",
     ],
 )
@@ -79,6 +83,14 @@ def test_the_agents_greeting_names_the_user():
 def test_the_agents_own_name_stays_since_its_prompt_gives_it():
     answer = "Hi, I'm Emma, your assistant. Thanks, Tendai.\nBest regards,\nEmma"
     assert replaced("Hello", output_text=answer)["output_text"] == answer.replace("Tendai", "Arovan")
+
+
+def test_staff_whom_the_prompt_lists_stay_but_the_user_does_not():
+    text = "This is Ana Ruiz. Book Dr. Nakamura, not Dr. Osei"
+    prompt = "Our doctors are Nakamura and Weiss. You are talking to Ana Ruiz."
+    assert replaced(text, prompt=prompt)["input"] == (
+        "This is Arovan Exampleton. Book Dr. Nakamura, not Dr. Exampleby"
+    )
 
 
 def test_a_reply_is_read_by_its_question():
@@ -132,7 +144,8 @@ def test_a_long_list_keeps_every_year_of_birth():
 
 PHARMACY = r"""
 import re
-from datetime import date, datetime
+from tracekit_collectors.trajectory import ModelCall, Trajectory
+from datetime import UTC, datetime, time, date, datetime
 
 import tracekit
 

@@ -38,7 +38,7 @@ def command(
     """Take a run's new behaviour into the goldens.
 
     RUN is an id, the start of one, or `latest`. CASE is an id or its start. Without CASE, it shows each
-    case that failed, and asks. No tool runs: a call that missed in playback gets its result from the
+    case that failed, and asks. No tool runs: a write that missed in playback gets its result from the
     golden's call to the same tool.
     """
     from tracekit_replay.goldens.acceptance import accept

@@ -94,8 +94,8 @@ def _select(
         if size and len(matched) < size:
             say(
                 f"Sampled {len(matched)} of {len(matching_ids(project, chosen)):,} traces. The others "
-                "failed, are incomplete, are goldens already, or call the same tools for nearly the same "
-                "words as one that is taken. Promote those by id if you want them."
+                "failed, are incomplete, are goldens already, or have nearly the same input, tools and "
+                "answer as one that is taken. Promote those by id if you want them."
             )
         found += matched
     return list({trajectory.trace_id: trajectory for trajectory in found}.values())

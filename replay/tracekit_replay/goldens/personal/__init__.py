@@ -4,11 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date
-from functools import cache
+from datetime import UTC, date, datetime
+from functools import cache, lru_cache
 from itertools import count
 
 from tracekit_collectors.json_text import json_text
+from tracekit_collectors.trajectory import Trajectory
 from tracekit_replay.goldens.personal.births import Births
 from tracekit_replay.goldens.personal.contacts import Contacts, emails
 from tracekit_replay.goldens.personal.identifiers import Identifiers
@@ -30,12 +31,13 @@ class Replacement:
 
 
 class StandIns:
-    """The stand-ins of one case. `written` is what its file already holds, and `day` is when it ran."""
+    """The stand-ins of one case. `written` is what its file already holds, and `run` its first turn."""
 
-    def __init__(self, written: Document | None = None, day: date | None = None) -> None:
+    def __init__(self, written: Document | None = None, run: Trajectory | None = None) -> None:
         self._written = written or {}
+        self._prompted = _prompted_words(run) if run else set()
         self._identifiers, self._contacts, self._mentions = Identifiers(), Contacts(), Mentions()
-        self._births = Births(day or date.today())
+        self._births = Births(_day_of(run))
         self._chosen: dict[str, str] = {}
         self._counters = defaultdict[Kind, Iterator[int]](lambda: count(1))
         self._taken: set[str] = set()
@@ -85,7 +87,7 @@ class StandIns:
             self._contacts.learn(text, field)
             self._births.learn(text, field, question)
             if not is_place_or_product(field):
-                for label, phrase in personal_phrases(text, question, is_agents):
+                for label, phrase in personal_phrases(text, question, is_agents, self._prompted):
                     self._mentions.learn(label, phrase)
             for email in emails(text):
                 self._mentions.learn("name", " ".join(names_in_mailbox(email.identity)))
@@ -122,6 +124,20 @@ class StandIns:
         names = [(self._mentions.kind_of(word), folded(word)) for word in names_in_mailbox(address)]
         mailbox = ".".join(self._choose(kind, name).lower() for kind, name in names if kind)
         return chosen.replace("person", mailbox or "person")
+
+
+def _prompted_words(run: Trajectory) -> set[str]:
+    texts = {text for call in run.model_calls for text in (call.system_prompt, call.tool_definitions) if text}
+    return set().union(*map(_words_of, texts))
+
+
+@lru_cache(maxsize=64)
+def _words_of(prompt: str) -> set[str]:
+    return set(map(folded, re.findall(r"[^\W\d_]+", prompt)))
+
+
+def _day_of(run: Trajectory | None) -> date:
+    return datetime.fromtimestamp(run.start_ns / 1e9, UTC).date() if run and run.start_ns else date.today()
 
 
 def _with_line_breaks(text: str) -> str:

@@ -32,12 +32,12 @@ _CUES = {
     r"|m(?:a|on) (?:femme|mari|fils|fille|mère|père)"
     r"|mi (?:espos[oa]|hij[oa]|madre|padre)|m(?:eu|inha) (?:marido|esposa|filh[oa]|mãe|pai)),? ",
     "role": r"(?:patient(?:in)?|pt|paciente|passenger|employee|candidate|applicant|student|guest|caller) ",
-    "weak": r"(?:ask|tell|e-?mail|call|text|remind|invite|notify|ping|cc|add|assign|pay|customer|client|user"
-    r"|tenant|partner|sorry,"
-    r"|(?:spoke|speak|talk|talked|meeting|meet|appointment|call) (?:to|with)|on behalf of|assign(?:ed)? to"
+    "task": r"(?:(?:send|forward|assign|transfer|give)(?: \S+){1,3}? to|on behalf of|assign(?:ed)? to"
+    r"|(?:spoke|speak|talk|talked|meeting|meet|appointment|call) (?:to|with)"
     r"|(?:booking|reservation|appointment|flight|seat|room|account|record|id|prescription) (?:for|under)"
-    r"|(?:e-?mails?|messages?) (?:to|from)|travell?ing (?:with|under|as)"
-    r"|(?:send|forward|assign|transfer|give)(?: \S+){1,3}? to) ",
+    r"|(?:e-?mails?|messages?) (?:to|from)|travell?ing (?:with|under|as)|sorry,"
+    r"|ask|tell|e-?mail|call|text|remind|invite|notify|ping|cc|add|assign|pay|customer|client|user|tenant"
+    r"|partner) ",
 }
 CUE = re.compile(r"\b(?=\w)(?:" + "|".join(f"(?P<{name}>{cue})" for name, cue in _CUES.items()) + ")")
 

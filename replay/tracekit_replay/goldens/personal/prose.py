@@ -1,7 +1,7 @@
 """Names and street addresses that no record holds. The words around them say what they are."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 from tracekit_replay.goldens.personal import cues
@@ -23,12 +23,9 @@ _END_OF_PHRASE = re.compile(r"\s*(?:[,.!;:()<\n–—-]|$)| (?:and|my|i|und|et|y
 _END_OF_LINE = re.compile(r"[.!]? *(?:[,(|\r\n]|$)")
 _ADJECTIVE = re.compile(r".+(?:ed|ing|ly|ian|can|ean|ish|ese|ic|ful|ble|ous)")
 _HOUSE_AND_STREET = re.compile(r"\d+ (?:[A-Z]\w+ ){1,3}$")
-# A word with a capital, in no path or file name, and with no capital after it.
-_LONE_WORD = re.compile(r"(?<![\w./\\-])[^\Wa-z\d_][^\W\d_]{2,}(?![\w-]|\.\w| (?:de |van |von )?[^\Wa-z_])")
-# What makes the next word a place or a thing: "San Diego", "the Emma mattress", "a Mona Lisa".
-_OPENS_A_TITLE = re.compile(r"(?:[\w,] [A-Z]\w*|\b(?:San|Santa|São|St\.?|Saint|[Tt]he|[Aa]n?|[Mm]y|in))\s$")
 _LONGEST_NAME = 50
 _ABOUT_THE_SPEAKER = ("named", "introduction", "signature")
+_ABOUT_OTHERS = ("title", "relative", "task")
 
 
 class _Cue(NamedTuple):
@@ -38,18 +35,22 @@ class _Cue(NamedTuple):
     end: int
 
 
-def personal_phrases(text: str, question: str | None, is_agents: bool) -> Iterator[tuple[Label, str]]:
-    """`question` is None unless the user wrote `text`. Then it is what the agent had said last."""
+def personal_phrases(
+    text: str, question: str | None, is_agents: bool, prompted: Set[str]
+) -> Iterator[tuple[Label, str]]:
+    """`question` is None unless the user wrote `text`. Then it is what the agent had said last.
+
+    `prompted` are the words of the agent's prompts and tool definitions, where no stand-in could follow.
+    """
     # "İ" is the one letter that grows in lower case, which would shift every position after it.
     lower = text.replace("İ", "I").lower()
     for cue in _cues(text, lower, question):
         if is_agents and cue.kind in _ABOUT_THE_SPEAKER and not _is_thanks(cue):
-            continue  # Its own name comes from its prompt, where no stand-in could follow.
+            continue  # Its own name comes from its prompt.
         words, end = _words_at(text, cue.end, any_case=cue.kind in ("named", "signature"))
-        if words and _is_name(cue, words, text[end : end + 16]):
+        is_staff = cue.kind in _ABOUT_OTHERS and all(folded(word) in prompted for word in words)
+        if words and not is_staff and _is_name(cue, words, text[end : end + 16]):
             yield _labelled(cue, words, text[end : end + 16])
-    if question is not None:
-        yield from (("given name", word) for word in _lone_given_names(text))
     for home in cues.HOME.finditer(lower):
         if street := cues.STREET.match(text, home.end()):
             yield "street address", street[0]
@@ -83,15 +84,6 @@ def _cues(text: str, lower: str, question: str | None) -> Iterator[_Cue]:
             yield cue("reply", reply)
 
 
-def _lone_given_names(text: str) -> Iterator[str]:
-    """The Raj of "move Raj's tasks". With a capital beside it, it may be San Diego or John Deere."""
-    for found in _LONE_WORD.finditer(text):
-        word, before = found[0], text[max(0, found.start() - 24) : found.start()]
-        is_telling = word.istitle() and folded(word) in GIVEN_NAMES and folded(word) not in EVERYDAY_WORDS
-        if is_telling and not _OPENS_A_TITLE.search(before):
-            yield word
-
-
 def _words_at(text: str, start: int, any_case: bool) -> tuple[list[str], int]:
     """The words that could be a name, and where they end. There are none if they name an organisation."""
     words: list[str] = []
@@ -123,6 +115,8 @@ def _is_name(cue: _Cue, words: list[str], after: str) -> bool:
         return not (is_abbreviation or _HOUSE_AND_STREET.search(cue.before))
     if cue.kind == "introduction" and not (ends_phrase or cues.SPEAKING.match(after)):
         return False
+    if cue.kind == "task" and len(words) == 1:
+        return False  # "Bob" alone tells nobody who is meant, yet the agent may have to know him.
     if _is_given_name(first):
         return True
     if first.isupper() or first.islower() or re.match(r" \d", after):
