@@ -10,6 +10,7 @@ from typing import Any, Literal
 from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.settings import Section
 from tracekit_replay.evaluators.sets import EvaluatorSet
+from tracekit_replay.gate.checks import DEFAULT_FLOOR
 from tracekit_replay.goldens.files import load_goldens
 from tracekit_replay.history import load_run, load_runs
 from tracekit_replay.json_files import read_json, write_json
@@ -20,7 +21,6 @@ from tracekit_replay.validation import validate
 from tracekit_replay.words import listed, percent
 
 KEY_VARIABLE = "TRACEKIT_CERTIFICATE_KEY"
-DEFAULT_PASS_RATE = 0.8
 PLACEHOLDER = "v0"
 
 
@@ -57,6 +57,9 @@ class Certificate(Section):
         }
         return cls(id=sha256_of(facts)[:16], **facts)
 
+    def agrees_with(self, run: Run) -> bool:
+        return self.model_copy(update={"signature": None}) == Certificate.of(run)
+
     def signed_with(self, key: str) -> str:
         content = sha256_of(self.model_dump(mode="json", exclude={"signature"}))
         return hmac.new(key.encode(), content.encode(), hashlib.sha256).hexdigest()
@@ -64,7 +67,7 @@ class Certificate(Section):
 
 def lacking(run: Run, min_pass_rate: float | None = None) -> list[str]:
     """Why this run cannot be certified; empty if it can."""
-    return list(_lacking(run, DEFAULT_PASS_RATE if min_pass_rate is None else min_pass_rate))
+    return list(_lacking(run, DEFAULT_FLOOR if min_pass_rate is None else min_pass_rate))
 
 
 def suite_pass_rate(run: Run) -> float:
@@ -158,7 +161,7 @@ def _history_faults(project: Project, certificate: Certificate) -> Iterator[str]
             "Give the gate the store, or the history, of the nightly job."
         )
         return
-    if certificate.model_copy(update={"signature": None}) != Certificate.of(run):
+    if not certificate.agrees_with(run):
         yield f"The certificate was edited: it does not say what run {run.run_id} found."
     yield from lacking(run, project.settings.min_pass_rate)
     regressed = "SELECT run_id FROM runs WHERE suite = ? AND verdict = 'regressed' AND started_at > ?"

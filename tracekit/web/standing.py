@@ -22,6 +22,6 @@ def standing(project: Project, run: Run) -> Standing:
         return Standing(None, [*obstacles, f"The certificate cannot be read. {error}"])
     if certificate is None or certificate.run_id != run.run_id:
         return Standing(None, obstacles)
-    if certificate.model_copy(update={"signature": None}) != Certificate.of(run):
+    if not certificate.agrees_with(run):
         obstacles.append("The certificate was edited: it does not say what this run found.")
     return Standing(None if obstacles else certificate, obstacles)

@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 MOST_LINES = 14
@@ -26,6 +27,10 @@ class Alert:
 def project_name(folder: Path) -> str:
     """The repository's where CI gives it, since a runner may call its checkout anything."""
     return os.environ.get("GITHUB_REPOSITORY") or os.environ.get("CI_PROJECT_PATH") or folder.name
+
+
+def utc_minute(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def ci_link() -> str | None:

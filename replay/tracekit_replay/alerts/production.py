@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from tracekit_collectors.errors import TracekitError
-from tracekit_replay.alerts.alert import Alert
+from tracekit_replay.alerts.alert import Alert, utc_minute
 from tracekit_replay.alerts.checks import CHECKS, CHECKS_VIEW
 from tracekit_replay.alerts.runs import link, subject
 from tracekit_replay.drift.production import ProductionDrift
@@ -55,14 +55,13 @@ def _topics(drift: ProductionDrift) -> list[str]:
 
 
 def _since(drift: ProductionDrift, troubles: list[dict[str, Any]]) -> list[str]:
-    def time(check: dict[str, Any]) -> str:
-        return f"{check['checked_at']:%Y-%m-%d %H:%M} UTC"
-
     def is_alike(check: dict[str, Any]) -> bool:
         return check["verdict"] == drift.verdict and set(_topics(drift)) <= set(check["findings"])
 
     if drift.verdict == "pass":
-        return [f"The latest window is like those before it again, after trouble since {time(troubles[-1])}."]
+        since = utc_minute(troubles[-1]["checked_at"])
+        return [f"The latest window is like those before it again, after trouble since {since}."]
     if alike := list(takewhile(is_alike, troubles)):
-        return [f"Same trouble as last time: {len(alike) + 1} checks in a row, since {time(alike[-1])}."]
+        since = utc_minute(alike[-1]["checked_at"])
+        return [f"Same trouble as last time: {len(alike) + 1} checks in a row, since {since}."]
     return []

@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import Any
 
 from tracekit_collectors.errors import TracekitError
-from tracekit_replay.alerts.alert import Alert, ci_link, project_name
+from tracekit_replay.alerts.alert import Alert, ci_link, project_name, utc_minute
 from tracekit_replay.alerts.discretion import WITHHELD_NOTE, short_case_id, shorten_case_ids, without_quotes
 from tracekit_replay.history import load_runs
 from tracekit_replay.project import DEFAULT_SUITE, Project
@@ -118,7 +118,7 @@ def _ending(project: Project, run: Run, troubles: list[dict[str, Any]]) -> tuple
     if not troubles or not all(_covers(run.kind, now, trouble) for trouble in troubles):
         return "", None
     first, last = load_runs(project.store, [troubles[-1]["run_id"], troubles[0]["run_id"]])
-    after = f"after {counted(len(troubles), 'run')} in trouble since {_time(first)}"
+    after = f"after {counted(len(troubles), 'run')} in trouble since {utc_minute(first.started_at)}"
     regressions = (trouble for trouble in reversed(troubles) if trouble["verdict"] == "regressed")
     failed = dict(case for trouble in regressions for case in trouble["failing"])
     lost = {
@@ -146,7 +146,8 @@ def _repeat(project: Project, run: Run, troubles: list[dict[str, Any]]) -> str |
     earlier = load_runs(project.store, (trouble["run_id"] for trouble in troubles))
     symptoms = _symptoms(run)
     if alike := list(takewhile(lambda other: symptoms & _symptoms(other), earlier)):
-        return f"Same trouble as last time: {len(alike) + 1} runs in a row, since {_time(alike[-1])}."
+        since = utc_minute(alike[-1].started_at)
+        return f"Same trouble as last time: {len(alike) + 1} runs in a row, since {since}."
     return "This is other trouble than last time." if troubles else None
 
 
@@ -157,7 +158,3 @@ def _symptoms(run: Run) -> set[tuple[str, str]]:
         return {(run.verdict, re.sub(r"[\d.,%]", "", reason)) for reason in run.reasons[:1]}
     most = max((group.failures for group in run.failure_groups), default=0)
     return {(run.verdict, group.step) for group in run.failure_groups if 2 * group.failures > most}
-
-
-def _time(run: Run) -> str:
-    return f"{run.started_at:%Y-%m-%d %H:%M} UTC"

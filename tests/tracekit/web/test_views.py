@@ -112,7 +112,7 @@ def test_empty_states_say_what_to_do(read):
         ("/traces/ffff", 'has no trace "ffff"'),
         (f"/traces/{FRESH}/promote?suite=unknown", 'no suite "unknown"'),
         ("/sql?q=SELEC 1", "syntax error"),
-        ("/sql?q=FROM read_text('tracekit.toml')", "disabled"),
+        ("/sql?q=FROM read_text('tracekit.toml')", "cannot be used here"),
         ("/sql.csv?q=COPY traces TO 'copy.csv'", "Only one SELECT"),
     ],
 )
