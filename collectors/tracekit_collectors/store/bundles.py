@@ -10,8 +10,8 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tracekit_collectors.store.layout import row_groups
 from tracekit_collectors.store.place import Place
-from tracekit_collectors.store.table import row_groups
 
 FILES_A_BUNDLE = 100
 

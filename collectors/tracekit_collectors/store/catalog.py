@@ -10,9 +10,10 @@ import duckdb
 import pyarrow as pa
 
 from tracekit_collectors.store.bundles import folder_paths
+from tracekit_collectors.store.layout import Layout
 from tracekit_collectors.store.place import Place
 from tracekit_collectors.store.span_table import SPANS
-from tracekit_collectors.store.table import Layout, Table
+from tracekit_collectors.store.table import Table
 from tracekit_collectors.store.trace_table import TRAJECTORIES
 from tracekit_collectors.views import Folder, View, words
 

@@ -5,36 +5,26 @@ commits the next number, which only one writer can do; that is what keeps each s
 in the same order, so the gap between the two counts is exactly what is still to be read.
 """
 
-import logging
 import random
 import time
 from collections.abc import Iterable
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from deltalake.exceptions import CommitFailedError
-from google.protobuf.message import DecodeError
 
-from tracekit_collectors.attributes import WITHHELD
-from tracekit_collectors.decoding.records import ROW
-from tracekit_collectors.decoding.rows import is_id, request_rows
 from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.inbox_file import Requests
 from tracekit_collectors.lean import without_collections
-from tracekit_collectors.signals import REQUEST_TYPES, Signal
+from tracekit_collectors.store.arrivals import arrived_rows
 from tracekit_collectors.store.columns import texts
 from tracekit_collectors.store.derive import derive
 from tracekit_collectors.store.linking import join_runs
 from tracekit_collectors.store.place import Place
-from tracekit_collectors.store.span_table import SPANS, batch_rows, unseen, where
+from tracekit_collectors.store.span_table import SPANS, batch_rows, unseen
 from tracekit_collectors.store.table import Table
 from tracekit_collectors.store.trace_table import TRAJECTORIES, find_spans, new_rows
 
-log = logging.getLogger(__name__)
-
-_BATCH_BYTES = 24 * 2**20
-"""Decoded. A commit has a fixed cost, and a batch of this size gives files that need no early merging."""
 _ATTEMPTS = 100
 _PATIENCE_S = 3.0
 """How long a writer waits for the one before it to commit its trajectories, before it does so itself."""
@@ -43,7 +33,7 @@ _PATIENCE_S = 3.0
 @without_collections()
 def ingest(place: Place, pieces: Iterable[Requests]) -> int | None:
     """Takes as many pieces as make a batch. Gives its number, or None if all was stored already."""
-    arrived = _decode(pieces)
+    arrived = arrived_rows(pieces)
     if not len(arrived):
         return None
     for attempt in range(_ATTEMPTS):
@@ -102,49 +92,3 @@ def _commit(trajectories: Table, rows: pa.Table, readings: pa.Table, batch: int)
 
 def _too_busy(place: Place) -> TracekitError:
     return TracekitError(f"Other writers keep {place.location} too busy. The spans wait in the inbox.")
-
-
-def _decode(pieces: Iterable[Requests]) -> pa.Table:
-    parts, size = [ROW.empty_table()], 0
-    for requests in pieces:
-        for signal in REQUEST_TYPES:
-            if payloads := [payload for its_signal, payload in requests if its_signal == signal]:
-                parts.append(_tight(_findable(_whole(_sound_rows(payloads, signal)))))
-                size += parts[-1].get_total_buffer_size()
-        if size >= _BATCH_BYTES:
-            break
-    return pa.concat_tables(parts)
-
-
-def _sound_rows(payloads: list[bytes], signal: Signal) -> pa.Table:
-    """Each was parsed on its way into the inbox. Should one fail all the same, it must not stop the rest."""
-    try:
-        return request_rows(payloads, signal)
-    except (ValueError, DecodeError) as error:
-        if len(payloads) > 1:
-            return pa.concat_tables(_sound_rows([payload], signal) for payload in payloads)
-        log.warning("A request in the inbox was skipped: %s", error)
-        return ROW.empty_table()
-
-
-def _whole(rows: pa.Table) -> pa.Table:
-    """A copy with its content withheld has the ids of the whole span, and must not take its place."""
-    lists = rows["attributes"]
-    is_mark = pc.equal(pc.struct_field(pc.list_flatten(lists), "key"), pa.scalar(WITHHELD))
-    is_whole = np.ones(len(rows), bool)
-    is_whole[pc.list_parent_indices(lists).filter(is_mark).to_numpy()] = False
-    return where(rows, pa.array(is_whole))
-
-
-def _tight(rows: pa.Table) -> pa.Table:
-    """A copy without the decoder's spare room, which is up to as much again."""
-    copies = [pa.concat_batches([part]) for part in rows.to_batches()]  # type: ignore[attr-defined]
-    return pa.Table.from_batches(copies, ROW)
-
-
-def _findable(rows: pa.Table) -> pa.Table:
-    """A record without a trace id belongs to no trace, and nothing could ever find or delete it."""
-    kept = where(rows, pc.and_(is_id(rows["trace_id"]), pc.or_(rows["is_log"], is_id(rows["span_id"]))))
-    if len(kept) < len(rows) and not rows["is_log"][0].as_py():
-        log.warning("%d spans without a trace id or a span id were skipped.", len(rows) - len(kept))
-    return kept

@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 from tracekit_collectors.store import sql
 from tracekit_collectors.store.columns import texts
 from tracekit_collectors.store.compaction import LAYOUTS, remove_unlisted, rewrite_every_file
+from tracekit_collectors.store.layout import Layout
 from tracekit_collectors.store.place import Place
 from tracekit_collectors.store.span_table import SPANS
-from tracekit_collectors.store.table import GRACE_HOURS, DataFile, Layout, Table
+from tracekit_collectors.store.table import GRACE_HOURS, DataFile, Table
 from tracekit_collectors.store.trace_table import TRAJECTORIES
 from tracekit_collectors.views import View
 

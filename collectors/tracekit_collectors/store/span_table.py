@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from tracekit_collectors.decoding.records import ROW, read_logs, read_spans
 from tracekit_collectors.spans import LogRecord, Span
-from tracekit_collectors.store.table import Layout
+from tracekit_collectors.store.layout import Layout
 
 TIMESTAMP = pa.timestamp("us", "UTC")
 

@@ -20,16 +20,13 @@ from deltalake import CommitProperties, DeltaTable, Transaction
 from deltalake.exceptions import DeltaError, TableNotFoundError
 from deltalake.transaction import AddAction, RemoveAction
 
-from tracekit_collectors.decoding.records import only_used
 from tracekit_collectors.store.columns import extremes
+from tracekit_collectors.store.layout import Layout, read_in_pieces, row_groups
 from tracekit_collectors.store.place import Place
 
 GRACE_HOURS = 1
 """How long the log remembers a replaced file, and S3 keeps it for its readers."""
 
-_ROW_GROUP_BYTES = 24 * 2**20
-_WHOLE_ROWS_AT_ONCE = 512
-"""Reading a row group in one go takes eight times its size in memory."""
 _SETTINGS = {
     "delta.checkpointInterval": "20",
     "delta.logRetentionDuration": f"interval {GRACE_HOURS} hours",
@@ -37,16 +34,6 @@ _SETTINGS = {
 }
 
 Counter = Literal["batch", "rewrite"]
-
-
-@dataclass(frozen=True)
-class Layout:
-    name: str
-    schema: pa.Schema
-    ranged: Sequence[str]
-    """The integer columns whose least and greatest values the log holds for each file."""
-    repetitive: Sequence[str]
-    """The columns with few different values, which get a dictionary."""
 
 
 @dataclass(frozen=True)
@@ -112,8 +99,8 @@ class Table:
         batches: Collection[int] | None = None,
     ) -> Iterator[pa.Table]:
         """Piece by piece; with `batches`, only the row groups that may hold one of them."""
-        for parquet, group in self._row_groups(files, batches):
-            yield from _pieces(parquet, group, columns)
+        for parquet, group in self._groups_with(files, batches):
+            yield from read_in_pieces(parquet, group, columns)
 
     def select(
         self, trace_ids: Collection[str], batches: Collection[int], columns: Sequence[str] | None = None
@@ -121,10 +108,10 @@ class Table:
         """The rows of these traces, which are known to lie in these batches."""
         wanted = pa.array(list(trace_ids), pa.string())
         parts: list[pa.Table] = []
-        for parquet, group in self._row_groups(self.files, batches):
+        for parquet, group in self._groups_with(self.files, batches):
             ids = parquet.read_row_group(group, ["trace_id"], use_threads=False)["trace_id"]
             missing = len(ids.filter(pc.is_in(ids, wanted)))
-            pieces = _pieces(parquet, group, columns)
+            pieces = read_in_pieces(parquet, group, columns)
             while missing:
                 piece = next(pieces)
                 parts.append(piece.filter(pc.is_in(piece["trace_id"], wanted)))
@@ -141,9 +128,9 @@ class Table:
         path = self.place.path(layout.name, name)
         rows, ranges = 0, []
         with self.place.writing(path) as stream:
-            with _writer(stream, layout) as writer:
+            with layout.writer(stream) as writer:
                 for group in row_groups(parts):
-                    writer.write_table(_with_fresh_dictionaries(group), len(group))
+                    writer.write_table(layout.with_fresh_dictionaries(group), len(group))
                     rows += len(group)
                     ranges.append({name: extremes(group[name]) for name in layout.ranged})
                     del group  # else it is held while the next one is gathered
@@ -166,7 +153,7 @@ class Table:
         if self._delta:
             self._delta.vacuum(hours, dry_run=False, enforce_retention_duration=False, full=orphans)
 
-    def _row_groups(
+    def _groups_with(
         self, files: Iterable[DataFile], batches: Collection[int] | None
     ) -> Iterator[tuple[pq.ParquetFile, int]]:
         position = self.layout.schema.get_field_index("batch")
@@ -180,8 +167,9 @@ class Table:
                         yield parquet, group
 
     def _open(self, file: DataFile) -> pq.ParquetFile:
-        shared = _dictionary_columns(self.layout.schema)
-        return pq.ParquetFile(self.path(file), filesystem=self.place.filesystem, read_dictionary=shared)
+        return pq.ParquetFile(
+            self.path(file), filesystem=self.place.filesystem, read_dictionary=self.layout.shared
+        )
 
     def _load(self) -> DeltaTable:
         return DeltaTable(self._uri, storage_options=self.place.delta_options)
@@ -215,50 +203,5 @@ def _holds(least: int, greatest: int, batches: Collection[int] | None) -> bool:
     return batches is None or any(least <= batch <= greatest for batch in batches)
 
 
-def _pieces(parquet: pq.ParquetFile, group: int, columns: Sequence[str] | None) -> Iterator[pa.Table]:
-    if columns:
-        yield parquet.read_row_group(group, list(columns), use_threads=False)
-        return
-    for piece in parquet.iter_batches(_WHOLE_ROWS_AT_ONCE, [group], use_threads=False):
-        yield pa.Table.from_batches([piece])
-
-
-def _dictionary_columns(schema: pa.Schema) -> list[str]:
-    return [field.name for field in schema if pa.types.is_dictionary(field.type)]
-
-
-def _with_fresh_dictionaries(rows: pa.Table) -> pa.Table:
-    """One for each column, with only the values in use. Else those of an erased row would be written."""
-    for name in _dictionary_columns(rows.schema):
-        fresh = only_used(rows[name].unify_dictionaries().combine_chunks())
-        rows = rows.set_column(rows.schema.get_field_index(name), name, fresh)
-    return rows
-
-
 def _statistics(file: DataFile) -> str:
     return json.dumps({"numRecords": file.rows, "minValues": file.least, "maxValues": file.greatest})
-
-
-def _writer(stream: pa.NativeFile, layout: Layout) -> pq.ParquetWriter:
-    return pq.ParquetWriter(
-        stream,
-        layout.schema,
-        compression="zstd",
-        use_dictionary=list(layout.repetitive),  # type: ignore[arg-type]
-        write_statistics=[*layout.ranged, "start_time"],
-        bloom_filter_options={"trace_id": {"ndv": 8192, "fpp": 0.001}},
-        store_schema=False,
-    )
-
-
-def row_groups(parts: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    waiting: list[pa.Table] = []
-    size = 0
-    for part in filter(len, parts):
-        waiting.append(part)
-        size += part.get_total_buffer_size()
-        if size >= _ROW_GROUP_BYTES:
-            yield pa.concat_tables(waiting)
-            waiting, size = [], 0
-    if waiting:
-        yield pa.concat_tables(waiting)

@@ -25,9 +25,10 @@ from tracekit_collectors.store.columns import (
     struct_of_lists,
     texts,
 )
+from tracekit_collectors.store.layout import Layout
 from tracekit_collectors.store.place import Place
 from tracekit_collectors.store.span_table import TIMESTAMP, timestamps
-from tracekit_collectors.store.table import Layout, Table
+from tracekit_collectors.store.table import Table
 from tracekit_collectors.trajectory import Trajectory
 
 _COLUMNS = Columns(Trajectory)

@@ -1,0 +1,77 @@
+"""From the inbox's requests to the rows of a batch."""
+
+import logging
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from google.protobuf.message import DecodeError
+
+from tracekit_collectors.attributes import WITHHELD
+from tracekit_collectors.decoding.records import ROW
+from tracekit_collectors.decoding.rows import is_id, request_rows
+from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.inbox_file import Requests
+from tracekit_collectors.signals import REQUEST_TYPES, Signal, read_request
+from tracekit_collectors.store.span_table import where
+
+log = logging.getLogger(__name__)
+
+_BATCH_BYTES = 24 * 2**20
+"""Decoded. A commit has a fixed cost, and a batch of this size gives files that need no early merging."""
+
+
+def arrived_rows(pieces: Iterable[Requests]) -> pa.Table:
+    """Takes only as many pieces as make a batch."""
+    parts, size = [ROW.empty_table()], 0
+    for requests in pieces:
+        for signal in REQUEST_TYPES:
+            if payloads := [payload for its_signal, payload in requests if its_signal == signal]:
+                parts.append(_tight(_findable(_whole(_decoded(payloads, signal)))))
+                size += parts[-1].get_total_buffer_size()
+        if size >= _BATCH_BYTES:
+            break
+    return pa.concat_tables(parts)
+
+
+def _decoded(payloads: list[bytes], signal: Signal) -> pa.Table:
+    """Each was parsed on its way into the inbox. Should one fail all the same, it must not stop the rest."""
+    try:
+        return request_rows(payloads, signal)
+    except (ValueError, DecodeError):
+        return request_rows(list(_encoded_anew(payloads, signal)), signal)
+
+
+def _encoded_anew(payloads: list[bytes], signal: Signal) -> Iterator[bytes]:
+    for payload in payloads:
+        try:
+            request = read_request(payload, signal)
+        except TracekitError as error:
+            log.warning("A request in the inbox was skipped. %s", error)
+        else:
+            request.DiscardUnknownFields()
+            yield request.SerializeToString()
+
+
+def _whole(rows: pa.Table) -> pa.Table:
+    """A copy with its content withheld has the ids of the whole span, and must not take its place."""
+    lists = rows["attributes"]
+    is_mark = pc.equal(pc.struct_field(pc.list_flatten(lists), "key"), pa.scalar(WITHHELD))
+    is_whole = np.ones(len(rows), bool)
+    is_whole[pc.list_parent_indices(lists).filter(is_mark).to_numpy()] = False
+    return where(rows, pa.array(is_whole))
+
+
+def _tight(rows: pa.Table) -> pa.Table:
+    """A copy without the decoder's spare room, which is up to as much again."""
+    copies = [pa.concat_batches([part]) for part in rows.to_batches()]  # type: ignore[attr-defined]
+    return pa.Table.from_batches(copies, ROW)
+
+
+def _findable(rows: pa.Table) -> pa.Table:
+    """A record without a trace id belongs to no trace, and nothing could ever find or delete it."""
+    kept = where(rows, pc.and_(is_id(rows["trace_id"]), pc.or_(rows["is_log"], is_id(rows["span_id"]))))
+    if len(kept) < len(rows) and not rows["is_log"][0].as_py():
+        log.warning("%d spans without a trace id or a span id were skipped.", len(rows) - len(kept))
+    return kept
