@@ -297,6 +297,16 @@ def test_a_request_whose_arguments_the_chain_gives_back_is_structured_output():
     assert (run.tool_calls, run.output_text, run.gaps) == ([], '{"queue":"billing"}', [])
 
 
+@pytest.mark.parametrize(
+    ("name", "returned", "is_answer"),
+    [("submit", "Watered", True), ("submit", "Sent", False), ("search", "Watered", False)],
+)
+def test_a_closing_call_is_the_answer_only_if_the_agent_returns_its_argument(name, returned, is_answer):
+    run = read_one(own_agent("Help", returned, chat(HELP, asks(name, {"answer": "Watered"}, "a"))))
+
+    assert (not run.tool_calls and not run.gaps) is is_answer
+
+
 def test_a_thousand_calls_in_one_reply_are_paired():
     requests = [asks("get", {"n": n}) for n in range(1000)]
     reply = chat(HELP, *requests)

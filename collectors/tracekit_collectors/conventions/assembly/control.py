@@ -14,6 +14,8 @@ _HANDOFF_NAME = re.compile(r"(?:Handoff-)?(?:transfer|handoff)(?:_back)?_to_(.+)
 _ANSWER_NAME = re.compile(
     r"final_(answer|output|result(_\w+)?)|set_model_response|json(_tool_call)?|StructuredOutput"
 )
+# DSPy closes its loop with such a call, and the program returns its one argument.
+_CLOSING_NAMES = ("submit", "finish")
 _NEAR_ANCESTORS = 8
 
 
@@ -62,6 +64,8 @@ def _is_passed_on(item: Evidence) -> bool:
     args = item.call.args
     around = islice(item.exchange.node.ancestors(), _NEAR_ANCESTORS) if item.exchange and args else ()
     outputs = (resolve(output) for node in around for output in node.outputs)
+    if item.name in _CLOSING_NAMES and isinstance(args, dict) and len(args) == 1:
+        return any(guess(output) in (args, *args.values()) for output in outputs)
     return any(isinstance(output, dict) and args in (output, *output.values()) for output in outputs)
 
 
