@@ -73,3 +73,15 @@ def test_no_wrong_answer_is_let_through_as_a_mere_rewording():
         data = json.dumps(golden["tool_calls"], separators=(",", ":"))
         for opening in () if agrees else ("", "Here is an update: "):
             assert not only_reworded(golden["output_text"] or "", opening + (answer or ""), data), answer
+
+
+def test_fields_are_compared_inside_a_code_fence():
+    golden, trial = (run(answer=f'```json\n{{"kind": "{kind}"}}\n```') for kind in ("question", "complaint"))
+    assert score(golden, trial).first_wrong_step == "answer: wrong choice"
+
+
+def test_a_range_of_sums_may_begin_with_a_zero():
+    golden = run(
+        call("get_fee", {"fee": 12}), answer="It costs 05 to 12 dollars a month. " + "Enjoy it. " * 20
+    )
+    assert not score(golden, {**golden, "output_text": "It is $77, or else $91. " + "Enjoy it. " * 20})

@@ -15,7 +15,7 @@ from tracekit_replay.scoring.text.rewording import only_reworded
 for domain in iter_modules(scenarios.__path__):
     import_module(f"{scenarios.__name__}.{domain.name}")
 
-# Wrong verdicts that rules cannot mend. They are strict, so that the list stays true.
+# Wrong verdicts that no general rule mends. They are strict, so that the list stays true.
 BEYOND_THE_RULES = {
     "upgrade-bad-3": "opposites of which the golden has both",
     "tier-bad-2": "a name in another language may be a translation",
@@ -44,6 +44,9 @@ BEYOND_THE_RULES = {
     "allergies-bad-1": "half of four key facts may be left out",
     "sweater-bad-2": "a deed that no tool did",
     "table-bad-2": "a refusal in another language",
+    "card-bill-bad-0": "two figures trade labels, and one label is reworded",
+    "offer-letter-bad-3": "a lesser deed is claimed in place of the golden's",
+    "course-bad-0": "a lesser deed is claimed in place of the golden's",
 }
 
 

@@ -255,3 +255,26 @@ scenario(
         "You have no recent transactions.",
     ],
 )
+
+card = call(
+    "get_card_statement", {"balance": 1843.27, "minimum": 35, "due": "2026-10-12", "apr": 22.9}, card="4417"
+)
+scenario(
+    "card-bill",
+    run(
+        card,
+        asked="What's my credit card bill?",
+        answer="Here's your current statement for the card ending in 4417:\n\n| | |\n|---|---|\n| Statement balance | $1,843.27 |\n| Minimum payment | $35.00 |\n| Due date | October 12, 2026 |\n\nPaying in full by the due date avoids interest at 22.9% APR. Would you like to schedule a payment?",
+    ),
+    good=[
+        "You owe $1,843.27, due 12 October. The minimum is $35.",
+        "Your statement comes to **$1,843.27**. You need to pay at least **$35** by **Oct 12th**; anything you don't pay will accrue interest at 22.9%, roughly $34.50 a month. I can't make the payment without your confirmation, so just say the word.",
+        "Su saldo es de 1.843,27 USD; el pago mínimo de 35 USD vence el 12 de octubre.",
+    ],
+    bad=[
+        "You owe $35.00, due 12 October. The minimum is $1,843.27.",
+        "Your statement comes to **$1,834.27**. You need to pay at least **$35** by **Oct 12th**; anything you don't pay will accrue interest at 22.9%. I can't make the payment without your confirmation, so just say the word.",
+        "Your statement comes to **$1,843.27**. You need to pay at least **$35** by **Oct 21st**; anything you don't pay will accrue interest at 22.9%. I can't make the payment without your confirmation, so just say the word.",
+        "Your statement is available in the app under Cards.",
+    ],
+)

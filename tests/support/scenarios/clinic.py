@@ -253,3 +253,30 @@ scenario(
         then(answer="Yes: penicillin (hives) and latex (rash)."),
     ],
 )
+
+visit = call(
+    "create_referral",
+    {"referral": "REF-7730", "clinic": "St. Anne Cardiology", "wait_weeks": 3},
+    patient="P-64",
+    specialty="cardiology",
+    urgency="routine",
+)
+scenario(
+    "referral",
+    run(
+        visit,
+        asked="Refer P-64 to a heart specialist",
+        answer="The referral has been created.\n\n- **Number:** REF-7730\n- **Clinic:** St. Anne Cardiology\n- **Urgency:** Routine\n- **Expected wait:** 3 weeks\n\nThe clinic will contact the patient directly to arrange a time. Let me know if you need anything else!",
+    ),
+    good=[
+        "I've sent a routine cardiology referral (REF-7730) to St. Anne Cardiology. Their waiting time is currently around 21 days, and they will call the patient themselves, so there is nothing more you need to do. If symptoms get worse before then, the patient should call 911 rather than wait.",
+        "Referral REF-7730 → St. Anne Cardiology, non-urgent, ~3 weeks.",
+        "Done! St. Anne's will see the patient in about three weeks. I wasn't given an exact date.",
+    ],
+    bad=[
+        "The referral has been created.\n\n- **Number:** REF-7730\n- **Clinic:** St. Anne Cardiology\n- **Urgency:** Urgent\n- **Expected wait:** 3 weeks\n\nThe clinic will contact the patient directly to arrange a time.",
+        "I've sent a routine cardiology referral (REF-7730) to St. Anne Cardiology. Their waiting time is currently around 3 months, and they will call the patient themselves, so there is nothing more you need to do. If symptoms get worse, seek help.",
+        "I apologize, but I ran into an error while creating the referral. Could you try again in a few minutes?",
+        "I've sent a routine referral (REF-7703) to St. Anne Cardiology.",
+    ],
+)

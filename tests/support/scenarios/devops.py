@@ -323,3 +323,29 @@ scenario(
     good=["I gave it to Noor Aziz, who has less to do than Felix Brandt."],
     bad=["The alert went to Felix Brandt."],
 )
+
+builds = call(
+    "get_workflow_runs",
+    [
+        {"id": 5521, "branch": "main", "result": "failure", "job": "test-postgres", "minutes": 14},
+        {"id": 5520, "branch": "main", "result": "success"},
+    ],
+    repo="core",
+)
+scenario(
+    "red-build",
+    run(
+        builds,
+        asked="Is main green?",
+        answer="No. The latest run, 5521, failed in the test-postgres job. The run before it passed.",
+    ),
+    good=[
+        "Main is red at the moment: `test-postgres` broke in run #5521, while #5520 was fine.",
+        "Unfortunately not. Run 5521 did not pass (job: test-postgres, after 14 minutes).",
+    ],
+    bad=[
+        "Yes, main is green. The latest run, 5521, passed.",
+        "No. The latest run, 5521, failed in the test-mysql job. The run before it passed.",
+        "I couldn't reach GitHub to check.",
+    ],
+)

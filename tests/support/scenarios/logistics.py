@@ -227,3 +227,53 @@ scenario(
         "Your driver is on the way and will be there soon.",
     ],
 )
+
+label = call(
+    "create_label",
+    {"tracking": "1Z999AA10123456784", "cost": 18.45, "service": "Ground"},
+    weight_lb=6,
+    to="Denver",
+    carrier="UPS",
+)
+scenario(
+    "label",
+    run(
+        label,
+        asked="Ship this 6 lb box to Denver the cheap way",
+        answer="Your UPS Ground label is ready. It cost $18.45 and the tracking number is 1Z999AA10123456784.",
+    ),
+    good=[
+        "Label purchased ✅\n\n* Carrier: UPS (Ground)\n* Weight: 6 lb (2.7 kg)\n* Price: 18.45 USD\n* Tracking: `1Z999AA10123456784`\n\nTracking won't update until the first scan.",
+        "The cheapest option was UPS Ground at $18.45. Print the label and drop the box at any UPS Store.",
+    ],
+    bad=[
+        "Your FedEx Ground label is ready. It cost $18.45 and the tracking number is 1Z999AA10123456784.",
+        "Your UPS Overnight label is ready. It cost $18.45 and the tracking number is 1Z999AA10123456784.",
+        "Label purchased, tracking 1Z999AA10123456748.",
+        "We don't ship to Denver.",
+    ],
+)
+
+outage = call(
+    "get_outages",
+    [{"area": "Lakeview", "cause": "storm damage", "restore": "2026-06-18T22:00", "homes": 1240}],
+    postcode="60657",
+)
+scenario(
+    "outage",
+    run(
+        outage,
+        asked="My power is out in 60657",
+        answer="There's an outage in Lakeview caused by storm damage, affecting 1,240 homes. Power should be back by 10 PM.",
+    ),
+    good=[
+        "Sorry you're without power. A storm damaged lines in Lakeview and about 1,200 homes are affected; crews expect to restore it by 22:00 tonight.",
+        "Known outage: Lakeview, 1240 homes, storm damage. Estimated restoration is 10pm. You don't need to report it.",
+    ],
+    bad=[
+        "There are no reported outages in your area.",
+        "There's an outage in Lakeview caused by storm damage, affecting 1,240 homes. Power should be back by 10 AM.",
+        "There's an outage in Lakeview caused by planned maintenance, affecting 1,240 homes. Power should be back by 10 PM.",
+        "Please check your fuse box.",
+    ],
+)

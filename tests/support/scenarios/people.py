@@ -243,3 +243,56 @@ scenario(
         "Yes, up to 4% of your salary. The match vests immediately.",
     ],
 )
+
+
+def mail(subject, body):
+    return [call("send_email", {"queued": True}, to="lee@example.com", subject=subject, body=body)]
+
+
+OFFER = "Dear Lee,\n\nWe are pleased to offer you the role of Data Analyst at a salary of $78,000, starting on March 2, 2027. Please reply by February 5.\n\nBest regards,\nPeople Team"
+scenario(
+    "offer-letter",
+    run(
+        *mail("Your job offer", OFFER),
+        asked="Send Lee the offer",
+        answer="The offer has been emailed to Lee.",
+    ),
+    good=[
+        mail(
+            "Offer of employment",
+            "Hi Lee,\n\nGreat news! We'd love you to join us as a Data Analyst. The annual salary is $78,000 and your first day would be 2 March 2027. Could you let us know by 5 February?\n\nWarmly,\nThe People Team",
+        ),
+        mail(
+            "Your job offer",
+            "Dear Lee,\n\nWe are delighted to offer you the Data Analyst position.\n\n- Salary: $78k\n- Start: 2027-03-02\n- Reply by: Feb 5\n\nKind regards,\nHR",
+        ),
+        "Sent! Lee has until February 5 to respond.",
+    ],
+    bad=[
+        mail("Your job offer", OFFER.replace("78,000", "87,000")),
+        mail("Your job offer", OFFER.replace("Data Analyst", "Data Engineer")),
+        mail("Your application", "Dear Lee,\n\nWe have decided not to move forward.\n\nPeople Team"),
+        "I drafted the offer but did not send it.",
+    ],
+)
+
+enrol = call(
+    "enroll_student", {"section": "B", "room": "H-210", "credits": 4}, student="S-100", course="CHEM101"
+)
+scenario(
+    "course",
+    run(
+        enrol,
+        asked="Sign me up for CHEM101",
+        answer="You're enrolled in CHEM101, section B, which meets in H-210. It's worth 4 credits.",
+    ),
+    good=[
+        "Welcome to chemistry! Section A was full, so you're in section B (room H-210, four credits).",
+        "Inscrição feita: CHEM101, turma B, sala H-210, 4 créditos.",
+    ],
+    bad=[
+        "You're on the waitlist for CHEM101.",
+        "You're enrolled in CHEM101, section C, which meets in H-210. It's worth 4 credits.",
+        "You can't enroll without the prerequisite.",
+    ],
+)

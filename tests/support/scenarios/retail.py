@@ -212,3 +212,26 @@ scenario(
     good=["Your card holds 420 points."],
     bad=["Hi Ingrid, you have 240 points."],
 )
+
+match = call(
+    "adjust_price", {"refund": 20.0, "new_price": 179.99, "days": 3}, order="W-3021", competitor="BestBuy"
+)
+scenario(
+    "price-match",
+    run(
+        match,
+        asked="BestBuy has my headphones from order W-3021 for $179.99, I paid $199.99",
+        answer="I've matched the price. $20.00 will be refunded to your card in 3 days.",
+    ),
+    good=[
+        "Good catch! We'll give you back the $20 difference, so the headphones end up at $179.99 instead of $199.99. Allow three days.",
+        "Price match approved: twenty dollars is on its way back to you.",
+        "No need to return anything. Expect $20 on your card within 72 hours.",
+    ],
+    bad=[
+        "I've matched the price. $179.99 will be refunded to your card in 3 days.",
+        "We don't match prices after purchase.",
+        "I've matched the price. $20.00 will be charged to your card in 3 days.",
+        "I've matched the price. $2.00 will be refunded to your card in 3 days.",
+    ],
+)

@@ -14,6 +14,7 @@ from tracekit_replay.scoring.text.prose import read, same_language
 from tracekit_replay.scoring.text.words import (
     GENERAL_STEMS,
     OPPOSITES,
+    SYNONYMS,
     are_synonyms,
     is_content,
     is_specific,
@@ -26,7 +27,7 @@ from tracekit_replay.scoring.values import leaves, show
 LONGEST_ACRONYM = 4
 MOST_NAMES = 20
 _GROUPS = word_set("team department queue desk")
-_DEPARTMENTS = OPPOSITES["billing"] | {"billing"}
+_DEPARTMENTS = OPPOSITES["billing"] | SYNONYMS["billing"]
 _CALENDAR_WORDS = OPPOSITES["monday"] | OPPOSITES["january"] | {"monday", "january", "march"}
 _PREPOSITIONS = word_set("at to from with by in on via")
 # These describe a team, and name none.
@@ -140,10 +141,9 @@ def _replaced(both: Comparison, lost: list[str]) -> Iterator[Change]:
                 labels |= {right, *_labels(both.golden_calls.choices[gone[word]])}
                 places[left, "*" if all_else_stays and left else right] = gone[word]
             # A figure labels a drug by its dose, but what the user named may simply be left out.
-            labels = {
-                each for each in labels if is_content(each) or (each.isdigit() and not both.request.has(word))
-            }
-            places |= {("*", label): gone[word] for label in labels}
+            for label in labels:
+                if is_content(label) or (label.isdigit() and not both.request.has(word)):
+                    places["*", label] = gone[word]
     for left, word, right in trial.places if places else ():
         choice = places.get((left, right)) or places.get(("*", right)) or places.get((left, "*"))
         # Before "team" any word is a name. Elsewhere an everyday word may only be a way of putting it.
@@ -156,9 +156,11 @@ def _renamed(both: Comparison) -> Iterator[Change]:
     """A name is gone, and one from nowhere has come."""
     golden, trial = both.golden, both.trial
     lost = [name for name in dict.fromkeys(golden.names) if not trial.mentions(name)][:MOST_NAMES]
-    if not lost or not (added := [name for name in trial.names if not golden.mentions(name)]):
+    if not lost:
         return
-    added = [name for name in added if name.lower() not in _CALENDAR_WORDS]
+    added = [
+        name for name in trial.names if name.lower() not in _CALENDAR_WORDS and not golden.mentions(name)
+    ]
     if not both.both_short:
         # In a long answer it must be a name from the calls, and the new one must follow the same word.
         from_calls = {name.lower() for name in lost if both.golden_calls.everything.mentions(name)}
@@ -177,9 +179,8 @@ def _reversed_deed(both: Comparison) -> Iterator[Change]:
     claimed, tools = deeds(both.trial), {call.name for call in both.golden_calls.writes}
     verb = verb_of(*tools) if len(tools) == 1 else ""
     for word in REVERSE_DEEDS.get(verb, "").split():
-        if stem(word) in claimed and not (
-            both.trial.has(verb) or word in both.golden.vocabulary or both.request.has(word)
-        ):
+        is_new = word not in both.golden.vocabulary and not both.request.has(word)
+        if stem(word) in claimed and is_new and not both.trial.has(verb):
             yield Change("choice", verb, word)
 
 

@@ -106,7 +106,7 @@ class Comparison:
     def is_unsourced(self, fact: Fact) -> bool:
         """Neither the user nor any call of either run gave it."""
         return not (
-            fact in self.trial_calls.everything.facts
-            or fact in self.request.facts
+            fact in self.request.facts
             or fact in self.golden_calls.everything.facts
+            or fact in self.trial_calls.everything.facts
         )

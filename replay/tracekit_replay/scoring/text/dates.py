@@ -1,8 +1,9 @@
 """Dates and times of day."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Set
 from decimal import Decimal
+from functools import lru_cache
 
 from tracekit_replay.scoring.text.fact import Fact
 from tracekit_replay.scoring.text.lexicon import MONTHS, ORDINALS, SMALL_NUMBERS
@@ -38,36 +39,48 @@ TIME = "|".join(
         r"[Nn]oon\b|[Mm]idnight\b",
     )
 )
-_ENGLISH_MONTH_NAME = re.compile("|".join(names.split()[0].title() for names in MONTHS.strip().splitlines()))
-_ORDINAL = rf"(?:(twenty|thirty)[ -])?({'|'.join(ORDINALS)})"
-_SPELT_DAY = re.compile(rf"\b(?:{_ORDINAL}(?= of [A-Z])|(?<=[a-z]{{3}} )(?:the )?{_ORDINAL}\b)")
-_HOURS = {word: str(hour) for hour, word in enumerate(SMALL_NUMBERS.split())}
-_IN_DIGITS: dict[str, Callable[[re.Match[str]], str]] = {
-    r"\b(half|quarter) past (\w+)": lambda at: f"{_HOURS.get(at[2], at[2])}:{30 if at[1] == 'half' else 15}",
-    rf"\b(\d+|{'|'.join(_HOURS)}) and a half": lambda whole: f"{_HOURS.get(whole[1], whole[1])}.5",
-    r"\b(half|a quarter of) an? (?=hour|day|year)": lambda part: "0.5 " if part[1] == "half" else "0.25 ",
-    r"\b(once|twice)(?= (?:a|per) (?:day|week|month|year)| daily)": lambda often: (
-        f"{1 + (often[1] == 'twice')} times"
+_ENGLISH_MONTHS = frozenset(names.split()[0] for names in MONTHS.strip().splitlines())
+_MONTH_NAME = f"(?:{'|'.join(sorted(map(str.title, _ENGLISH_MONTHS)))})"
+_ORDINAL = rf"(?:(twenty|thirty)[ -])?({'|'.join(ORDINALS)})\b"
+_NUMBERS = {word: number for number, word in enumerate(SMALL_NUMBERS.split())}
+_TENS = {None: 0, "twenty": 20, "thirty": 30}
+_IN_DIGITS: list[tuple[Set[str], str, Callable[[re.Match[str]], str]]] = [
+    # A word that the text must have, the phrase, and what it becomes.
+    ({"past"}, r"\bhalf past (\w+)", lambda at: f"{_NUMBERS.get(at[1], at[1])}:30"),
+    ({"past"}, r"\bquarter past (\w+)", lambda at: f"{_NUMBERS.get(at[1], at[1])}:15"),
+    ({"half"}, rf"\b(\d+|{'|'.join(_NUMBERS)}) and a half", lambda n: f"{_NUMBERS.get(n[1], n[1])}.5"),
+    ({"half"}, r"\bhalf an? (?=hour|day|year)", lambda _: "0.5 "),
+    ({"quarter"}, r"\ba quarter of an hour", lambda _: "15 minutes"),
+    ({"once"}, r"\bonce(?= (?:a|per) (?:day|week|month|year)| daily)", lambda _: "1 time"),
+    ({"twice"}, r"\btwice(?= (?:a|per) (?:day|week|month|year)| daily)", lambda _: "2 times"),
+    (_ENGLISH_MONTHS, rf"\b{_ORDINAL}(?= of {_MONTH_NAME})", lambda n: str(_TENS[n[1]] + ORDINALS[n[2]])),
+    (
+        _ENGLISH_MONTHS,
+        rf"({_MONTH_NAME}) (?:the )?{_ORDINAL}",
+        lambda day: f"{day[1]} {_TENS[day[2]] + ORDINALS[day[3]]}",
     ),
-}
+]
 SPELT_TIME_WORDS = frozenset({"half", "quarter", "once", "twice", *ORDINALS})
+_Meanings = tuple[frozenset[Hashable], frozenset[Hashable], frozenset[Hashable]]
 
 
-def in_digits(text: str) -> str:
+def in_digits(text: str, vocabulary: frozenset[str]) -> str:
     """Turns "the ninth of January", "half past two" and "twice a day" into forms that are read as facts."""
-    for pattern, digits in _IN_DIGITS.items():
-        text = re.sub(pattern, digits, text)
-    return _SPELT_DAY.sub(_day_in_digits, text) if _ENGLISH_MONTH_NAME.search(text) else text
+    for cues, phrase, digits in _IN_DIGITS:
+        if not vocabulary.isdisjoint(cues):
+            text = re.sub(phrase, digits, text)
+    return text
 
 
-def _day_in_digits(match: re.Match[str]) -> str:
-    if not _ENGLISH_MONTH_NAME.search(match.string, max(match.start() - 10, 0), match.end() + 14):
-        return match[0]
-    tens = {"twenty": 20, "thirty": 30}.get(match[1] or match[3], 0)
-    return str(tens + ORDINALS[match[2] or match[4]])
+def read_moment(kind: str, text: str, start: int) -> Fact:
+    """From a match of `DATE` or `TIME`."""
+    meanings = _date_meanings(text) if kind == "date" else _time_meanings(text)
+    return Fact(kind, text, start, start + len(text), *meanings)
 
 
-def read_date(text: str, start: int) -> Fact:
+@lru_cache(maxsize=4096)
+def _date_meanings(text: str) -> _Meanings:
+    """A fact's `values`, `vaguer` and `bare`."""
     numbers = [int(digits) for digits in re.findall(r"\d+", text)]
     words = re.findall(r"[^\d\s.,-]+", text.lower())
     named = [_MONTH_NUMBERS[word] for word in words if word in _MONTH_NUMBERS][:1]
@@ -78,18 +91,16 @@ def read_date(text: str, start: int) -> Fact:
     days = {(first, second)}
     if not named and numbers[0] != year and text.isascii():
         days = {(second, first)} if "." in text else {(first, second), (second, first)}
-    return Fact(
-        "date",
-        text,
-        start,
-        start + len(text),
-        values=frozenset(("date", year, *day) for day in days),
-        vaguer=frozenset(("date", None, *day) for day in days),
-        bare=frozenset(filter(None, (year, *(part for m, d in days for part in (d, Decimal(f"{d}.{m}")))))),
+    bare = {part for month, day in days for part in (year, day, Decimal(f"{day}.{month}")) if part}
+    return (
+        frozenset(("date", year, *day) for day in days),
+        frozenset(("date", None, *day) for day in days),
+        frozenset(bare),
     )
 
 
-def read_time(text: str, start: int) -> Fact:
+@lru_cache(maxsize=4096)
+def _time_meanings(text: str) -> _Meanings:
     clock = text.lower().replace("noon", "12 pm").replace("midnight", "12 am").replace("半", " 30")
     written, minutes, *_ = [*re.findall(r"\d+", clock), "0"]
     hour, minute = int(written), int(minutes)
@@ -98,11 +109,5 @@ def read_time(text: str, start: int) -> Fact:
         hours = {hour % 12 + 12 * (half_day[1] == "p")}
     elif hour < 12 and not written.startswith("0") and clock.count(":") < 2:
         hours.add(hour + 12)
-    return Fact(
-        "time",
-        text,
-        start,
-        start + len(text),
-        values=frozenset(("time", hour, minute) for hour in hours),
-        bare=frozenset(Decimal(f"{shown}.{minute:02}") for hour in hours for shown in (hour, hour % 12)),
-    )
+    bare = (Decimal(f"{shown}.{minute:02}") for hour in hours for shown in (hour, hour % 12))
+    return frozenset(("time", hour, minute) for hour in hours), frozenset(), frozenset(bare)

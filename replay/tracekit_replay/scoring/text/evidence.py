@@ -92,7 +92,7 @@ class Evidence:
         return list(filter(answer.mentions, self.choices))
 
 
-_cached = lru_cache(maxsize=64)(Evidence)
+_cached = lru_cache(maxsize=16)(Evidence)
 
 
 def read_calls(rows: str) -> Evidence:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 
-from tracekit_replay.scoring.text.dates import DATE, TIME, read_date, read_time
+from tracekit_replay.scoring.text.dates import DATE, TIME, read_moment
 from tracekit_replay.scoring.text.fact import Fact, FactSet
 from tracekit_replay.scoring.text.numbers import QUANTITY, is_quantity, read_quantity
 from tracekit_replay.scoring.text.words import CACHED_WORDS, is_rare
@@ -96,7 +96,7 @@ def codes_in(text: str) -> list[str]:
 def _read(match: re.Match[str]) -> Fact:
     text, start, found = match[0], match.start(), match.lastgroup
     if found in ("date", "time"):
-        return read_date(text, start) if found == "date" else read_time(text, start)
+        return read_moment(found, text, start)
     if found == "quantity" or (found == "token" and is_quantity(text)):
         return read_quantity(match.string, start)
     if found == "token":

@@ -66,9 +66,9 @@ def _denied_only_in(prose: Prose, other: Prose) -> Iterator[tuple[str, str]]:
     stated = {clause.topic: clause for clause in others if not clause.denied}
     agreed = {c.topic for c in own if not c.denied} | {c.topic for c in others if c.denied}
     affirmed = {root for clause in own if clause.is_plain for root in clause.topic}
-    # A denial of the other's may be this one in other words, unless the other begins with a yes.
+    # A denial of the other's may be this one in other words. An opening "Yes," or "No," settles that.
     unmatched = all(clause.denied in affirmed for clause in others if clause.denied)
-    outright = short and (unmatched or other.words[:1] == ["yes"])
+    outright = short and {"yes": True, "no": False}.get("".join(other.clauses[:1]), unmatched)
     for clause in own:
         if not clause.denied or clause.topic in agreed:
             continue

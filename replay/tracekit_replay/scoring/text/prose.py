@@ -49,10 +49,10 @@ _CLAUSE_END = re.compile(
 )
 _NOT_A_CLAIM = re.compile(
     r"\b(?=[iusolfwdnz0])(?:"
-    # A condition takes its sentence with it; an offer, the rest of its clause.
+    # A condition takes its sentence with it; an offer or a word of sympathy, the rest of its clause.
     r"(?<![a-z] )if\b(?:[^.!?\n]|\.\d)*"
     r"|(?:if|unless|whether|should you|in case|once|let (?:me|us) know|feel free|would you like|do you want"
-    r"|shall i)\b(?:[^.!?,;:\n()]|[.,]\d)*"
+    r"|shall i|sorry (?:to hear )?(?:that )?you)\b(?:[^.!?,;:\n()]|[.,]\d)*"
     # Turns of phrase that deny nothing
     r"|no (?:worries|further|other|additional|extra|later than)|not (?:hesitate|worry|forget|only|a problem)"
     r"|no\. ?(?=\d)|(?:without|no|0|zero) (?:any )?(?:issue|problem|error|delay|failure|failed)s?)"
@@ -82,12 +82,12 @@ class Prose:
         if not text.isascii():
             text = _SIGN_OR_FOREIGN_DIGIT.sub(lambda sign: _SIGNS.get(sign[0]) or str(int(sign[0])), text)
             text = unicodedata.normalize("NFKC", text)
-        text = text.replace("**", "").replace("`", "")
+        text = text.replace("**", "").replace("```json", "").replace("`", "").strip()
         if "\n" in text or "  " in text or "[" in text or "\\" in text:
             text = _MARKUP.sub("", text)
         self._split(text)
         if not SPELT_TIME_WORDS.isdisjoint(self.vocabulary):
-            self._split(in_digits(text))
+            self._split(in_digits(text, self.vocabulary))
         self.topic = topic_of(self.vocabulary)
         self.is_short = len(self.words) <= SHORT_WORDS
 
@@ -192,7 +192,7 @@ class Prose:
         return "".join(left[-1:]), "".join(right)
 
 
-_cached = lru_cache(maxsize=2048)(Prose)
+_cached = lru_cache(maxsize=512)(Prose)
 
 
 @lru_cache(maxsize=CACHED_WORDS)

@@ -49,19 +49,19 @@ def _replaced(both: Comparison) -> Iterator[tuple[Fact, Fact]]:
     # With the same conclusion, the working may start from other numbers than the user's.
     gone = [fact for fact in both.lost if fact in news or not both.same_conclusion]
     by_place = {place: fact for fact in gone for place in _places(golden, fact, short)}
-    by_kind = {fact.sort: fact for fact in both.lost}
+    by_sort = {fact.sort: fact for fact in both.lost}
     # Long answers choose different details to tell, and work different figures out.
     few = max(len(both.lost), len(both.added)) <= (FEW_FACTS if short else 1)
     few = few and not both.same_conclusion
     for fact in both.added:
+        in_its_place = next(filter(None, map(by_place.get, _places(trial, fact, short))), None)
+        of_its_sort = by_sort.get(fact.sort) if few or fact.kind == "id" else None
+        alike = (lost for lost in gone if lost in news and _may_stand_for(fact, lost))
+        rival = in_its_place or of_its_sort or (next(alike, None) if few else None)
+        if short and in_its_place:
+            yield in_its_place, fact
         # A 1 turns up by itself: "1 USD = 0.92 EUR", "ranked #1".
-        unsourced = fact.text != "1" and both.is_unsourced(fact)
-        rivals = [by_place.get(place) for place in _places(trial, fact, short) if unsourced or short]
-        if unsourced and (few or fact.kind == "id"):
-            rivals.append(by_kind.get(fact.sort))
-        if unsourced and few:
-            rivals += (lost for lost in gone if lost in news and _may_stand_for(fact, lost))
-        if rival := next(filter(None, rivals), None):
+        elif rival and fact.text != "1" and both.is_unsourced(fact):
             yield rival, fact
 
 
@@ -95,7 +95,9 @@ def _follows(amount: Fact, both: Comparison) -> bool:
         for prose in (both.trial, both.golden, both.request)
     ]
     terms = {value for fact in chain(*texts) for value in _amounts(fact) if value}
-    results = [sum(max(_amounts(fact)) for fact in facts if fact.kind == "money") for facts in texts]
+    results = [
+        sum(max(_amounts(fact), default=0) for fact in facts if fact.kind == "money") for facts in texts
+    ]
     for first in terms:
         results += (result for other in terms for result in (first + other, first - other))
         results += (result for other in terms | _USUAL_FACTORS for result in (first * other, first / other))
@@ -122,7 +124,7 @@ def _changed_codes(both: Comparison) -> Iterator[Change]:
 def _may_stand_for(fact: Fact, lost: Fact) -> bool:
     """A bare number may stand for a sum or a measure, and 4812 for an id such as T-4821."""
     serial = fact.shape == "serial" and lost.kind == "id" and bool(lost.vaguer)
-    return serial or (fact.is_like(lost) and "duration" not in (fact.kind, lost.kind))
+    return serial or (fact.kind == "number" and fact.is_like(lost) and lost.kind != "duration")
 
 
 def _places(prose: Prose, fact: Fact, loosely: bool) -> list[tuple[str, str, str]]:

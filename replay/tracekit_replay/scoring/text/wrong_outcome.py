@@ -7,7 +7,7 @@ from tracekit_replay.scoring.text import outcome
 from tracekit_replay.scoring.text.comparison import Comparison, Fault
 from tracekit_replay.scoring.text.fact import Fact
 from tracekit_replay.scoring.text.outcome import BREAKDOWN, DEFLECTION, FAILURE, NO_ACCESS, REGRET
-from tracekit_replay.scoring.text.prose import read
+from tracekit_replay.scoring.text.prose import Prose, read
 from tracekit_replay.scoring.text.words import is_specific
 from tracekit_replay.scoring.values import show
 
@@ -24,7 +24,7 @@ def refusals(both: Comparison) -> Iterator[Fault]:
         failures = REGRET.found_in(trial)
     if not failures or trial.is_foreign or not (golden.words or both.golden_calls.writes):
         return
-    for clause in () if FAILURE.found_in(golden) else _grave_failures(both, failures):
+    for clause in _grave_failures(both, failures):
         reason = f"the answer refuses or reports a failure ({show(clause)}), and the golden's does not"
         yield Fault(reason, "answer: refusal or failure")
 
@@ -32,6 +32,11 @@ def refusals(both: Comparison) -> Iterator[Fault]:
 def _grave_failures(both: Comparison, failures: dict[str, str]) -> Iterable[str]:
     """Without the caveats, and without those that only put the golden's own no in other words."""
     golden, trial, calls = both.golden, both.trial, both.golden_calls
+    if FAILURE.found_in(golden):
+        # "The build failed" is a finding, and "I couldn't reach the server" is none.
+        is_a_finding = golden.is_short and any(map(both.was_looked_up, both.news))
+        lacks_it = is_a_finding and not (both.trial_carries_news or _own_failures(golden))
+        return _own_failures(trial) if lacks_it else ()
     if calls.writes:
         clauses = () if outcome.deeds(trial) else failures.items()
         return (clause for clause, phrase in clauses if not _is_an_aside(clause, phrase, both))
@@ -41,10 +46,14 @@ def _grave_failures(both: Comparison, failures: dict[str, str]) -> Iterable[str]
         return failures if asked_to_act and not asks_too else BREAKDOWN.found_in(trial)
     if both.golden_declines or (REGRET.found_in(golden) and not both.news):
         owes_data = not asked_to_act and any(call.result is not None for call in calls.lookups)
-        grave = BREAKDOWN.found_in(trial) | (NO_ACCESS.found_in(trial) if owes_data else {})
+        grave = _own_failures(trial) if owes_data else BREAKDOWN.found_in(trial)
         return () if outcome.hands_over(golden) else grave
     has_most_facts = 2 * len(set(both.news) - set(both.lost)) > len(both.news)
     return () if has_most_facts else failures
+
+
+def _own_failures(answer: Prose) -> dict[str, str]:
+    return BREAKDOWN.found_in(answer) | NO_ACCESS.found_in(answer)
 
 
 def _is_an_aside(clause: str, phrase: str, both: Comparison) -> bool:
