@@ -81,7 +81,16 @@ def _aiohttp(aiohttp: ModuleType) -> None:
         with call:
             url = str_or_url if call.url == str(str_or_url) else call.url
             response = await original(self, method, url, **options)
-            call.finish(response.status, b"" if call.streams else await response.read())
+        read = response.read
+
+        async def read_and_finish() -> bytes:
+            return call.finish(response.status, await read())
+
+        # The body is left for the program to read: `response.content` gives it only once.
+        if call.streams or response.status >= 400:
+            call.finish(response.status)
+        else:
+            response.read = read_and_finish
         return response
 
 

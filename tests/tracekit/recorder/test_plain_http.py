@@ -9,6 +9,7 @@ import pytest
 
 import tracekit
 from tests.support.recorder import Peer, isolated, recorded_run, recorded_spans, start_trial
+from tracekit.recorder.playback import ReplayRefused
 
 TOOLS = [{"type": "function", "function": {"name": "classify_intent"}}]
 BODY = {"model": "m", "messages": [{"role": "user", "content": "a refund"}], "tools": TOOLS}
@@ -40,7 +41,17 @@ def by_httpx_streaming(url, body):
     return asyncio.run(read())
 
 
-@pytest.mark.parametrize("post", [by_urllib, by_requests, by_httpx, by_httpx_streaming])
+def by_aiohttp(url, body, read=lambda response: response.read()):
+    import aiohttp
+
+    async def post():
+        async with aiohttp.ClientSession() as session, session.post(url, json=body) as response:
+            return (await read(response)).decode()
+
+    return asyncio.run(post())
+
+
+@pytest.mark.parametrize("post", [by_urllib, by_requests, by_httpx, by_httpx_streaming, by_aiohttp])
 @isolated
 def test_a_request_is_a_model_call(post, model_url):
     @tracekit.agent
@@ -54,8 +65,16 @@ def test_a_request_is_a_model_call(post, model_url):
     assert (whole.request_model, whole.response_model, whole.input_tokens) == ("m", "m-2024-07-18", 122)
     assert [call.name for call in whole.requested_calls] == ["classify_intent"]
     assert "classify_intent" in whole.tool_definitions
-    assert (streamed.response_model, streamed.input_tokens) == ("m-2024-07-18", 122) or post is by_urllib
+    if post not in (by_urllib, by_aiohttp):
+        assert (streamed.response_model, streamed.input_tokens) == ("m-2024-07-18", 122)
     assert run.output_text == "done"
+
+
+@isolated
+def test_a_program_still_reads_aiohttps_raw_stream(model_url):
+    tracekit.instrument()
+    reply = by_aiohttp(f"{model_url}/chat/completions", BODY, lambda response: response.content.read())
+    assert "classify_intent" in reply
 
 
 @isolated
@@ -74,6 +93,27 @@ def test_contract_mode_keeps_a_request_from_its_own_address(model_url):
     start_trial()
     os.environ["TRACEKIT_MODEL_URL"] = model_url.removesuffix("/v1")
     tracekit.tool(str, name="classify_intent")
-    for post in (by_urllib, by_requests, by_httpx):
+    for post in (by_urllib, by_requests, by_httpx, by_aiohttp):
         assert "m-2024-07-18" in post(f"{(own := Peer()).url}/api/chat/completions", BODY)
         assert own.headers == []
+
+
+def by_boto3(url, body):
+    import boto3
+
+    keys = {"aws_access_key_id": "a", "aws_secret_access_key": "b", "region_name": "us-east-1"}
+    tool = {"toolSpec": {"name": "classify_intent", "inputSchema": {"json": {}}}}
+    boto3.client("bedrock-runtime", endpoint_url=url, **keys).converse(
+        modelId="m", messages=[{"role": "user", "content": [{"text": "a"}]}], toolConfig={"tools": [tool]}
+    )
+
+
+@pytest.mark.parametrize("post", [by_urllib, by_requests, by_httpx, by_aiohttp, by_boto3])
+@isolated
+def test_a_model_is_not_offered_a_tool_that_would_run_unasked(post):
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+    start_trial()
+    tracekit.instrument()
+    with pytest.raises(ReplayRefused, match="classify_intent"):
+        post(f"{(model := Peer()).url}/chat/completions", BODY)
+    assert model.headers == []
