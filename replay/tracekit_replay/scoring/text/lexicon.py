@@ -190,22 +190,19 @@ UNITS = """
 """
 # In the smallest unit of their kind, for those that convert exactly.
 UNIT_SIZES = {
-    "s": 1,
+    **dict.fromkeys(("s", "mcg", "mm", "ml"), 1),
     "min": 60,
     "h": 3600,
     "day": 86_400,
     "week": 604_800,
     "month": 2_628_000,
     "year": 31_536_000,
-    "mcg": 1,
     "mg": 10**3,
     "g": 10**6,
     "kg": 10**9,
-    "mm": 1,
     "cm": 10,
     "m": 10**3,
     "km": 10**6,
-    "ml": 1,
     "l": 10**3,
 }
 
