@@ -1,6 +1,7 @@
 """The pinned baseline: how often each case passed when the agent was known to be good."""
 
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Container, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
@@ -11,13 +12,14 @@ from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.settings import Section
 from tracekit_replay.gate import Tally
 from tracekit_replay.json_files import read_json, write_json
-from tracekit_replay.records import CaseResult, Run
+from tracekit_replay.records import CaseResult, Run, Trial
 from tracekit_replay.validation import validate
 
 FORMAT_VERSION = 1
 MOST_TRIALS = 100_000
 FLAKY_BELOW = 0.8
 MISSES_OFTEN_FROM = 0.3
+GOLDEN_IS_ODD_FROM = 0.7
 
 
 class Entry(Section):
@@ -98,36 +100,46 @@ def baseline_from(run: Run, knowledge: Mapping[str, str], previous: Baseline | N
     )
 
 
-def case_warnings(run: Run) -> list[str]:
+def case_warnings(run: Run, with_proposed_rules: Container[str] = ()) -> list[str]:
     """The cases of a baseline run that will guard poorly, each with its mend."""
-    missed: dict[str, list[list[str]]] = {}
+    trials = defaultdict(list)
     for trial in run.trials:
-        if trial.missed_reads and trial.passed is not None:
-            missed.setdefault(trial.case_id, []).append(trial.missed_reads)
-    warnings = (
-        warning
-        for case in run.cases
-        if case.trials
-        for warning in (_failing_warning(case), _missing_warning(case, missed.get(case.case_id, [])))
-    )
-    return list(filter(None, warnings))
+        if trial.passed is not None:
+            trials[trial.case_id].append(trial)
+    warnings = []
+    for case in run.cases:
+        if not case.trials:
+            continue
+        if case.passes / case.trials < FLAKY_BELOW:
+            has_rule = case.case_id in with_proposed_rules
+            mend = "Try the rule above." if has_rule else _mend(run.run_id, case, trials[case.case_id])
+            warnings.append(_failing_warning(case, mend))
+        missed = [trial.missed_reads for trial in trials[case.case_id] if trial.missed_reads]
+        if len(missed) / case.trials >= MISSES_OFTEN_FROM:
+            warnings.append(_missing_warning(case, missed))
+    return warnings
 
 
-def _failing_warning(case: CaseResult) -> str | None:
-    if case.passes / case.trials >= FLAKY_BELOW:
-        return None
-    figures = f"{case.passes} of {case.trials} trials passed"
+def _failing_warning(case: CaseResult, mend: str) -> str:
+    fault = "is flaky" if case.passes else "never passes"
     example = f" One failure: {case.reason}" if case.reason else ""
+    return f"{case.case_id} {fault} ({case.passes} of {case.trials} trials passed). {mend}{example}"
+
+
+def _mend(run_id: str, case: CaseResult, trials: list[Trial]) -> str:
+    steps = Counter(trial.first_wrong_step for trial in trials if trial.first_wrong_step and not trial.passed)
+    # A variant would keep a slip that was promoted as one right answer.
+    if max(steps.values(), default=0) >= GOLDEN_IS_ODD_FROM * case.trials:
+        return (
+            "Most trials depart from the golden at one step, so it may hold a slip. If they are right, run "
+            f"`tracekit accept {run_id} {case.case_id} --replace`."
+        )
     if case.passes:
-        fault, mend = "is flaky", "If the other runs are right too, add them with `tracekit accept`."
-    else:
-        fault, mend = "never passes", "It guards nothing until the agent or the golden is mended."
-    return f"{case.case_id} {fault} ({figures}). {mend}{example}"
+        return "If the other runs are right too, add them with `tracekit accept`."
+    return "It guards nothing until the agent or the golden is mended."
 
 
-def _missing_warning(case: CaseResult, missed: list[list[str]]) -> str | None:
-    if len(missed) / case.trials < MISSES_OFTEN_FROM:
-        return None
+def _missing_warning(case: CaseResult, missed: list[list[str]]) -> str:
     tools = ", ".join(sorted({tool for reads in missed for tool in reads}))
     return (
         f"{case.case_id} misses often: {len(missed)} of {case.trials} trials made a read with no recording. "

@@ -107,3 +107,15 @@ def test_weak_cases_are_flagged():
     assert dead.startswith("dead never passes (0 of 10 trials passed)")
     assert lost.startswith("lost misses often: 3 of 10 trials")
     assert "List get_order under `live`" in lost
+
+
+def test_a_golden_that_most_trials_depart_from_is_to_be_replaced_and_not_added_to():
+    def failing(case_id, step, times):
+        return [Trial(case_id=case_id, trial=0, trace_id="", passed=False, first_wrong_step=step)] * times
+
+    trials = failing("slip", "water.mode sprinkler → drip", 9) + failing("noted", "water.note differs", 9)
+    trials += failing("mixed", "water missing", 5) + failing("mixed", "water.bed differs", 4)
+    slip, noted, mixed = case_warnings(run_of({"slip": 1, "noted": 1, "mixed": 1}, trials=trials), {"noted"})
+    assert "`tracekit accept run-1 slip --replace`" in slip
+    assert "the rule above" in noted and "accept" not in noted
+    assert "add them with `tracekit accept`" in mixed

@@ -1,5 +1,6 @@
 """From a deliberate change to a passing replay, with no tool run."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -33,7 +34,7 @@ def test_a_changed_write_is_accepted(cli, monkeypatch, model_url, drifted_model_
     [run] = cli("sql", "SELECT run_id FROM runs", "--json").json
     assert 'not observed, with "billing" → "technical"' in cli("accept", "latest", "charged").stdout
     assert (replay(drifted_model_url), replay(model_url)) == (0, 0)
-    assert "Accepted variants: 1" in cli("accept", run["run_id"], "charged", "--replace").stdout
+    assert cli("accept", run["run_id"], "charged", "--replace").code == 0
     assert (replay(drifted_model_url), replay(model_url)) == (0, 1)
     assert replay(model_url, "--mode", "contract") == 0
     assert Path("tools.log").read_text() == in_production
@@ -58,3 +59,19 @@ def test_the_demos_new_model_is_accepted(cli, folder):
         cli("accept", run_id, case_id, "--replace")
         assert pass_rate(OLD_MODEL) <= 0.3 < 0.7 <= pass_rate(NEW_MODEL)
     assert demo.real_tool_calls() == in_production
+
+
+def test_the_rule_that_baseline_proposes_can_be_pasted(cli):
+    Path("garden.py").write_text(
+        "import random, tracekit\n"
+        "@tracekit.tool\n"
+        "def water(bed, note): return 'ok'\n"
+        "def agent(bed):\n"
+        "    wordings = ['Soil is below the minimum', 'Moisture was low today', 'Dry bed, needs a top up']\n"
+        "    return water(bed, random.SystemRandom().choice(wordings))\n"
+    )
+    (settings := Path("tracekit.toml")).write_text('agent = "garden:agent"\n[suite]\nversion = "v1"\n')
+    assert cli("capture", "dry", "--input", "A1").code == 0
+    printed = cli("baseline", "--runs", "40").stdout
+    settings.write_text(settings.read_text() + re.search(r"^\[\[rules]]\n(.+\n)+", printed, re.MULTILINE)[0])
+    assert cli("baseline", "--runs", "10", "--json").json["pass_rate"] == 1

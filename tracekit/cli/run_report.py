@@ -29,7 +29,10 @@ def show_run(run: Run) -> None:
     _section("Checks" + (", by trial (the pass rate is by case)" if uneven else ""), _checks(run.evaluators))
     most = len(run.warnings) if run.kind == "baseline" else MOST
     for warning in run.warnings[:most]:
-        _paragraph(f"Note: {warning}", fg="yellow")
+        sentence, table, to_paste = warning.partition("\n[[rules]]")
+        _paragraph(f"Note: {sentence}", fg="yellow")
+        if table:
+            say(f"{table}{to_paste}\n")
     if failed := _failed_trace(run):
         say(f"\nLook further: tracekit show {failed[:12]} · tracekit report {run.run_id} · tracekit drift")
         if run.verdict == "regressed" and any(cause.kind in _OWN_CHANGES for cause in run.causes):
@@ -87,7 +90,7 @@ def _section(title: str, lines: Sequence[str]) -> None:
 
 
 def _paragraph(text: str, indent: str = "", **style: object) -> None:
-    lines = textwrap.wrap(
-        text, WIDTH, subsequent_indent=indent, max_lines=5, break_long_words=False, break_on_hyphens=False
+    wrapper = textwrap.TextWrapper(
+        WIDTH, subsequent_indent=indent, max_lines=5, break_long_words=False, break_on_hyphens=False
     )
-    say("\n".join(lines), **style)
+    say(wrapper.fill(text), **style)

@@ -4,11 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from tracekit_collectors.errors import TracekitError
+from tracekit_collectors.json_text import json_text
 from tracekit_collectors.trajectory import Trajectory
 from tracekit_replay.baseline import Baseline, baseline_from, case_warnings, read_baseline, write_baseline
 from tracekit_replay.gate import Decision, Tally, baseline_trials, estimate
 from tracekit_replay.goldens.promotion import add_recordings
 from tracekit_replay.history import save_run
+from tracekit_replay.matching import Rule
 from tracekit_replay.project import Project
 from tracekit_replay.records import Run
 from tracekit_replay.run.plan import Plan
@@ -77,7 +79,14 @@ def measure_baseline(
         by_case = defaultdict(list)
         for case_id, trajectory in made.trajectories:
             by_case[case_id].append(trajectory)
-        run.warnings += _fall_since(previous, run, plan) + case_warnings(run) + _proposed_rules(plan, by_case)
+        rules = {
+            case_id: propose_rules(golden, by_case[case_id], project.settings)
+            for case_id, golden in plan.goldens.items()
+            if not golden.turns
+        }
+        run.warnings += _fall_since(previous, run, plan)
+        run.warnings += dict.fromkeys(_proposal(rule) for proposed in rules.values() for rule in proposed)
+        run.warnings += case_warnings(run, {case_id for case_id, proposed in rules.items() if proposed})
         run.reasons += _add_recordings(project, by_case)
     save_run(project.store, run)
     if made.interrupted:
@@ -107,14 +116,11 @@ def _fall_since(previous: Baseline | None, run: Run, plan: Plan) -> list[str]:
     ]
 
 
-def _proposed_rules(plan: Plan, by_case: dict[str, list[Trajectory]]) -> list[str]:
-    proposals = dict.fromkeys(
-        rule.model_dump_json(exclude_defaults=True)
-        for case_id, golden in plan.goldens.items()
-        if not golden.turns
-        for rule in propose_rules(golden, by_case[case_id], plan.project.settings)
-    )
-    return [f'A value differs on every run. Add this to the golden\'s "rules": {rule}' for rule in proposals]
+def _proposal(rule: Rule) -> str:
+    fields = rule.model_dump(exclude_defaults=True)
+    table = "\n".join(["[[rules]]", *(f"{key} = {json_text(value)}" for key, value in fields.items())])
+    fault = "is often worded anew" if rule.ignore else "differs on every run"
+    return f"{rule.tool}.{rule.arg} {fault}. If it may, add this to the end of tracekit.toml:\n{table}"
 
 
 def _add_recordings(project: Project, by_case: dict[str, list[Trajectory]]) -> list[str]:

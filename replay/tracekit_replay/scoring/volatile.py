@@ -1,4 +1,4 @@
-"""Arguments that differ on every run, such as timestamps and fresh ids, and the rules that allow for them."""
+"""Arguments that differ from run to run, such as timestamps, fresh ids and remarks, and rules for them."""
 
 import re
 from collections import defaultdict
@@ -10,6 +10,7 @@ from tracekit_replay.goldens.model import Golden
 from tracekit_replay.matching import Matching, Rule
 from tracekit_replay.scoring.alignment import align
 from tracekit_replay.scoring.arguments import Comparer
+from tracekit_replay.scoring.text.free_text import is_free_text
 from tracekit_replay.scoring.values import ABSENT, canonical, general_path
 
 _PATTERNS = (
@@ -23,7 +24,7 @@ FEWEST_TRIALS = 3
 
 
 def propose_rules(golden: Golden, trials: Sequence[Trajectory], matching: Matching) -> list[Rule]:
-    """A rule for each argument that looks machine-made and that no two trials gave the same value."""
+    """A pattern for each machine-made value that is always new, and `ignore` for prose that often is."""
     rules = [*matching.rules, *golden.rules]
     seen = defaultdict[tuple[str, str], list[list[Any]]](list)
     expected: dict[tuple[str, str], Any] = {}
@@ -40,7 +41,15 @@ def propose_rules(golden: Golden, trials: Sequence[Trajectory], matching: Matchi
         examples = [expected[tool, arg], *(value for given in by_trial for value in given)]
         if always_new and len(by_trial) >= FEWEST_TRIALS and (pattern := _pattern_of(examples)):
             proposed.append(Rule(tool=tool, arg=arg or "*", pattern=pattern))
+        elif len(by_trial) >= max(FEWEST_TRIALS, len(trials) / 4) and _is_varied_prose(arg, examples):
+            proposed.append(Rule(tool=tool, arg=arg or "*", ignore=True))
     return proposed
+
+
+def _is_varied_prose(arg: str, values: list[Any]) -> bool:
+    """Two wordings are the golden's and one other, which a variant covers."""
+    key = arg.rpartition(".")[2]
+    return all(isinstance(text, str) and is_free_text(key, text) for text in values) and len(set(values)) > 2
 
 
 def _changed_values(

@@ -117,3 +117,21 @@ def test_rules_are_proposed_for_machine_made_values_but_not_for_decisions():
     assert sorted(reason.split()[0] for reason in result.reasons) == ["pay.amount", "pay.day", "pay.queue"]
     assert propose_rules(golden, trials, Matching(rules=rules)) == []
     assert propose_rules(golden, [trials[0]] * 3, Matching(rules=[Rule(tool="x", ignore=True)])) == []
+
+
+def test_prose_that_is_often_worded_anew_is_proposed_to_be_ignored():
+    def proposed(*notes):
+        golden, *others = [{"bed": "A1", "note": note} for note in notes]
+        trials = [Trajectory("t", tool_calls=[ToolCall("water", args)]) for args in others]
+        return propose_rules(
+            Golden(input="", tool_calls=[{"name": "water", "args": golden}]), trials, Matching()
+        )
+
+    usual, low, dry = (
+        "Soil is below the crop minimum.",
+        "Moisture reading was low.",
+        "Dry bed, needs a top up",
+    )
+    assert proposed(usual, usual, low, dry, low) == [Rule(tool="water", arg="note", ignore=True)]
+    assert proposed(usual, low, low, low) == []
+    assert proposed(*[usual] * 20, low, dry, low) == []

@@ -60,7 +60,8 @@ def command(
         say("Nothing was written.")
         return
     for each in changed:
-        say(f"Took trial {each.trial} into {each.path}. Accepted variants: {each.variants}.")
+        variants = f" It now accepts {each.variants} behaviours." if each.variants > 1 else ""
+        say(f"Took trial {each.trial} into {each.path}.{variants}")
     say("Review the diff, then run `tracekit baseline`: a changed case's old baseline no longer holds.")
 
 

@@ -91,9 +91,9 @@ def _select(
         if not matched:
             what = "good trace that the goldens lack" if size else "trace"
             raise TracekitError(f"No {what} matches, so nothing was promoted. See `tracekit traces`.")
-        if size and len(matched) < size:
+        if size and len(matched) < min(size, total := len(matching_ids(project, chosen))):
             say(
-                f"Sampled {len(matched)} of {len(matching_ids(project, chosen)):,} traces. The others "
+                f"Sampled {len(matched)} of {total:,} traces. The others "
                 "failed, are incomplete, are goldens already, or have nearly the same input, tools and "
                 "answer as one that is taken. Promote those by id if you want them."
             )
