@@ -91,7 +91,7 @@ def _module_of(source: Source, agent: str | None) -> Module | None:
 
 
 def _write_settings(result: SetUp, source: Source, home: Module | None, others: list[str]) -> None:
-    intercept = tools_to_intercept(source, home) if home else []
+    intercept = tools_to_intercept(source, home) if home or not result.agent else []
     text = _TEMPLATES.get_template("tracekit.toml.jinja").render(
         agent=result.agent,
         is_opaque=result.agent and agent_kind(result.agent) != "python",

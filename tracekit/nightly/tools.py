@@ -11,9 +11,9 @@ _TOOL_TABLE = re.compile(r"tool|func|dispatch|registry|action", re.IGNORECASE)
 _TOOL_DECORATOR = re.compile(r"tool|kernel_function", re.IGNORECASE)
 
 
-def tools_to_intercept(source: Source, agent: Module) -> list[str]:
-    """As `intercept` in tracekit.toml takes them."""
-    modules = source.reachable(agent)
+def tools_to_intercept(source: Source, agent: Module | None) -> list[str]:
+    """As `intercept` in tracekit.toml takes them. With no agent yet, those of the whole project."""
+    modules = source.reachable(agent) if agent else list(source.modules.values())
     if any(framework.runs_tools for framework in frameworks_of(modules)) or any(
         name.endswith(".tool_runner") for module in modules for name in map(dotted, calls_in(module.tree))
     ):
@@ -21,7 +21,7 @@ def tools_to_intercept(source: Source, agent: Module) -> list[str]:
     tools: dict[Function, str] = {}
     for module, function, name in offered_tools(source, modules):
         if not module.is_decorated(function, "tracekit.tool"):
-            home = source.import_name(module, agent if source.is_script(agent) else None)
+            home = source.import_name(module, agent if agent and source.is_script(agent) else None)
             alias = "" if name == function.name else f" as {name}"
             tools.setdefault(function, f"{home}:{function.name}{alias}")
     return sorted(tools.values())

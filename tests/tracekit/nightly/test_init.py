@@ -95,6 +95,13 @@ def test_an_agent_in_a_framework_with_no_hooks_is_found_with_its_tools(cli, sour
     assert result["intercept"] == ["stock:count", "stock:order as place_order"]
 
 
+def test_tools_are_listed_before_the_agent_has_a_function(cli):
+    agent = "from agno.agent import Agent\nfrom stock import count\nAgent(tools=[count]).cli_app()"
+    write({"stock.py": "def count(sku): ...", "app.py": agent})
+    result = cli("init", "--json").json
+    assert (result["agent"], result["intercept"]) == (None, ["stock:count"])
+
+
 def test_a_package_is_read_and_never_imported(cli, folder):
     write(SHOP)
     result = cli("init", "--json").json
