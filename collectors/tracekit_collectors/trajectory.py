@@ -7,6 +7,9 @@ from typing import Any, Literal, TypeVar
 
 Number = TypeVar("Number", int, float)
 
+SOUGHT = "?"
+"""Starts a link that a run seeks in other traces. Two runs that merely hold the same link are not tied."""
+
 
 @dataclass(slots=True)
 class ToolCall:

@@ -12,6 +12,7 @@ from tracekit_collectors.store.derive import derive
 from tracekit_collectors.store.span_table import SPANS
 from tracekit_collectors.store.table import Table
 from tracekit_collectors.store.trace_table import current_rows, find_spans
+from tracekit_collectors.trajectory import SOUGHT
 
 _LINK_WINDOW_NS = 24 * 3600 * 10**9
 """How far apart, by the sender's clock, the traces of one run may start."""
@@ -25,7 +26,7 @@ def join_runs(
 ) -> tuple[pa.Table, pa.Table]:
     """Takes spans and their readings. Gives both with the stored traces that bear on them, read together."""
     any_stored = any(file.greatest["linked"] for file in trajectories.files)
-    if not any_stored and not pc.any(readings["fragment"]).as_py():
+    if not any_stored and not extremes(readings["linked"])[1]:
         return rows, readings
     run_of = dict(_pairs(readings["trace_id"], pc.coalesce(readings["run_trace_id"], readings["trace_id"])))
     ties = _shared_links(trajectories, readings)
@@ -49,26 +50,34 @@ def join_runs(
 
 
 def _shared_links(trajectories: Table, readings: pa.Table) -> list[Tie]:
-    """A link counts only if the trace at one of its ends is a fragment."""
+    """Those that one trace seeks and another holds. Only a linked trace seeks any."""
     links = pc.list_flatten(readings["links"].combine_chunks())
-    fragment_links = pc.list_flatten(readings["links"].filter(readings["fragment"]).combine_chunks())
     if not len(links):
         return []
     earliest, latest = extremes(readings["start_ns"].filter(readings["is_run"]))
+    any_seeks = extremes(readings["linked"])[1]
     near = [
         file
         for file in trajectories.files
-        if (file.greatest["linked"] or len(fragment_links))
+        if (any_seeks or file.greatest["linked"])
         and file.least["start_ns"] - _LINK_WINDOW_NS <= latest
         and file.greatest["start_ns"] + _LINK_WINDOW_NS >= earliest
     ]
-    ties: list[Tie] = []
-    for stored in trajectories.scan(near, ["trace_id", "fragment", "links"]):
-        ties += _holders(stored.filter(stored["fragment"]), links)
-        ties += _holders(stored, fragment_links)
+    wanted = _counterparts(links)
+    ties = [
+        tie for stored in trajectories.scan(near, ["trace_id", "links"]) for tie in _holders(stored, wanted)
+    ]
     stored_links = pa.array([link for _, link in ties], pa.string())
-    ties += _holders(readings, pa.concat_arrays([fragment_links, stored_links]))
-    return [(trace_id, f"link {link}") for trace_id, link in ties]
+    ties += _holders(readings, pa.concat_arrays([wanted, _counterparts(stored_links)]))
+    return [(trace_id, f"link {link.removeprefix(SOUGHT)}") for trace_id, link in ties]
+
+
+def _counterparts(links: Any) -> Any:
+    as_held, as_sought = (
+        pc.utf8_slice_codeunits(links, len(SOUGHT)),
+        pc.utf8_replace_slice(links, 0, 0, SOUGHT),
+    )
+    return pc.if_else(pc.starts_with(links, SOUGHT), as_held, as_sought)
 
 
 def _holders(rows: pa.Table, links: Any) -> Iterator[Tie]:

@@ -1,4 +1,5 @@
 import multiprocessing
+import re
 import shutil
 
 import pytest
@@ -16,6 +17,8 @@ from tracekit_collectors.otlp import parse_request
 from tracekit_collectors.store import Store, derive, ingest
 from tracekit_collectors.store.maintenance import Plan, maintain
 from tracekit_collectors.store.rebuild import rebuild
+from tracekit_collectors.store.table import Table
+from tracekit_collectors.store.trace_table import TRAJECTORIES
 
 HOUR_NS = 3600 * 10**9
 
@@ -204,6 +207,18 @@ def test_runs_over_several_traces_are_joined_across_the_slices_of_a_batch(new_st
     expected = stored_corpus()
     monkeypatch.setattr(derive, "_ROWS_AT_ONCE", 1)
     assert stored_corpus() == expected
+
+
+def test_bare_model_calls_that_ask_for_the_same_tool_are_not_read_again(store):
+    def bare_call(number):
+        call = agent_run(number)[0]
+        call.ClearField("parent_span_id")
+        [reply] = [pair.value for pair in call.attributes if pair.key == "gen_ai.output.messages"]
+        reply.string_value = re.sub(r"cus_\w+", "cus_1", reply.string_value)
+        return [call]
+
+    commit(store, *map(bare_call, range(3)))
+    assert [file.rows for file in Table(store.place, TRAJECTORIES).files] == [1, 1, 1]
 
 
 def test_late_log_records_join_their_spans_once(store):

@@ -16,6 +16,7 @@ from tracekit_collectors.conventions.assembly.tree import Node, is_fragment, sta
 from tracekit_collectors.conventions.content.messages import Message
 from tracekit_collectors.conventions.content.replies import Prompt, read_prompt, read_reply
 from tracekit_collectors.conventions.reading import MISSING
+from tracekit_collectors.trajectory import SOUGHT
 
 _MINUTE_NS = 60 * 10**9
 _RANDOM_ID = re.compile(r"(?=[A-Za-z-]{0,40}[0-9])[A-Za-z0-9-]{16}")
@@ -26,19 +27,21 @@ def interleave(traces: list[list[Node]]) -> list[Node]:
 
 
 def links(traces: list[list[Node]], exchanges: list[Exchange]) -> list[str]:
-    """What another trace of this run would share with these."""
-    keys: dict[str, None] = {}
+    """What these traces hold that another of their run may seek, and after SOUGHT what they seek."""
+    fragments = [nodes for nodes in traces if is_fragment(nodes[0])]
+    keys = []
     for exchange in exchanges:
         # Some servers repeat ids such as "call_0", but two records of one call are also from the same minute.
         start, end = exchange.call.start_ns // _MINUTE_NS, exchange.call.end_ns // _MINUTE_NS
         for key in _ids(exchange.node, exchange.reply):
-            keys[f"{key} {start}"] = None
+            keys.append(f"{key} {start}")
             if end != start:
-                keys[f"{key} {end}"] = None
-    for nodes in traces:
-        for node in nodes if is_fragment(nodes[0]) else ():
-            keys.update(dict.fromkeys([*_offers(node), *_needs(node)]))
-    return list(keys)
+                keys.append(f"{key} {end}")
+    if fragments:
+        keys += [SOUGHT + key for key in keys]
+    for node in chain(*fragments):
+        keys += [*_offers(node), *(SOUGHT + key for key in _needs(node))]
+    return list(dict.fromkeys(keys))
 
 
 def _ids(model: Node, reply: Message | None) -> list[str]:
