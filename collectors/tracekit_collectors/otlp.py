@@ -1,6 +1,6 @@
 """Parsing an OTLP request, from protobuf or from JSON."""
 
-import json as json_text
+from json import loads
 from typing import Any
 
 from tracekit_collectors.errors import TracekitError
@@ -12,7 +12,7 @@ def parse_request(payload: bytes, signal: Signal = "traces", *, json: bool = Fal
     if not json:
         return read_request(payload, signal)
     try:
-        document = json_text.loads(payload)
+        document = loads(payload)
     except (ValueError, RecursionError) as error:
         raise _undecodable(signal, error) from None
     return request_from_json(document, signal)

@@ -73,6 +73,39 @@ def test_each_span_gets_its_own_attributes_with_their_types_and_order(sent):
     assert repr([span.attributes for span in decode_spans(span_request(*sent))]) == repr(sent)
 
 
+def field(number, content):
+    """Of fewer than 128 bytes."""
+    return bytes([number << 3 | 2, len(content)]) + content
+
+
+ODD_ENCODINGS = [
+    b"\x28\x05",  # a name as a number
+    field(6, b"ab"),  # a kind as text
+    b"\x48\x05",  # an attribute as a number
+    b"\xa3\x06\x08\x01\xa4\x06",  # a group
+    b"\x30\x82" + b"\x80" * 8 + b"\x00",  # a number in more bytes than it needs
+    b"\xaa\x00\x81\x00a",  # the same of a tag and a length
+    field(1, b""),
+    field(4, b"\0"),
+    field(5, b"named"),
+    field(15, b"\x18\x02"),
+    field(15, field(2, b"failed")),
+    field(9, field(1, b"no value")),
+    field(9, field(2, field(1, b"no key"))),
+    field(9, field(2, b"\x18\x01") + field(1, b"first") + field(1, b"second")),
+    field(11, b""),
+]
+
+
+@settings(max_examples=100)
+@given(st.lists(st.lists(st.sampled_from(ODD_ENCODINGS), max_size=2), max_size=2))
+def test_an_odd_encoding_reads_as_protobufs_own_parser_reads_it(spans):
+    payload = field(1, field(2, b"".join(field(2, b"".join(fields)) for fields in spans)))
+    usual = parse_request(payload)
+    usual.DiscardUnknownFields()
+    assert decode_spans(payload) == decode_spans(usual.SerializeToString())
+
+
 def test_a_time_beyond_int64_is_the_latest_that_can_be_stored():
     assert decoded(endTimeUnixNano=str(2**64 - 1)).end_ns == 2**63 - 1
 

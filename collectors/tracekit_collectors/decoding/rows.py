@@ -16,7 +16,7 @@ _LATEST_NS = 2**63 - 1
 
 
 def request_rows(payloads: list[bytes], signal: Signal) -> pa.Table:
-    """The payloads must have passed `read_request`."""
+    """Raises ValueError or DecodeError if a payload cannot be decoded."""
     resources, scope_lists = decode_resources(payloads, signal).flatten()
     scopes, record_lists = scope_lists.values.flatten()
     records = dict(zip(record_lists.type.value_type.names, record_lists.values.flatten(), strict=True))

@@ -14,7 +14,7 @@ from tracekit_collectors.conventions import read_runs
 from tracekit_collectors.json_text import encodable
 from tracekit_collectors.store.span_table import Telemetry, where
 from tracekit_collectors.store.tags import is_tag
-from tracekit_collectors.store.trace_table import Reading, reading_columns
+from tracekit_collectors.store.trace_table import TraceReading, reading_columns
 from tracekit_collectors.trajectory import Gap, Trajectory
 
 log = logging.getLogger(__name__)
@@ -48,7 +48,7 @@ def _slices(rows: pa.Table, groups: Any) -> Iterator[pa.Table]:
         yield where(rows.slice(first, end - first), pa.array(slice_of[first:end] == number))
 
 
-def _read_sound(telemetry: Telemetry) -> list[Reading]:
+def _read_sound(telemetry: Telemetry) -> list[TraceReading]:
     with suppress(Exception):
         return _read(telemetry)
     sound, apart, failed = Telemetry(), [], []
@@ -65,7 +65,7 @@ def _read_sound(telemetry: Telemetry) -> list[Reading]:
     return apart + failed
 
 
-def _sound_columns(readings: list[Reading]) -> pa.Table:
+def _sound_columns(readings: list[TraceReading]) -> pa.Table:
     try:
         return reading_columns(readings)
     except Exception as error:
@@ -74,18 +74,18 @@ def _sound_columns(readings: list[Reading]) -> pa.Table:
     return pa.concat_tables(_sound_columns([reading]) for reading in readings)
 
 
-def _read(telemetry: Telemetry) -> list[Reading]:
-    readings: dict[str, Reading] = {}
+def _read(telemetry: Telemetry) -> list[TraceReading]:
+    readings: dict[str, TraceReading] = {}
     for run in read_runs(telemetry.spans, [record for record in telemetry.logs if not is_tag(record)]):
-        readings[run.trace_id] = Reading(run, run.trace_id)
+        readings[run.trace_id] = TraceReading(run, run.trace_id)
         for other in run.other_trace_ids:
-            readings[other] = Reading(Trajectory(other, start_ns=run.start_ns), run.trace_id)
+            readings[other] = TraceReading(Trajectory(other, start_ns=run.start_ns), run.trace_id)
     unread = Telemetry(
         [span for span in telemetry.spans if span.trace_id not in readings],
         [record for record in telemetry.logs if record.trace_id not in readings],
     )
     for trace_id, trace in unread.by_trace().items():
-        readings[trace_id] = Reading(_outline(trace_id, trace), None)
+        readings[trace_id] = TraceReading(_outline(trace_id, trace), None)
     for record in filter(is_tag, telemetry.logs):
         run = readings[readings[record.trace_id].run_trace_id or record.trace_id].trajectory
         run.tags = list(dict.fromkeys([*run.tags, str(record.event.body)]))
@@ -107,7 +107,7 @@ def _outline(trace_id: str, trace: Telemetry) -> Trajectory:
     )
 
 
-def _unreadable(run: Trajectory, error: Exception) -> Reading:
+def _unreadable(run: Trajectory, error: Exception) -> TraceReading:
     cause = type(error).__name__
     log.warning("Trace %s is stored, but could not be read as a trajectory: %s", run.trace_id, cause)
     mend = "Upgrade tracekit, then run `tracekit maintain --rebuild`."
@@ -120,4 +120,4 @@ def _unreadable(run: Trajectory, error: Exception) -> Reading:
         gaps=[Gap("incomplete", f"its spans could not be read ({cause})", mend)],
         other_trace_ids=run.other_trace_ids,
     )
-    return Reading(known, run.trace_id)
+    return TraceReading(known, run.trace_id)

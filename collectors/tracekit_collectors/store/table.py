@@ -33,7 +33,7 @@ _SETTINGS = {
     "delta.deletedFileRetentionDuration": f"interval {GRACE_HOURS} hours",
 }
 
-Counter = Literal["batch", "rewrite"]
+CommitKind = Literal["batch", "rewrite"]
 
 
 @dataclass(frozen=True)
@@ -174,18 +174,18 @@ class Table:
     def _load(self) -> DeltaTable:
         return DeltaTable(self._uri, storage_options=self.place.delta_options)
 
-    def _count(self, counter: Counter) -> int:
-        return (self._delta and self._delta.transaction_version(f"tracekit-{counter}")) or 0
+    def _count(self, kind: CommitKind) -> int:
+        return (self._delta and self._delta.transaction_version(f"tracekit-{kind}")) or 0
 
     def _commit(
         self,
-        counter: Counter,
+        kind: CommitKind,
         number: int,
         new: DataFile | None,
         removed: Sequence[DataFile],
         data_change: bool,
     ) -> None:
-        """Two commits that step the same counter conflict. An append and a mere merging of files do not."""
+        """Each kind is counted, and two that take the same number conflict."""
         assert self._delta, "a table with files, or one opened for writing"
         now = time.time_ns() // 10**6
         actions: list[AddAction | RemoveAction] = [
@@ -193,7 +193,7 @@ class Table:
         ]
         if new:
             actions.append(AddAction(new.name, new.size, {}, now, data_change, _statistics(new)))
-        properties = CommitProperties(app_transactions=[Transaction(f"tracekit-{counter}", number)])
+        properties = CommitProperties(app_transactions=[Transaction(f"tracekit-{kind}", number)])
         self._delta.create_write_transaction(
             actions, "append", self._delta.schema(), commit_properties=properties
         )

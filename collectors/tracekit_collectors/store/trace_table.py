@@ -69,7 +69,7 @@ TRAJECTORIES = Layout(
 _HALF_KEYS: WeakKeyDictionary[Place, dict[str, list[tuple[int, NDArray[np.int32]]]]] = WeakKeyDictionary()
 
 
-class Reading(NamedTuple):
+class TraceReading(NamedTuple):
     """What came of one trace. Unless it is the first of a run, `trajectory` has only its id and tags."""
 
     trajectory: Trajectory
@@ -86,7 +86,7 @@ def keys(trace_ids: Iterable[str]) -> NDArray[np.int64]:
     return np.frombuffer(digests, "<i8")
 
 
-def reading_columns(readings: Sequence[Reading]) -> pa.Table:
+def reading_columns(readings: Sequence[TraceReading]) -> pa.Table:
     """The columns that depend on the spans alone."""
     trajectories = [reading.trajectory for reading in readings]
     columns: dict[str, Any] = _COLUMNS.write(trajectories)

@@ -148,7 +148,7 @@ def test_a_copy_with_its_content_withheld_never_takes_the_spans_place(store):
 
 
 def test_a_request_that_cannot_be_decoded_costs_no_other(store):
-    store.inbox.write([Entry("logs", b"\x0a\x05", 0)])
+    store.inbox.write([Entry("logs", b"\x0a" + b"\xff" * 9 + b"\x01", 0)])  # ptars panics at this length
     store.inbox.write([Entry("traces", payload, 1) for payload in (b"\x0a\x05", request(agent_run(1)))])
     assert count(store, "spans") == 8
 
