@@ -1,6 +1,7 @@
 """The playback protocol, which docs/playback-protocol.md describes. Light enough for the recorder."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NotRequired
 
@@ -18,7 +19,14 @@ NOT_RECORDED = "not_recorded"
 
 def ways_out(tools: Iterable[str], intercept_entries: Mapping[str, str]) -> str:
     """The mend for tools that would really run."""
-    entries = [intercept_entries[tool] for tool in tools if tool in intercept_entries]
+    entries = []
+    for tool in tools:
+        # Some frameworks put the name of a plugin or a toolkit before the function's.
+        bare = re.split(r"[-.]|__", tool)[-1]
+        if tool in intercept_entries:
+            entries.append(intercept_entries[tool])
+        elif bare in intercept_entries:
+            entries.append(f"{intercept_entries[bare]} as {tool}")
     line = f" (add {json.dumps(entries, ensure_ascii=False)})" if entries else ""
     return (
         f"Mark each with @tracekit.tool, name its function under `intercept` in tracekit.toml{line}, "

@@ -32,6 +32,12 @@ class Module:
         return {node.name: node for node in self.tree.body if isinstance(node, Function)}
 
     @cached_property
+    def methods(self) -> dict[Function, str]:
+        """Each with the name of its class."""
+        classes = (node for node in self.tree.body if isinstance(node, ast.ClassDef))
+        return {node: each.name for each in classes for node in each.body if isinstance(node, Function)}
+
+    @cached_property
     def imports(self) -> dict[str, str]:
         """What each name stands for, as a dotted path. A relative one keeps its leading dots."""
         imports: dict[str, str] = {}

@@ -23,24 +23,37 @@ def tools_to_intercept(source: Source, agent: Module | None) -> list[str]:
         if not module.is_decorated(function, "tracekit.tool"):
             home = source.import_name(module, agent if agent and source.is_script(agent) else None)
             alias = "" if name == function.name else f" as {name}"
-            tools.setdefault(function, f"{home}:{function.name}{alias}")
+            owner = f"{module.methods[function]}." if function in module.methods else ""
+            tools.setdefault(function, f"{home}:{owner}{function.name}{alias}")
     return sorted(tools.values())
 
 
 def offered_tools(source: Source, modules: list[Module]) -> Iterator[tuple[Module, Function, str]]:
     """Functions that are decorated as tools, listed as such or named in a schema, with the model's names."""
     for module in modules:
-        for function in module.functions.values():
+        for function in (*module.functions.values(), *module.methods):
             for decorator in function.decorator_list:
                 if _TOOL_DECORATOR.search(dotted(decorator)):
-                    yield module, function, _given_name(decorator) or function.name
+                    name = _given_name(decorator) or function.name
+                    if function in module.methods and dotted(decorator).endswith("kernel_function"):
+                        name = f"{_plugin_name(modules, module.methods[function])}-{name}"
+                    yield module, function, name
     for module in modules:
-        for name, node in _table_entries(module):
+        for key, node in _table_entries(module):
             if not isinstance(node, ast.Call) and (found := source.function(module, node)):
-                yield *found, name or found[1].name
+                yield *found, key or found[1].name
     named = {name for module in modules for name in _schema_names(module)}
     for module in modules:
         yield from ((module, module.functions[name], name) for name in named & module.functions.keys())
+
+
+def _plugin_name(modules: list[Module], class_name: str) -> str:
+    """Semantic Kernel offers a method under its plugin's name, which is the class's unless one is given."""
+    for call in (call for module in modules for call in calls_in(module.tree)):
+        arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+        if dotted(call).endswith("add_plugin") and class_name in map(dotted, arguments):
+            return next(filter(None, map(text_of, arguments)), class_name)
+    return class_name
 
 
 def _table_entries(module: Module) -> Iterator[tuple[str | None, ast.expr]]:

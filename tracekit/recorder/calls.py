@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tracekit.recorder import playback
-from tracekit.recorder.restoring import rebuild_error, restore, return_type
+from tracekit.recorder.restoring import declared_type, rebuild_error, restore
 from tracekit.recorder.values import to_data
 
 RUN: Any = object()
@@ -50,7 +50,7 @@ class Call:
         if self.change_state and (changes := reply.get("state_changes")):
             self.change_state(changes)
         if reply["action"] == "return":
-            return restore(reply.get("result"), self.returns or return_type(self.function))
+            return restore(reply.get("result"), self.returns or declared_type(self.function))
         if reply["action"] == "miss":
             raise MissingRecording(reply["error"])
         error = rebuild_error(reply["error"], self.function)

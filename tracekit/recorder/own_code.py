@@ -17,13 +17,17 @@ def is_agent_code(filename: str) -> bool:
 
 
 def intercept_entries() -> dict[str, str]:
-    """By name: the `intercept` entry for each function or tool that the agent's modules define."""
+    """By name: the `intercept` entry for each function, tool or public method of the agent's modules."""
     entries = {}
     for module_name, names in _agent_modules():
         for name, value in list(names.items()):
             functions = [part for part in (value, *_fields(value).values()) if type(part) is FunctionType]
             if any((each.__module__, each.__name__) == (module_name, name) for each in functions):
                 entries[name] = f"{module_name}:{name}"
+            elif issubclass(type(value), type) and value.__module__ == module_name:
+                for method, function in vars(value).items():
+                    if type(function) is FunctionType and not method.startswith("_"):
+                        entries.setdefault(method, f"{module_name}:{name}.{method}")
     return entries
 
 

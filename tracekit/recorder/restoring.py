@@ -1,4 +1,4 @@
-"""Recorded JSON back into what a tool returns or raises."""
+"""Recorded JSON back into what a tool returns or raises, or an agent takes."""
 
 import ast
 import builtins
@@ -21,12 +21,13 @@ class RecordedError(Exception):
     """An error that a tool raised when it was recorded, of a type that cannot be found here."""
 
 
-def return_type(function: Any) -> Any:
-    """What the function says that it returns, or `Any`."""
+def declared_type(function: Any, parameter: str | None = None) -> Any:
+    """What the function says that it returns, or takes as `parameter`; else `Any`."""
     try:
         function = inspect.unwrap(function)
-        declared = inspect.signature(function).return_annotation
-        # Only this annotation is resolved: those of parameters may name what is imported for typing alone.
+        signature = inspect.signature(function)
+        declared = signature.parameters[parameter].annotation if parameter else signature.return_annotation
+        # Only this annotation is resolved: the others may name what is imported for typing alone.
         holder = type("Holder", (), {"__annotations__": {"result": declared}})
         hint = typing.get_type_hints(holder, getattr(function, "__globals__", {}))["result"]
     except Exception:

@@ -186,7 +186,11 @@ def _goldens(before: Run, now: Run) -> Cause | None:
 def _git_commit(before: Run, now: Run) -> Cause | None:
     old, new = before.git_commit, now.git_commit
     if old and new and old != new:
-        return Cause(kind="git_commit", summary=f"the git commit changed: {old[:8]} → {new[:8]}")
+        untouched = now.observed.watched_files and now.observed.watched_files == before.observed.watched_files
+        summary = f"the git commit changed: {old[:8]} → {new[:8]}"
+        return Cause(
+            kind="git_commit", summary=f"{summary}, though no watched file did" if untouched else summary
+        )
     return None
 
 

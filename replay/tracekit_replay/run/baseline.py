@@ -86,7 +86,8 @@ def measure_baseline(
         }
         run.warnings += _fall_since(previous, run, plan)
         run.warnings += dict.fromkeys(_proposal(rule) for proposed in rules.values() for rule in proposed)
-        run.warnings += case_warnings(run, {case_id for case_id, proposed in rules.items() if proposed})
+        weak = case_warnings(run, {case_id for case_id, proposed in rules.items() if proposed})
+        run.warnings += weak if run.verdict == "pass" else weak[:1]  # else each case would say the same
         run.reasons += _add_recordings(project, by_case)
     save_run(project.store, run)
     if made.interrupted:

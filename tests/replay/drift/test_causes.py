@@ -92,6 +92,12 @@ def test_every_change_is_named_and_the_likeliest_comes_first():
     ]
 
 
+def test_a_commit_that_left_the_agent_alone_says_so():
+    before, now = (run(files={"a.py": "1"}, git_commit=digit * 40) for digit in "ab")
+    [cause] = find_causes(now, before)
+    assert cause.summary == "the git commit changed: aaaaaaaa → bbbbbbbb, though no watched file did"
+
+
 def test_a_new_fingerprint_under_the_same_model():
     before, now = (run(lambda _, fp=fp: [call(fingerprint=fp)]) for fp in ("fp_1", "fp_2"))
     assert kinds(now, before) == ["provider_fingerprint"]

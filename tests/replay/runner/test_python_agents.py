@@ -242,6 +242,44 @@ def test_stand_ins_keep_a_case_from_live_tools(cli):
     assert "--keep-personal-data" in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("kind", "given"),
+    [
+        ("class Ask(BaseModel)", "charged"),
+        ("class Ask(BaseModel)", {"message": "charged"}),
+        ("@dataclass\nclass Ask", {"message": "charged"}),
+    ],
+)
+def test_an_input_comes_as_the_class_that_the_function_takes(kind, given):
+    source = f"""
+from dataclasses import dataclass
+from pydantic import BaseModel
+
+{kind}:
+    message: str
+    customer: str = "C-1"
+
+async def agent(body: "Ask"):
+    assert body.message == "charged"
+    get_plan(body.customer)
+    return f"Sent to billing as {{route('billing')['ticket']}}."
+"""
+    write_project(source, input=given)
+    assert tracekit.replay(runs=1).pass_rate == 1
+
+
+def test_a_refusal_gives_the_entry_for_a_plugins_method(cli):
+    source = """
+        class Rooms:
+            def book(self): ...
+
+        def agent(text): ...
+    """
+    write_project(source, tool_calls=[{"name": "Rooms-book", "args": {}, "result": "ok"}])
+    result = cli("replay")
+    assert result.code == 2 and ':Rooms.book as Rooms-book"]' in result.stderr
+
+
 def test_a_conversation_is_scored_turn_by_turn():
     second = {"input": "which ticket?", "tool_calls": [], "output_text": "It is T-1."}
     source = """

@@ -95,6 +95,20 @@ def test_an_agent_in_a_framework_with_no_hooks_is_found_with_its_tools(cli, sour
     assert result["intercept"] == ["stock:count", "stock:order as place_order"]
 
 
+@pytest.mark.parametrize(
+    ("use", "plugin"),
+    [("Agent(plugins=[Rooms()])", "Rooms"), ("kernel.add_plugin(Rooms(), plugin_name='hall')", "hall")],
+)
+def test_a_plugins_methods_are_listed_under_the_names_that_the_model_knows(cli, use, plugin):
+    source = (
+        "from semantic_kernel.functions import kernel_function\n"
+        "class Rooms:\n  @kernel_function\n  def book(self): ...\n  def close(self): ...\n"
+        f"def answer(text): return {use}.get_response(text)"
+    )
+    write({"app.py": source})
+    assert cli("init", "--json").json["intercept"] == [f"app:Rooms.book as {plugin}-book"]
+
+
 def test_tools_are_listed_before_the_agent_has_a_function(cli):
     agent = "from agno.agent import Agent\nfrom stock import count\nAgent(tools=[count]).cli_app()"
     write({"stock.py": "def count(sku): ...", "app.py": agent})

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
-from tracekit.recorder.restoring import RecordedError, rebuild_error, restore, return_type
+from tracekit.recorder.restoring import RecordedError, declared_type, rebuild_error, restore
 from tracekit.recorder.values import to_data, to_json
 
 
@@ -108,7 +108,7 @@ def test_a_result_that_a_framework_recorded_as_text_or_parsed_comes_back(declare
 def test_the_return_type_is_found_though_a_parameters_is_not():
     def lookup(connection: "OnlyForTyping") -> "list[Customer]": ...  # noqa: F821
 
-    assert return_type(lookup) == list[Customer]
+    assert declared_type(lookup) == list[Customer]
 
 
 def test_what_json_cannot_hold_is_described_and_left_untouched():

@@ -22,7 +22,7 @@ from tracekit.recorder.calls import RUN, Call, MissingRecording
 from tracekit.recorder.frameworks import preload, start_instrumentor
 from tracekit.recorder.patching import Hook, around, instances_of
 from tracekit.recorder.playback import playback_url
-from tracekit.recorder.restoring import RecordedError, restore, return_type
+from tracekit.recorder.restoring import RecordedError, declared_type, restore
 
 _ENTRY_POINTS = ("invoke", "ainvoke", "run", "arun")
 _HANDOFF_NAME = re.compile(r"(?:transfer|handoff)(?:_back)?_to_(.+)")
@@ -100,7 +100,7 @@ def _is_handoff(name: str, function: Any) -> bool:
     """`transfer_to_savings` may move money. A hand-off returns a `Command`, and names a graph's node."""
     if not ((match := _HANDOFF_NAME.fullmatch(name)) and match[1] in _node_names):
         return False
-    declared = return_type(function)
+    declared = declared_type(function)
     return (typing.get_origin(declared) or declared) is sys.modules["langgraph.types"].Command
 
 
@@ -150,7 +150,7 @@ class _StandIn:
             return result
         if not self._has_artifact:
             return _readdress(result, self._call_id)
-        declared = typing.get_args(return_type(self._call.function))
+        declared = typing.get_args(declared_type(self._call.function))
         return result, restore(self._beside["artifact"], declared[1] if len(declared) == 2 else Any)
 
     def _keep(self, result: Any) -> Any:

@@ -1,6 +1,7 @@
 """Importing the agent's function, and calling it the way that its signature asks."""
 
 import asyncio
+import dataclasses
 import functools
 import inspect
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tracekit.recorder import background
+from tracekit.recorder.restoring import declared_type, restore
 from tracekit_replay.protocol import Job
 
 _CONVERSATION_PARAMETERS = ("conversation_id", "session_id", "thread_id")
@@ -56,10 +58,22 @@ class Target:
             and given
             and given.keys() <= self._parameters.keys()
         ):
-            return self._function(**(context | given))
+            return self._function(**context | {name: self._typed(name, given[name]) for name in given})
         if self._takes_messages and isinstance(given, str):
             given = [*job["history"], {"role": "user", "content": given}]
-        return self._function(given, **context)
+        return self._function(self._typed(next(iter(self._parameters)), given), **context)
+
+    def _typed(self, parameter: str, given: Any) -> Any:
+        """As the model or dataclass that the parameter names, such as the body of a web request."""
+        declared = declared_type(self._function, parameter)
+        fields = getattr(declared, "model_fields", None)
+        if fields is None and not dataclasses.is_dataclass(declared):
+            return given
+        required = [name for name, field in (fields or {}).items() if field.is_required()]
+        # A framework's own trace has only the text that the body held.
+        return restore(
+            {required[0]: given} if isinstance(given, str) and len(required) == 1 else given, declared
+        )
 
 
 async def _finish(answer: Any) -> Any:
