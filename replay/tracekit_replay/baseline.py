@@ -1,6 +1,6 @@
 """The pinned baseline: how often each case passed when the agent was known to be good."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Container, Mapping
 from datetime import datetime
 from pathlib import Path
@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 from tracekit_collectors.errors import TracekitError
 from tracekit_collectors.settings import Section
 from tracekit_replay.gate import Tally
+from tracekit_replay.history.measures import by_case
 from tracekit_replay.json_files import read_json, write_json
 from tracekit_replay.records import CaseResult, Run, Trial
 from tracekit_replay.validation import validate
@@ -102,19 +103,16 @@ def baseline_from(run: Run, knowledge: Mapping[str, str], previous: Baseline | N
 
 def case_warnings(run: Run, with_proposed_rules: Container[str] = ()) -> list[str]:
     """The cases of a baseline run that will guard poorly, each with its mend."""
-    trials = defaultdict(list)
-    for trial in run.trials:
-        if trial.passed is not None:
-            trials[trial.case_id].append(trial)
-    warnings = []
+    evaluated, warnings = by_case(run.trials), []
     for case in run.cases:
         if not case.trials:
             continue
+        trials = evaluated.get(case.case_id, [])
         if case.passes / case.trials < FLAKY_BELOW:
             has_rule = case.case_id in with_proposed_rules
-            mend = "Try the rule above." if has_rule else _mend(run.run_id, case, trials[case.case_id])
+            mend = "Try the rule above." if has_rule else _mend(run.run_id, case, trials)
             warnings.append(_failing_warning(case, mend))
-        missed = [trial.missed_reads for trial in trials[case.case_id] if trial.missed_reads]
+        missed = [trial.missed_reads for trial in trials if trial.missed_reads]
         if len(missed) / case.trials >= MISSES_OFTEN_FROM:
             warnings.append(_missing_warning(case, missed))
     return warnings

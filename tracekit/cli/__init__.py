@@ -57,8 +57,10 @@ class Commands(click.Group):
             if isinstance(ending, click.ClickException) and ctx.meta.get("json"):
                 emit({"error": ending.format_message()})
             raise
-        except Exception:
+        except Exception as error:
             traceback.print_exc()
+            if ctx.meta.get("json"):
+                emit({"error": f"{type(error).__name__}: {error}"})
             sys.exit(INCONCLUSIVE)
 
 
