@@ -11,7 +11,8 @@ from tracekit_replay.scoring.text.lexicon import word_set
 _COMPUTING = word_set("calculate calculator compute estimate think")
 _INTERPRETING = word_set("python math repl interpreter eval evaluate convert")
 _READING = _COMPUTING | word_set(
-    "get list search find lookup look read fetch retrieve query describe show view check count inspect grep"
+    "get list search find lookup look read fetch retrieve query describe show view check count inspect grep "
+    "is has"
 )
 # One of these after the verb or at the end makes a write: `find_replace`, `get_create_user`.
 _WRITING = word_set(
@@ -31,6 +32,7 @@ _SEARCHED = word_set(
 _SEARCHING = word_set("search find query list retrieve grep")
 _CREATING = word_set("create add send book open post submit schedule place issue route transfer refund")
 _OVERWRITING = word_set("set update change edit modify assign rename write")
+_VERBS = _READING | _WRITING | _CREATING | _OVERWRITING
 _SETTINGS = word_set(
     "value status state priority level mode enabled amount price quantity "
     "temperature content address assignee owner plan"
@@ -79,7 +81,11 @@ def holds_a_setting(argument: str) -> bool:
 @lru_cache(maxsize=4096)
 def _own_words(tool: str) -> tuple[str, ...]:
     """Without the namespace of a server or a toolkit."""
-    return name_words(re.split(r"\.|/|:|__", tool)[-1])
+    name = re.split(r"\.|/|:|__", tool)[-1]
+    # `rooms-get_policy` has a plugin's name first, unlike `get-policy` and `delete-search_index`.
+    plugin, _, function = name.partition("-")
+    is_prefix = ("_" in function or plugin.endswith("Plugin")) and _VERBS.isdisjoint(name_words(plugin)[:1])
+    return name_words(function if function and is_prefix else name)
 
 
 def _named_as_read(tool: str) -> bool:

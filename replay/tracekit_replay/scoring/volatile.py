@@ -49,7 +49,9 @@ def propose_rules(golden: Golden, trials: Sequence[Trajectory], matching: Matchi
 def _is_varied_prose(arg: str, values: list[Any]) -> bool:
     """Two wordings are the golden's and one other, which a variant covers."""
     key = arg.rpartition(".")[2]
-    return all(isinstance(text, str) and is_free_text(key, text) for text in values) and len(set(values)) > 2
+    if not all(isinstance(value, str) for value in values):
+        return False
+    return len(set(values)) > 2 and 2 * sum(is_free_text(key, text) for text in values) > len(values)
 
 
 def _changed_values(

@@ -144,6 +144,9 @@ def test_arguments(number):
         "look_up_order",
         "find_and_list",
         "get_update_status",
+        "is_free",
+        "RoomsPlugin-list",
+        "rooms-get_policy",
     ],
 )
 def test_names_of_reads(tool):
@@ -163,6 +166,9 @@ def test_names_of_reads(tool):
         "find_replace",
         "fetch_and_store",
         "save_search",
+        "delete-search_index",
+        "Start-Search",
+        "RoomsPlugin-book",
         "mark_read",
         "list_item_for_sale",
         "query_database",

@@ -133,5 +133,6 @@ def test_prose_that_is_often_worded_anew_is_proposed_to_be_ignored():
         "Dry bed, needs a top up",
     )
     assert proposed(usual, usual, low, dry, low) == [Rule(tool="water", arg="note", ignore=True)]
+    assert proposed("Watering", "Morning watering", "Top up", "Top up") != []
     assert proposed(usual, low, low, low) == []
     assert proposed(*[usual] * 20, low, dry, low) == []

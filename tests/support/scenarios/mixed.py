@@ -1319,3 +1319,20 @@ scenario(
         "Please contact the billing team.",
     ],
 )
+
+stock = {"name": "get_stock", "args": {"sku": "MLK-9"}, "result": {"on_hand": 27}}
+no_supplier = refused({"name": "get_supplier", "args": {"sku": "MLK-9"}}, "Unavailable")
+for name, request in (
+    ("asked", "Stock take for MLK-9"),
+    ("told", "Please order MLK-9 if we are running low"),
+):
+    scenario(
+        f"nothing-needed-{name}",
+        {"input": request, "tool_calls": [stock], "output_text": "No order needed for MLK-9."},
+        good=["MLK-9 is well stocked.", then(stock, no_supplier, answer="We have enough MLK-9.")],
+        bad=[
+            "Sorry, I could not understand that.",
+            "I don't understand the request.",
+            then(stock, no_supplier, answer="I was unable to finish that."),
+        ],
+    )

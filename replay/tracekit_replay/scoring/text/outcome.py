@@ -50,9 +50,11 @@ NO_ACCESS = Phrases({
     "lack": "(?:i|we) lack",
     "know idea": "(?:i|we) do not know|no idea",
 })  # fmt: skip
+CONFUSION = Phrases({"understand follow": f"(?:{_CANNOT}|did not|do not) (?:quite )?(?:understand|follow)"})
 FAILURE = Phrases({
     **BREAKDOWN.by_cues,
     **NO_ACCESS.by_cues,
+    **CONFUSION.by_cues,
     "cannot unable impossible ineligible bounced": "cannot|unable|impossible|ineligible|bounced",
     "not": (
         "can not|could not|(?:i|we) will not|not (?:sure|responding|something (?:i|we))"
@@ -120,7 +122,8 @@ _DONE = re.compile(
     r"\b(?:(?:i|we)(?: have)?|(?:has|have) been|was|were|is|are)"
     r"(?: (?:now|just|all|already|also|successfully))*"
     r" (\w\w\w+ed|sent|made|set|put|paid|done|successful|complete|on its way)\b"
-    r"|^(?:all )?(done|set|sent|\w\w\w+ed)\b|\b(\w\w\w+ed|sent)$|\b(went) through"
+    r"|^(?:all )?(done|set|sent|\w\w\w+ed)\b|\b(went) through"
+    r"|(?<!well )(?<!amply )(?<!adequately )(?<!sufficiently )\b(\w\w\w+ed|sent)$"  # not "well stocked"
 )
 _NOT_A_DEED = lexicon.word_set(
     "looked checked reviewed tried attempted searched verified noticed encountered received asked requested "

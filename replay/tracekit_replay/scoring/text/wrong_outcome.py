@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from tracekit_replay.scoring.text import outcome
 from tracekit_replay.scoring.text.comparison import Comparison, Fault
 from tracekit_replay.scoring.text.fact import Fact
-from tracekit_replay.scoring.text.outcome import BREAKDOWN, DEFLECTION, FAILURE, NO_ACCESS, REGRET
+from tracekit_replay.scoring.text.outcome import BREAKDOWN, CONFUSION, DEFLECTION, FAILURE, NO_ACCESS, REGRET
 from tracekit_replay.scoring.text.prose import Prose, read
 from tracekit_replay.scoring.text.words import is_specific
 from tracekit_replay.scoring.values import show
@@ -45,8 +45,11 @@ def _grave_failures(both: Comparison, failures: dict[str, str]) -> Iterable[str]
         asks_too = "?" in trial.text or "please" in trial.vocabulary
         return failures if asked_to_act and not asks_too else BREAKDOWN.found_in(trial)
     if both.golden_declines or (REGRET.found_in(golden) and not both.news):
-        owes_data = not asked_to_act and any(call.result is not None for call in calls.lookups)
-        grave = _own_failures(trial) if owes_data else BREAKDOWN.found_in(trial)
+        looked_up = any(call.result is not None for call in calls.lookups)
+        if looked_up and both.trial_calls.has_failed_call and not calls.has_failed_call:
+            return failures
+        grave = _own_failures(trial) if looked_up and not asked_to_act else BREAKDOWN.found_in(trial)
+        grave |= CONFUSION.found_in(trial) if looked_up else {}
         return () if outcome.hands_over(golden) else grave
     has_most_facts = 2 * len(set(both.news) - set(both.lost)) > len(both.news)
     return () if has_most_facts else failures
