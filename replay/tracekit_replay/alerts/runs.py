@@ -15,6 +15,8 @@ from tracekit_replay.run import wording
 from tracekit_replay.words import counted, listed, percent
 
 MOST = 3
+LOWERED_BY = 0.05
+"""Two baselines of one agent differ by less."""
 _EARLIER = """
 SELECT run_id, any_value(verdict) AS verdict, any_value(kind) AS kind, list(case_id) AS cases,
     coalesce(
@@ -131,6 +133,9 @@ def _ending(project: Project, run: Run, troubles: list[dict[str, Any]]) -> tuple
     if changes := [f"{how}: {listed([*map(name, ids)])}." for how, ids in lost.items() if ids]:
         doubt = f"It passes, {after}, but not on the cases that failed, so the agent may be as it was."
         return "SUITE CHANGED", " ".join([doubt, *changes])
+    usual = first.baseline_rate or 0
+    if failed and run.baseline_id != first.baseline_id and (run.baseline_rate or 1) < usual - LOWERED_BY:
+        return "BASELINE LOWERED", f"It passes, {after}, but the baseline before that was {percent(usual)}."
     return "RECOVERED", f"It passes again, {after}.{_doubt_of_recovery(run, last)}"
 
 

@@ -62,7 +62,7 @@ class Carrier:
         if not (went_on and did_work and (self._golden.match or self._settings.match) == "effects"):
             raise TracekitError(
                 f"This trial needs what {read.name} would have returned, and the golden has no recording of "
-                f"that call. Record it with `tracekit baseline --live {read.name}`, or promote a fresh trace."
+                f"that call. Accept a run of `tracekit replay --live {read.name}`, or promote a fresh trace."
             )
         if (note := f"{read.name} is left out: the agent went on without what it reads.") not in self.notes:
             self.notes.append(note)

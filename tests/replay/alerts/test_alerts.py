@@ -102,6 +102,14 @@ def test_a_pass_at_the_rate_that_alarmed_is_a_doubtful_recovery(night):
     assert "may remain" not in night("pass", pass_rate=0.92)
 
 
+def test_a_pass_against_a_lowered_baseline_is_no_recovery(night):
+    night("regressed", baseline_id="old")
+    text = night("pass", baseline_id="new", baseline_rate=0.61)
+    assert text.startswith("BASELINE LOWERED") and "before that was 93%" in text
+    night("regressed", baseline_id="old")
+    assert night("pass", baseline_id="new", baseline_rate=0.92).startswith("RECOVERED")
+
+
 def test_warnings_that_quote_a_failure_are_withheld():
     run = make_run(kind="baseline", warnings=['a is flaky. One failure: find.name was "Zoë"'])
     assert without_quotes(run).warnings == [WITHHELD_NOTE]

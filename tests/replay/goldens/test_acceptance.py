@@ -96,7 +96,7 @@ def test_a_new_tool_has_no_result_and_the_next_trial_shows_what_follows(tried):
 def test_a_missed_read_is_left_out_only_if_the_agent_did_without_it(tried):
     stock = ("get_stock", {}, MISS)
     assert tried([PLAN, stock, stock, LONGER], replace=1)[1].path == ["get_plan", "order", "notify"]
-    with pytest.raises(TracekitError, match="baseline --live get_stock"):
+    with pytest.raises(TracekitError, match="replay --live get_stock"):
         tried([PLAN, stock])
 
 

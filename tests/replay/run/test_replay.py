@@ -7,7 +7,15 @@ import pytest
 
 import tracekit
 from tests.support import run_tracekit
-from tests.support.projects import GOOD_AGENT, write_agent, write_golden, write_project, write_settings
+from tests.support.projects import (
+    GOOD_AGENT,
+    ROUTE,
+    tools_run,
+    write_agent,
+    write_golden,
+    write_project,
+    write_settings,
+)
 from tracekit_replay.project import Project
 from tracekit_replay.run.checkout import read_checkout
 
@@ -259,3 +267,27 @@ def test_no_daemon_thread_outlives_a_run():
     before = set(threading.enumerate())
     tracekit.replay(runs=1, max_calls=1)
     assert [thread for thread in set(threading.enumerate()) - before if thread.daemon] == []
+
+
+def test_a_new_read_is_accepted_from_a_run_in_which_it_was_live(cli):
+    write_project(tool_calls=[ROUTE | {"args": {"queue": "sales"}}], output_text="Sent to sales as T-1.")
+    cli("replay", "--runs", 1)
+    assert "replay --live get_plan" in cli("accept", "latest", "charged", "--replace").stderr
+    cli("replay", "--runs", 1, "--live", "get_plan")
+    assert cli("accept", "latest", "charged", "--replace").code == 0
+    really_run = tools_run()
+    assert cli("replay", "--runs", 1).code == 0
+    assert tools_run() == really_run and "route" not in really_run
+
+
+def test_a_review_does_not_offer_a_rare_slip_in_the_goldens_place(cli):
+    write_project("""
+        import os
+
+        def agent(text):
+            get_plan("C-1")
+            is_first = not os.path.exists("tried") and not open("tried", "w").close()
+            return f"Sent to billing as {route('sales' if is_first else 'billing')['ticket']}."
+    """)
+    cli("replay", "--runs", 5, "--concurrency", 1)
+    assert "this golden stays" in cli("accept", "latest", "--replace").stdout

@@ -53,7 +53,7 @@ def command(
         accepted = [take(case, dry_run=dry_run)]
         _show(accepted[0])
     else:
-        accepted = list(_reviewed(run, take, dry_run))
+        accepted = list(_reviewed(run, take, dry_run, replaces=replace))
     if as_json:
         emit(accepted[0] if case else accepted)
     if dry_run or not (changed := [each for each in accepted if each.diff]):
@@ -65,7 +65,9 @@ def command(
     say("Review the diff, then run `tracekit baseline`: a changed case's old baseline no longer holds.")
 
 
-def _reviewed(run: "Run", take: Callable[..., "Acceptance"], dry_run: bool) -> Iterator["Acceptance"]:
+def _reviewed(
+    run: "Run", take: Callable[..., "Acceptance"], dry_run: bool, replaces: bool
+) -> Iterator["Acceptance"]:
     """Some failures are meant and some are chance, and only a person can tell which."""
     from tracekit_replay.run.wording import case_tally, worst_cases
 
@@ -73,6 +75,9 @@ def _reviewed(run: "Run", take: Callable[..., "Acceptance"], dry_run: bool) -> I
         say(f"No trial of run {run.run_id} failed.")
     for case in failed:
         say(f"\n{case_tally(case)}", bold=True)
+        if replaces and 2 * case.passes > case.trials:
+            say("Most trials still match, so this golden stays. Name the case to replace it anyway.")
+            continue
         try:
             preview = take(case.case_id, dry_run=True)
         except TracekitError as refusal:
