@@ -13,6 +13,7 @@ from tracekit_collectors.settings import MIB, CollectorSettings
 
 log = logging.getLogger(__name__)
 
+_MEASURE_EVERY_S = 0.5
 _LOOK_EVERY_S = 0.25
 # Each drain is a commit with a fixed cost, but what it leaves waiting, the next query has to drain.
 _DRAIN_EVERY_S = 2
@@ -41,7 +42,7 @@ class Upkeep:
         while True:
             with suppress(OSError):  # writing fails too, and that is reported
                 await asyncio.to_thread(self._intake.look_at_backlog)
-            await asyncio.sleep(_LOOK_EVERY_S)
+            await asyncio.sleep(_MEASURE_EVERY_S)
 
     async def _drain_and_maintain(self) -> None:
         done_at = time.monotonic()

@@ -1,6 +1,7 @@
 """Child processes for the work that must not be able to take the collector down."""
 
 import asyncio
+import gc
 import multiprocessing
 import os
 import signal
@@ -25,6 +26,8 @@ Arguments = ParamSpec("Arguments")
 
 _WATCH_EVERY_S = 0.02
 _IDLE_S = 300
+_GC_THRESHOLD = 50_000
+"""With Python's own, loading the store's libraries sets off hundreds of searches for garbage."""
 
 
 class OutOfTime(Exception):
@@ -146,6 +149,7 @@ def _work(pipe: Connection, context: object) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own keeps far more than it uses
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start idle threads, which spin
+    gc.set_threshold(_GC_THRESHOLD)
     with without_pandas(), suppress(EOFError, OSError):
         while True:
             pipe.send(_outcome(context, *pipe.recv()))
