@@ -1,6 +1,6 @@
-import json
 import subprocess
 import threading
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -183,8 +183,8 @@ def test_the_baseline_proposes_a_rule_for_a_value_that_is_always_new(cli):
     Path("golden_trajectories/charged.json").unlink()
     assert cli("capture", "fresh", "--input", "save it").code == 0
     warnings = cli("baseline", "--runs", 5, "--json").json["warnings"]
-    [rule] = [json.loads(warning.partition('"rules": ')[2]) for warning in warnings if '"rules"' in warning]
-    assert tracekit.replay(rules=[rule], runs=1).verdict == "pass"
+    proposed = tomllib.loads(warnings[0].partition("\n")[2])
+    assert tracekit.replay(**proposed, runs=1).verdict == "pass"
 
 
 def test_each_suite_has_its_own_agent_and_goldens(cli):
