@@ -140,9 +140,11 @@ def merging_figure(store: Store) -> Figure:
 
 def loaded_query_figures(store: Store, size: str, full: bool) -> Iterator[Figure]:
     trace_id, unsent = an_old_trace(store), request_bodies(10**5, seed=3)
+    by_id = f"FROM traces WHERE trace_id = '{trace_id}'"
     with collector_on(store.place.location) as collector:
         readings: list[tuple[str, Callable[[], object], str]] = [
             ("one trajectory by id", lambda: store.trajectories([trace_id]), "100"),
+            ("one trace by id, in SQL", lambda: store.query(by_id), "100"),
             ("tool counts by day", lambda: store.query(TOOLS_BY_DAY), "500"),
             ("tool counts by day, through /api/sql", lambda: collector.sql(TOOLS_BY_DAY), "500"),
         ]
