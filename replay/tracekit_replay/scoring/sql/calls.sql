@@ -18,7 +18,7 @@ fingerprinted AS MATERIALIZED (
 -- One row for each trial and variant of its golden.
 compared AS MATERIALIZED (
     SELECT
-        row_number() OVER () AS id, pair, variant, rule_set, golden_id, trial_id, golden.input,
+        (pair::BIGINT << 24) + variant AS id, pair, variant, rule_set, golden_id, trial_id, golden.input,
         golden.output_text AS golden_answer,
         coalesce(trial.output_text, '') AS trial_answer,
         CASE WHEN golden.error IS NULL THEN trial.error END AS crash,
@@ -28,9 +28,9 @@ compared AS MATERIALIZED (
             WHEN $mode <> 'effects' OR coalesce(golden_answer, '') = trial_answer THEN false
             ELSE NOT only_reworded(golden_answer, trial_answer, replace(lower(golden.data), ': "', ':"'))
         END AS answers_differ
-    FROM pairs
-    JOIN fingerprinted AS golden ON golden.trace_id = golden_id
-    JOIN fingerprinted AS trial ON trial.trace_id = trial_id
+    -- A join copies its right side into a hash table, so long texts stay on the left.
+    FROM fingerprinted AS golden
+    JOIN (fingerprinted AS trial JOIN pairs ON trial.trace_id = trial_id) ON golden.trace_id = golden_id
 ),
 
 -- The calls that need a closer look: none if the trial did and said what its golden did, and only the trial's if
@@ -53,14 +53,14 @@ calls AS MATERIALIZED (
             ) THEN is_refusal(name, args::VARCHAR, result::VARCHAR)
             ELSE false
         END AS refused
-    FROM (
+    FROM tool_calls
+    JOIN (
         SELECT id, rule_set, calls_differ, path_drift, golden_id AS trace_id, false AS in_trial
         FROM compared WHERE calls_differ
         UNION ALL
         SELECT id, rule_set, calls_differ, path_drift, trial_id, true
         FROM compared WHERE calls_differ OR answers_differ OR $with_rules
-    )
-    JOIN tool_calls USING (trace_id)
+    ) USING (trace_id)
     WINDOW same_tool AS (PARTITION BY id, name)
 ),
 
