@@ -69,7 +69,7 @@ class Tables:
             trace_id,
             position,
             name,
-            b"{}" if args is None else _as_json(args),
+            "{}" if args is None else _as_json(args),
             None if result is None else _as_json(result),
         )
         self._calls += _NO_MARKS if _PLAIN_CALL_KEYS.issuperset(call) else _marks(call)
@@ -113,19 +113,19 @@ def _column(values: Sequence[Any], kind: pa.DataType) -> Any:
         return pa.array([v.encode(errors="replace") if isinstance(v, str) else v for v in values], kind)
 
 
-def _as_text(value: Any) -> str | bytes | None:
+def _as_text(value: Any) -> str | None:
     return value if isinstance(value, _TEXT) else _as_json(value)
 
 
-def _as_json(value: Any) -> bytes:
+def _as_json(value: Any) -> str:
     try:
-        return orjson.dumps(value, _plain, _JSON_OPTIONS)
+        return orjson.dumps(value, _plain, _JSON_OPTIONS).decode()  # Its bytes hold kilobytes, however short.
     except TypeError as error:
         if "Recursion limit" in str(error):
             raise TracekitError("a value is nested more than 254 deep. Flatten it.") from None
     # Integers beyond 64 bits, keys that are not text and half emoji are still JSON.
     try:
-        return json.dumps(value, default=_plain, ensure_ascii=False).encode(errors="replace")
+        return json.dumps(value, default=_plain, ensure_ascii=False)
     except (TypeError, ValueError, RecursionError) as error:
         raise TracekitError(f"a value is not JSON data: {error}.") from None
 

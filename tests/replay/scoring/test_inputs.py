@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from functools import reduce
@@ -17,6 +18,7 @@ from tracekit_replay.matching import Matching
 from tracekit_replay.scoring import score, score_all
 from tracekit_replay.scoring.alignment import align
 from tracekit_replay.scoring.engine import score_tables
+from tracekit_replay.scoring.tables import Tables
 
 GOOD = run(call("pay", amount=5))
 
@@ -128,3 +130,13 @@ def test_the_stores_views_are_scored_as_they_are(tmp_path):
     assert stored[1].first_wrong_step == score(golden, other).first_wrong_step
     with pytest.raises(TracekitError, match="not among the traces"):
         score_tables(pairs, traces[:1], calls, Matching())
+
+
+def test_a_small_call_takes_little_memory():
+    many = run(*(call("get_order", {"paid": True}, id=number) for number in range(1000)))
+    tables = Tables()
+    tracemalloc.start()
+    tables.add(many)
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 500 * 1000
