@@ -1321,7 +1321,7 @@ scenario(
 )
 
 stock = {"name": "get_stock", "args": {"sku": "MLK-9"}, "result": {"on_hand": 27}}
-no_supplier = refused({"name": "get_supplier", "args": {"sku": "MLK-9"}}, "Unavailable")
+no_supplier = {"name": "get_supplier", "args": {"sku": "MLK-9"}, "error": "No recording", "missed": True}
 for name, request in (
     ("asked", "Stock take for MLK-9"),
     ("told", "Please order MLK-9 if we are running low"),

@@ -11,7 +11,8 @@ evidence AS (
         SELECT
             id, in_trial, calls_differ, coalesce(result, name) AS result,
             '[' || concat_ws(
-                ',', to_json(name), role = 'write', NOT (refused OR missed), args, coalesce(result, 'null')
+                ',', to_json(name), role = 'write', NOT (refused OR missed), missed,
+                args, coalesce(result, 'null')
             ) || ']' AS call
         FROM calls
         WHERE role <> 'ignored'

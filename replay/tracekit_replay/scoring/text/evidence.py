@@ -21,6 +21,7 @@ class Call(NamedTuple):
     writes: bool
     answered: bool
     """Neither refused by the tool nor missed in playback."""
+    missed: bool
     args: Any
     result: Any
 
@@ -31,7 +32,6 @@ class Evidence:
     def __init__(self, rows: str) -> None:
         self.calls = list(map(Call._make, json.loads(f"[{rows}]")))
         self.answered = [call for call in self.calls if call.answered]
-        self.has_failed_call = len(self.answered) < len(self.calls)
         self.writes = [call for call in self.answered if call.writes]
 
     @cached_property

@@ -46,8 +46,8 @@ def _grave_failures(both: Comparison, failures: dict[str, str]) -> Iterable[str]
         return failures if asked_to_act and not asks_too else BREAKDOWN.found_in(trial)
     if both.golden_declines or (REGRET.found_in(golden) and not both.news):
         looked_up = any(call.result is not None for call in calls.lookups)
-        if looked_up and both.trial_calls.has_failed_call and not calls.has_failed_call:
-            return failures
+        if any(call.missed for call in both.trial_calls.calls):
+            return failures  # It tells of the miss, and in production would have gone on.
         grave = _own_failures(trial) if looked_up and not asked_to_act else BREAKDOWN.found_in(trial)
         grave |= CONFUSION.found_in(trial) if looked_up else {}
         return () if outcome.hands_over(golden) else grave
