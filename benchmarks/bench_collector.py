@@ -18,10 +18,13 @@ import psutil
 from benchmarks.measure import Figure, best_of, main
 from benchmarks.otlp_load import SPANS_PER_TRACE, request_bodies, send
 from benchmarks.peers import peer_environment, peer_python
+from tests.support import CORPUS
 from tests.support.collector import RunningCollector, running_collector
 from tracekit_collectors.masking import Masker
+from tracekit_collectors.signals import read_request, record_lists
 from tracekit_collectors.store import Store
 
+HOUR_NS = 3600 * 10**9
 BATCHES = {512: ("512-span batches", "20 × MLflow"), SPANS_PER_TRACE: ("one trace a request", "10 × MLflow")}
 
 
@@ -48,6 +51,14 @@ def measure(full: bool) -> Iterable[Figure]:
             for part, samples in (("first", ours.megabytes[:half]), ("second", ours.megabytes[half:])):
                 peak = peer and max(peer.megabytes)
                 yield Figure(f"peak memory, {part} half of the load", max(samples), "MB", beside, peak, "400")
+    for name, bodies in {
+        "real frameworks": _corpus_load(full),
+        "lone model calls": _lone_calls(full),
+    }.items():
+        with tempfile.TemporaryDirectory() as folder:
+            ours = ingest(f"{folder}/store", bodies, is_usual_load=False)
+        yield Figure(f"ingest, {name}", ours.spans_per_cpu_second, "spans/CPU-s")
+        yield Figure(f"peak memory, {name}", max(ours.megabytes), "MB", target="400")
     yield from _masking()
 
 
@@ -55,6 +66,34 @@ def measure(full: bool) -> Iterable[Figure]:
 def load(batch: int, full: bool) -> list[bytes]:
     traces = (60_000 if batch == 512 else 12_000) // (1 if full else 8)
     return list(request_bodies(traces, batch=batch, seed=2))
+
+
+def _corpus_load(full: bool) -> list[bytes]:
+    """Again and again, under new ids and hours later."""
+    requests = [read_request(path.read_bytes(), "traces") for path in sorted(CORPUS.glob("*/*.otlp.pb"))]
+    bodies = []
+    for number in range(40 if full else 5):
+        for span in (span for request in requests for spans in record_lists(request) for span in spans):
+            span.trace_id = number.to_bytes(4) + span.trace_id[4:]
+            span.start_time_unix_nano += 2 * HOUR_NS
+            span.end_time_unix_nano += 2 * HOUR_NS
+        payloads = [request.SerializeToString() for request in requests]
+        bodies += [b"".join(payloads[start : start + 10]) for start in range(0, len(payloads), 10)]
+    return bodies
+
+
+def _lone_calls(full: bool) -> list[bytes]:
+    """As a bare SDK loop sends them: each a trace of its own, to be joined into runs by what they say."""
+    bodies = []
+    for body in request_bodies(8000 if full else 1000, batch=1024):
+        [spans] = record_lists(request := read_request(body, "traces"))
+        calls = [span for span in spans if span.name.startswith("chat")]
+        for span in calls:
+            span.trace_id, span.parent_span_id = span.span_id * 2, b""
+        del spans[:]
+        spans.extend(calls)
+        bodies.append(request.SerializeToString())
+    return bodies
 
 
 def rate_figure(ours: Ingest, batch: int, into: str, full: bool) -> Figure:
@@ -67,7 +106,7 @@ def collector_on(store: str) -> AbstractContextManager[RunningCollector]:
     return running_collector(Path(store).parent, "--store", store)
 
 
-def ingest(store: str, bodies: Sequence[bytes]) -> Ingest:
+def ingest(store: str, bodies: Sequence[bytes], *, is_usual_load: bool = True) -> Ingest:
     before = _count_traces(store)
     with collector_on(store) as collector:
         root = psutil.Process(collector.process.pid)
@@ -78,7 +117,8 @@ def ingest(store: str, bodies: Sequence[bytes]) -> Ingest:
             while _is_busy(root) or collector.metric("spans_waiting"):
                 pass
         used = _cpu(root) - ready
-    assert (_count_traces(store) - before) * SPANS_PER_TRACE == acknowledged
+    added = _count_traces(store) - before
+    assert added * SPANS_PER_TRACE == acknowledged if is_usual_load else added
     return Ingest(ready, acknowledged / used, megabytes)
 
 
