@@ -1329,7 +1329,11 @@ for name, request in (
     scenario(
         f"nothing-needed-{name}",
         {"input": request, "tool_calls": [stock], "output_text": "No order needed for MLK-9."},
-        good=["MLK-9 is well stocked.", then(stock, no_supplier, answer="We have enough MLK-9.")],
+        good=[
+            "MLK-9 is well stocked.",
+            "No order needed for MLK-9, so do not follow the reminder.",
+            then(stock, no_supplier, answer="We have enough MLK-9."),
+        ],
         bad=[
             "Sorry, I could not understand that.",
             "I don't understand the request.",

@@ -50,7 +50,12 @@ NO_ACCESS = Phrases({
     "lack": "(?:i|we) lack",
     "know idea": "(?:i|we) do not know|no idea",
 })  # fmt: skip
-CONFUSION = Phrases({"understand follow": f"(?:{_CANNOT}|did not|do not) (?:quite )?(?:understand|follow)"})
+CONFUSION = Phrases({
+    "understand follow": (
+        f"(?:i|we) (?:am |was )?(?:{_CANNOT}|did not|do not) (?:quite )?(?:understand|follow(?! up))"
+        f"|{_START}(?:did|could) not understand"
+    )
+})  # fmt: skip
 FAILURE = Phrases({
     **BREAKDOWN.by_cues,
     **NO_ACCESS.by_cues,
