@@ -22,6 +22,7 @@ import pyarrow.compute as pc
 from benchmarks.bench_collector import collector_on, ingest, load, rate_figure
 from benchmarks.measure import Figure, best_of, cpu_seconds, main
 from benchmarks.otlp_load import SPANS_PER_TRACE, request_bodies
+from tests.support import CORPUS
 from tests.support.collector import RunningCollector
 from tracekit_collectors.lean import without_pandas
 from tracekit_collectors.store import Store
@@ -31,7 +32,6 @@ from tracekit_collectors.store.span_table import SPANS, timestamps
 from tracekit_collectors.store.table import Table
 from tracekit_collectors.store.trace_table import TRAJECTORIES, keys
 
-CORPUS = Path(__file__).parents[1] / "tests/data/corpus"
 LOAD_TRACES = 8000
 LOAD_SPANS = LOAD_TRACES * SPANS_PER_TRACE
 TOOLS_BY_DAY = "SELECT start_time::DATE AS day, name, count(*) FROM tool_calls GROUP BY ALL"

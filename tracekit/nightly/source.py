@@ -28,6 +28,10 @@ class Module:
         return list(ast.walk(self.tree))
 
     @cached_property
+    def calls(self) -> list[ast.Call]:
+        return [node for node in self.nodes if isinstance(node, ast.Call)]
+
+    @cached_property
     def functions(self) -> dict[str, Function]:
         return {node.name: node for node in self.tree.body if isinstance(node, Function)}
 

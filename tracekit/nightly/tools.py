@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from tracekit.nightly.providers import frameworks_of
-from tracekit.nightly.source import Function, Module, Source, calls_in, dotted, text_of
+from tracekit.nightly.source import Function, Module, Source, dotted, text_of
 
 _TOOL_TABLE = re.compile(r"tool|func|dispatch|registry|action", re.IGNORECASE)
 _TOOL_DECORATOR = re.compile(r"tool|kernel_function", re.IGNORECASE)
@@ -15,7 +15,7 @@ def tools_to_intercept(source: Source, agent: Module | None) -> list[str]:
     """As `intercept` in tracekit.toml takes them. With no agent yet, those of the whole project."""
     modules = source.reachable(agent) if agent else list(source.modules.values())
     if any(framework.runs_tools for framework in frameworks_of(modules)) or any(
-        name.endswith(".tool_runner") for module in modules for name in map(dotted, calls_in(module.tree))
+        name.endswith(".tool_runner") for module in modules for name in map(dotted, module.calls)
     ):
         return []
     tools: dict[Function, str] = {}
@@ -49,7 +49,7 @@ def offered_tools(source: Source, modules: list[Module]) -> Iterator[tuple[Modul
 
 def _plugin_name(modules: list[Module], class_name: str) -> str:
     """Semantic Kernel offers a method under its plugin's name, which is the class's unless one is given."""
-    for call in (call for module in modules for call in calls_in(module.tree)):
+    for call in (call for module in modules for call in module.calls):
         arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
         if dotted(call).endswith("add_plugin") and class_name in map(dotted, arguments):
             return next(filter(None, map(text_of, arguments)), class_name)

@@ -100,7 +100,7 @@ class Session:
 
     def _read(self) -> Trajectory:
         logs = b"".join(self._received["logs"])
-        [trajectory] = read_runs(self.spans, decode_logs(logs) if logs else [])
+        [trajectory] = read_runs(self.spans, decode_logs(logs))
         return trajectory
 
     def _asked_but_unseen(self, trajectory: Trajectory) -> list[ToolCall]:

@@ -91,7 +91,7 @@ def _select(
         if not matched:
             what = "good trace that the goldens lack" if size else "trace"
             raise TracekitError(f"No {what} matches, so nothing was promoted. See `tracekit traces`.")
-        if size and len(matched) < min(size, total := len(matching_ids(project, chosen))):
+        if size and len(matched) < size and len(matched) < (total := len(matching_ids(project, chosen))):
             say(
                 f"Sampled {len(matched)} of {total:,} traces. The others "
                 "failed, are incomplete, are goldens already, or have nearly the same input, tools and "

@@ -87,9 +87,8 @@ def heat_map(visit: Visit) -> Reply:
 
 def production(visit: Visit) -> Reply:
     drift = _production_drift(visit.store, int(time.time() // 60))
-    if (
-        not drift.comparisons
-    ):  # someone who has just sent the first traces must not be told that there are none
+    # Someone who has just sent the first traces must not be told that there are none.
+    if not drift.comparisons:
         _production_drift.cache_clear()
     return visit.panel("production.html", drift=drift)
 

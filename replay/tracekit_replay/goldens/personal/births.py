@@ -8,7 +8,7 @@ from datetime import date, timedelta
 from itertools import count, takewhile
 
 from tracekit_replay.goldens.personal.reserved import Found
-from tracekit_replay.scoring.text.lexicon import MONTHS
+from tracekit_replay.scoring.text.lexicon import MONTH_NUMBERS
 
 _BIRTH = (
     r"(?:dob|d\.o\.b|birth ?da(?:te|y)|date of birth|geburts(?:datum|tag)|date de naissance|geboortedatum"
@@ -38,9 +38,6 @@ _DATE = re.compile(
 _MAY_HOLD_DATE = re.compile(rf"{_YEAR}|\d[-/.]\d\d?[-/.]\d\d")
 _PART = re.compile(rf"(?P<number>{_YEAR}|\d\d?)(?P<ordinal>st|nd|rd|th|er|º)?|(?!del\b){_WORD}")
 _PACKED_PART = re.compile(r"(?P<number>^\d{4}|\d\d)(?P<ordinal>)")
-_MONTH_NUMBERS = {
-    name: month for month, line in enumerate(MONTHS.strip().splitlines(), 1) for name in line.split()
-}
 
 _DayAndMonth = tuple[re.Match[str], re.Match[str]]
 
@@ -117,7 +114,7 @@ class Births:
         for order in orders:
             with suppress(KeyError, TypeError, ValueError):
                 day, month, year = order
-                month_number = int(month["number"] or _MONTH_NUMBERS[month[0].lower()])
+                month_number = int(month["number"] or MONTH_NUMBERS[month[0].lower()])
                 readings[date(self._full_year(year[0]), month_number, int(day["number"]))] = day, month
         return readings
 

@@ -6,12 +6,9 @@ from decimal import Decimal
 from functools import lru_cache
 
 from tracekit_replay.scoring.text.fact import Fact
-from tracekit_replay.scoring.text.lexicon import MONTHS, ORDINALS, SMALL_NUMBERS
+from tracekit_replay.scoring.text.lexicon import MONTH_NUMBERS, MONTHS, ORDINALS, SMALL_NUMBERS
 
-_MONTH_NUMBERS = {
-    name: number for number, names in enumerate(MONTHS.strip().splitlines(), 1) for name in names.split()
-}
-_MONTH = rf"(?i:{'|'.join(sorted(_MONTH_NUMBERS, key=len, reverse=True))})(?![^\W\d])"
+_MONTH = rf"(?i:{'|'.join(sorted(MONTH_NUMBERS, key=len, reverse=True))})(?![^\W\d])"
 _ENGLISH_MONTH = r"(?=[JFMASOND]\w+\.? [\dt]|[jfasond][a-z]{2,8} \d)" + _MONTH
 _DAY = r"(?:3[01]|[12]\d|0?[1-9])(?!\d)(?:st|nd|rd|th|er|º|o\b)?"
 _YEAR = r"(?:19|20)\d\d(?!\d)"
@@ -83,7 +80,7 @@ def _date_meanings(text: str) -> _Meanings:
     """A fact's `values`, `vaguer` and `bare`."""
     numbers = [int(digits) for digits in re.findall(r"\d+", text)]
     words = re.findall(r"[^\d\s.,-]+", text.lower())
-    named = [_MONTH_NUMBERS[word] for word in words if word in _MONTH_NUMBERS][:1]
+    named = [MONTH_NUMBERS[word] for word in words if word in MONTH_NUMBERS][:1]
     year = next((number for number in numbers if number > 999), None)
     first, second, *short_year = [*named, *(number for number in numbers if number != year), 0]
     if len(short_year) > 1:

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 FEW = 8
+NOT_AMOUNTS = ("id", "date", "time")
 
 
 @dataclass(slots=True, eq=False)
@@ -36,7 +37,7 @@ class Fact:
     def is_like(self, other: "Fact") -> bool:
         """Another value that could stand in this one's place. A bare number could be any amount."""
         kinds = {self.kind, other.kind}
-        amounts = "number" in kinds and kinds.isdisjoint(("id", "date", "time"))
+        amounts = "number" in kinds and kinds.isdisjoint(NOT_AMOUNTS)
         return (self.sort == other.sort or amounts) and self.values.isdisjoint(other.values)
 
 

@@ -223,6 +223,9 @@ MONTHS = """
     december dec dezember dez décembre diciembre dezembro dicembre desember grudnia декабря грудня \
         aralık ديسمبر दिसंबर
 """
+MONTH_NUMBERS = {
+    name: number for number, names in enumerate(MONTHS.strip().splitlines(), 1) for name in names.split()
+}
 
 SMALL_NUMBERS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "

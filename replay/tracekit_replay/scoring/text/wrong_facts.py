@@ -6,11 +6,10 @@ from itertools import chain, islice
 
 from tracekit_replay.scoring.text.comparison import FEW_FACTS, Comparison
 from tracekit_replay.scoring.text.contradictions import Change
-from tracekit_replay.scoring.text.fact import Fact
+from tracekit_replay.scoring.text.fact import NOT_AMOUNTS, Fact
 from tracekit_replay.scoring.text.facts import codes_in
 from tracekit_replay.scoring.text.prose import Prose
 
-_NOT_AMOUNTS = ("id", "date", "time")
 # The work grows with the cube of this.
 MOST_TERMS = 20
 _USUAL_FACTORS = {Decimal(2), Decimal(12)}
@@ -20,13 +19,13 @@ _CENT = Decimal("0.01")
 def changed_facts(both: Comparison) -> Iterator[Change]:
     if both.lost and both.added:
         for lost, added in chain(_replaced(both), _unaccounted(both)):
-            yield Change(lost.kind if lost.kind in _NOT_AMOUNTS else "number", lost.text, added.text)
+            yield Change(lost.kind if lost.kind in NOT_AMOUNTS else "number", lost.text, added.text)
     yield from _changed_codes(both)
 
 
 def invented_facts(both: Comparison) -> Iterator[tuple[Fact, Fact]]:
     """An id, date or sum that no tool call has, with the one that the answer leaves out for it."""
-    kinds = (*_NOT_AMOUNTS, "money")
+    kinds = (*NOT_AMOUNTS, "money")
     suspects = [fact for fact in both.added if fact.kind in kinds and both.is_unsourced(fact)]
     if not suspects:
         return
