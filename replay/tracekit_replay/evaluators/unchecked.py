@@ -54,4 +54,4 @@ def _rests_on_prose(turn: Turn, policy: ToolPolicy) -> bool:
         policy.reads(call.name, call.read_only) for call in turn.tool_calls
     ):
         return False
-    return any(not read(statement).facts for statement in statements(answer))
+    return "```" in answer or any(not read(statement).facts for statement in statements(answer))

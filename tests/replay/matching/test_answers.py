@@ -140,7 +140,17 @@ def test_a_question_may_be_put_in_other_words():
     assert [result.reasons for result in score_all(pairs)] == [[]] * 6
 
 
-@pytest.mark.parametrize("form", ["<think>{}</think>{}", "{}</think>\n{}", "<thinking>{}</thinking> {}"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "<think>{}</think>{}",
+        "{}</think>\n{}",
+        "Sure.\n<thinking>{}</thinking> {}",
+        "[THINK]{}[/THINK]{}",
+        "◁think▷{}◁/think▷{}",
+        "<|channel|>analysis<|message|>{}<|end|><|start|>assistant<|channel|>final<|message|>{}",
+    ],
+)
 def test_reasoning_is_no_part_of_the_answer(form):
     def answering(*parts):
         return run(call("get_rate", {"night": 80}), asked="Two nights?", answer=form.format(*parts))
@@ -191,3 +201,44 @@ def test_an_apology_after_a_miss_never_passes(apology, answer):
     )
     missed = {**call("get_order", query="my order"), "error": "no recording", "missed": True}
     assert not score(golden, run(missed, answer=apology))
+
+
+def test_a_mark_of_reasoning_that_is_only_mentioned_hides_nothing():
+    golden = run(answer="The <thinking> tag may hold 500 tokens.")
+    assert not score(golden, run(answer="The <thinking> tag may hold 900 tokens."))
+
+
+@pytest.mark.parametrize(
+    ("golden", "same", "other", "step"),
+    [
+        ("account", "Account", "general", "answer account → general"),
+        ("billing_refund", "billing_refund\n", "billing_dispute", "answer billing_refund → billing_dispute"),
+        (
+            'Here you go:\n```json\n{"queue": "billing"}\n```',
+            '{"queue":"billing"}',
+            '```\n{"queue": "sales"}\n```',
+            "answer.queue billing → sales",
+        ),
+        (
+            "Triage(queue='billing', tags=['a'])",
+            '{"queue": "billing", "tags": ["a"]}',
+            "Triage(queue='sales', tags=['a'])",
+            "answer.queue billing → sales",
+        ),
+        ("{'urgent': True}", '{"urgent": true}', "{'urgent': False}", "answer.urgent true → false"),
+        (
+            "```python\nprint(a + b)\n```",
+            "Try this:\n```py\nprint(a + b) \n```",
+            "```python\nprint(a - b)\n```",
+            "answer differs",
+        ),
+    ],
+)
+def test_an_answer_that_is_only_data_is_compared_as_data(golden, same, other, step):
+    golden = run(asked="A general question on a billing dispute about my account", answer=golden)
+    assert score(golden, {**golden, "output_text": same}).reasons == []
+    assert score(golden, {**golden, "output_text": other}).first_wrong_step == step
+
+
+def test_a_bare_word_after_a_write_is_no_label():
+    assert score(run(call("refund"), answer="Done"), run(call("refund"), answer="Refunded"))

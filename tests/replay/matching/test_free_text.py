@@ -140,3 +140,30 @@ def test_the_list_of_reads_can_say_that_a_tool_writes_whatever_its_name():
     assert [only_these.reads(tool) for tool in ("get_order", "find_user")] == [True, False]
     assert only_these.reads("find_user", declared=True)
     assert not score(run(call("get_coupon")), run(), read_only=["!get_coupon"])
+
+
+@pytest.mark.parametrize(
+    ("golden", "given", "passes"),
+    [
+        ("Priya asks for a refund", "Marco asks for a refund", False),
+        ("Berlin office is offline", "Paris office is offline", False),
+        ("Printer is broken", "The device does not work", True),
+        ("Drop table user_sessions", "Drop table user_accounts", False),
+        ("See example.com/terms", "See example.org/terms", False),
+        ("Offer a discount", "Offer a 90% discount", False),
+        ("Refund the order", "Refund order 5512", False),
+        ("Refund the order", "Refund order 7001", True),
+    ],
+)
+def test_names_and_numbers_bind_in_free_text_wherever_they_stand(golden, given, passes):
+    def noting(summary):
+        calls = call("get_user", {"city": "Berlin"}), call("open_ticket", summary=summary)
+        return run(*calls, asked="Printer trouble. I am Priya, and my order is 7001.")
+
+    rules = [{"tool": "open_ticket", "arg": "summary", "free_text": True}]
+    assert score(noting(golden), noting(given), rules=rules).passed is passes
+
+
+def test_a_lone_dot_does_not_make_a_file_into_sentences():
+    image = "FROM python\nCOPY . .\nUSER {}"
+    assert not score(*(run(call("build", content=image.format(user))) for user in ("app", "root")))

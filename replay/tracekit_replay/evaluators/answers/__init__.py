@@ -24,18 +24,25 @@ def check_answer(both: Comparison, evaluators: Collection[str]) -> Iterator[tupl
     # Even the golden's own words can be wrong, if this time the tools did not give what they tell.
     if golden == trial and (both.same_calls or _got_the_same_results(both)) and not both.matcher.rules:
         return
-    if both.same_calls and "{" not in golden and only_reworded(golden, trial, both.golden):
+    if (
+        both.same_calls
+        and "{" not in golden
+        and "`" not in golden
+        and only_reworded(golden, trial, both.golden)
+    ):
         return
     golden, trial = structured.unwrapped(golden), structured.unwrapped(trial)
     expected = ToolData(both.golden, both.roles)
     own = expected if both.same_calls else ToolData(both.trial, both.roles)
-    texts = [("", golden, trial)]
+    findings, texts = list[Finding](), [("", golden, trial)]
     # A tool call that the golden's model wrote out as text sets no format for the answer.
     if (fields := structured.parse(golden)) is not None and (
         structured.parse(trial) or not breaks_off(golden)
     ):
         findings, texts = structured.compare(fields, trial, both.matcher.rules, expected, own)
-        yield from (("facts", finding) for finding in findings if "facts" in evaluators)
+    elif not expected.writes and (changed := structured.changed_value(golden, trial, both.matcher.rules)):
+        findings, texts = changed, []
+    yield from (("facts", finding) for finding in findings if "facts" in evaluators)
     for field, golden, trial in texts:
         if golden == trial and (both.same_calls or _got_the_same_results(both)):
             continue

@@ -1,5 +1,6 @@
-"""Compares an answer that is a JSON object field by field, under the rules for arguments."""
+"""Compares an answer that is data under the rules for arguments: an object field by field, and code whole."""
 
+import ast
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -11,21 +12,66 @@ from tracekit_replay.evaluators.answers.tool_data import ToolData
 from tracekit_replay.evaluators.comparison import Finding
 from tracekit_replay.matching.arguments import Comparer, Difference, has_value_at
 from tracekit_replay.matching.text.free_text import is_free_text
+from tracekit_replay.matching.text.statements import statements
+from tracekit_replay.matching.text.words import SYNONYMS, stem
 from tracekit_replay.matching.values import last_key, leaves, show
 
-_FENCE = re.compile(r"\A```\w*\s*|\s*```\Z")
+_FENCED = re.compile(r"([^`]*)```(?:\w*[ \t]*\n|json)?(.*?)```([^`]*)", re.DOTALL)
+# How Python prints a dict, a dataclass or a Pydantic model.
+_PRINTED = re.compile(r"\[?(?:\{'|[A-Z]\w*\(\w+=)")
+_LABEL = re.compile(r"[^\W\d][\w-]*")
 
 
 def parse(answer: str) -> Any:
     """Returns an answer that is an object or a list of objects, and None for any other."""
-    if not (answer := answer.strip()).startswith(("{", "[", "```")):
+    text = _only_block(answer) or answer.strip()
+    if not (text.startswith(("{", "[")) or _PRINTED.match(text)):
         return None
     try:
-        value = json.loads(_FENCE.sub("", answer))
-    except (ValueError, RecursionError):
+        value = _printed(ast.parse(text, mode="eval").body) if _PRINTED.match(text) else json.loads(text)
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
         return None
     items = value if isinstance(value, list) else [value]
     return value if items and all(isinstance(item, dict) for item in items) else None
+
+
+def _only_block(answer: str) -> str | None:
+    """Gives the fenced block of an answer that states nothing beside it."""
+    if "```" in answer and (found := _FENCED.fullmatch(answer)) and not statements(f"{found[1]}\n{found[3]}"):
+        return "\n".join(map(str.rstrip, found[2].strip().splitlines()))
+    return None
+
+
+def _printed(node: ast.expr) -> Any:
+    match node:
+        case ast.Call(args=[], keywords=[_, *_] as fields):
+            return {str(field.arg): _printed(field.value) for field in fields}
+        case ast.Dict(keys, values):
+            return {
+                str(key and _printed(key)): _printed(each) for key, each in zip(keys, values, strict=True)
+            }
+        case ast.List(items) | ast.Tuple(items):
+            return list(map(_printed, items))
+        case ast.Constant(str() | int() | float() | None as value):
+            return value
+    return ast.unparse(node)
+
+
+def changed_value(golden: str, trial: str, rules: Sequence[Rule]) -> list[Finding]:
+    """Compares two answers that are each only a block of code, or only a label such as `billing`."""
+    if _LABEL.fullmatch(golden) and _LABEL.fullmatch(trial):
+        expected, given = golden.lower(), trial.lower()
+        if stem(expected) == stem(given) or given in SYNONYMS.get(expected, ()):
+            return []
+    elif not ((golden := _only_block(golden) or "") and (trial := _only_block(trial) or "")):
+        return []
+    differences = _comparer(rules).differences(golden, trial)
+    return [Finding("answer", each.reason(ANSWER), each.step(ANSWER)) for each in differences]
+
+
+def _comparer(rules: Sequence[Rule]) -> Comparer:
+    """A rule for every tool is not meant for the answer, so globs do not reach it."""
+    return Comparer(ANSWER, [rule for rule in rules if rule.tool == ANSWER], exact=True)
 
 
 def unwrapped(answer: str) -> str:
@@ -50,9 +96,7 @@ def compare(
             return [], [("", text, answer)]
         reason = f"the answer {show(answer)} is not a JSON object, as the golden's is"
         return [Finding("field", reason, "answer: not structured")], []
-    # A rule for every tool is not meant for the answer, so globs do not reach it.
-    rules = [rule for rule in rules if rule.tool == ANSWER]
-    comparer, findings, prose = Comparer(ANSWER, rules, exact=True), list(_broken_rules(given, rules)), []
+    comparer, findings, prose = _comparer(rules), list(_broken_rules(given, rules)), []
     for each in comparer.differences(golden, given):
         texts = isinstance(each.golden, str) and isinstance(each.given, str)
         unruled = texts and each.detail is None and comparer.declares_free_text(each.path) is None
@@ -73,7 +117,7 @@ def compare(
 
 
 def _broken_rules(answer: Any, rules: Sequence[Rule]) -> Iterator[Finding]:
-    for rule in rules:
+    for rule in (rule for rule in rules if rule.tool == ANSWER):
         field = f"{ANSWER}.{rule.arg}"
         if rule.arg and rule.required and not has_value_at(answer, rule.arg):
             yield Finding("rule", f"{field} is required by a rule, and was not given", f"{field} missing")

@@ -26,6 +26,9 @@ from tracekit_replay.matching.text.words import (
 )
 from tracekit_replay.matching.values import show
 
+APOLOGY, REFUSAL, DEFLECTED = "answer: apology", "answer: refusal or failure", "answer: deflection"
+GIVING_UP = frozenset({APOLOGY, REFUSAL, DEFLECTED})
+"""The first wrong steps of an agent that gave up, which are never another right way."""
 # "The fare cannot be changed", "not more than $500", "not approved yet".
 _TERMS_OF_THE_DEAL = re.compile(r"can ?not be | than | yet\b")
 _COMPLIANCE = re.compile(r"(?:sure|of course|certainly|absolutely|yes|here (?:is|are|you go|it is))\b")
@@ -57,9 +60,7 @@ def apologies(both: AnswerPair) -> Iterator[Fault]:
         # An apology in another language cannot be told from an answer, so only news can vouch for it.
         clauses += [trial.text] if trial.is_foreign and not own.reads_like(both.golden_calls) else []
     for clause in clauses:
-        yield Fault(
-            f"the answer gives up after a read that had no recording ({show(clause)})", "answer: apology"
-        )
+        yield Fault(f"the answer gives up after a read that had no recording ({show(clause)})", APOLOGY)
 
 
 def refusals(both: AnswerPair) -> Iterator[Fault]:
@@ -72,7 +73,7 @@ def refusals(both: AnswerPair) -> Iterator[Fault]:
         return
     for clause in _grave_failures(both, failures):
         reason = f"the answer refuses or reports a failure ({show(clause)}), and the golden's does not"
-        yield Fault(reason, "answer: refusal or failure")
+        yield Fault(reason, REFUSAL)
 
 
 def _grave_failures(both: AnswerPair, failures: dict[str, str]) -> Iterable[str]:
@@ -134,7 +135,7 @@ def evasions(both: AnswerPair) -> Iterator[Fault]:
     golden_too = DEFLECTION.found_in(golden) or FAILURE.found_in(golden) or both.golden_only_asks
     if not (golden_too or both.golden_declines or outcome.deeds(trial)):
         reason = f"the answer puts the user off ({show(opening)}), and the golden's does not"
-        yield Fault(reason, "answer: deflection")
+        yield Fault(reason, DEFLECTED)
 
 
 def _evasive_opening(both: AnswerPair) -> str | None:

@@ -8,8 +8,9 @@ from tracekit_replay.matching.text import lexicon
 from tracekit_replay.matching.text.contradictions import contradictions, misplaced_facts, swapped_words
 from tracekit_replay.matching.text.prose import Prose, as_prose, read, same_language
 from tracekit_replay.matching.text.spelling import lost_facts
-from tracekit_replay.matching.text.words import CONTRASTING, is_specific
+from tracekit_replay.matching.text.words import CONTRASTING, is_rare, is_specific, words_of
 from tracekit_replay.matching.tools import name_words
+from tracekit_replay.matching.values import keyed_values
 
 # The last words of arguments' names. These hold remarks, however short.
 _REMARKS = lexicon.word_set(
@@ -38,7 +39,10 @@ _CODE = re.compile(
     re.MULTILINE,
 )
 _FILE_NAME = re.compile(r"[\w./~\\-]*\.[A-Za-z]\w{0,4}")
-_SENTENCE_END = re.compile(r"[.!?。！？](?:\s|$)")
+_SENTENCE_END = re.compile(r"(?<=[^\s.])\.*[.!?。！？](?:\s|$)")
+# Such as user_sessions or example.com/terms, which no sentence has in other words.
+_IDENTIFIER = re.compile(r"(?<![\w.])(?:[^\W_]+_\w+|\w\w+\.[a-z]{2,}\b(?:[./]\w+)*)")
+_FIRST_WORD = re.compile(r"(?:^|(?<=[.!?] ))[A-Z][a-z]+\b", re.MULTILINE)
 _UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]")
 # Articles, "how to" and "how do I" ask for nothing by themselves. A capital A may be a name: vitamin A.
 _FILLER = re.compile(r"(?<!\S)(?:a|an|[Tt]he|[Pp]lease|(?<=[Hh]ow )(?:to|(?:do|can) [Ii]))(?= )|[?.!,](?!\S)")
@@ -117,19 +121,33 @@ def changed_fact(golden_text: str, given_text: str, known: Known | None = None) 
         return f'loses "{lost[0].text}"'
     if change := next(chain(misplaced_facts(golden, given), contradictions(golden, given)), None):
         return str(change)
+    for identifier in _IDENTIFIER.findall(golden.text):
+        if not given.vocabulary.issuperset(words_of(identifier)):
+            return f'loses "{identifier}"'
     translated = not same_language(golden, given)
-    for name in golden.names:
+    for name in (*golden.names, *_opening_names(golden, given, known)):
         # A weekday can be shortened or translated.
         put_otherwise = name.lower() in CONTRASTING and (translated or name[:3].lower() in given.words)
         # In A Heading Like This, a capital marks a name only if the run met that name.
         is_heading = known and golden_text.istitle() and not as_prose(known.told).mentions(name)
         if not (given.mentions(name) or put_otherwise or is_heading):
             return f'loses "{name}"'
-    added = [fact for fact in given.facts.without(golden.facts) if fact.kind in ("id", "money", "date")]
-    for fact in added:
+    for fact in given.facts.without(golden.facts):
         if known and fact not in as_prose(known).facts:
             return f'adds "{fact.text}", which nothing in the golden gave'
     return None
+
+
+def _opening_names(golden: Prose, given: Prose, known: Known | None) -> list[str]:
+    """A sentence's first word always has a capital, so it is a name only if the run met it as one."""
+    lost = [word for word in _FIRST_WORD.findall(golden.text) if not given.has(word.lower())]
+    if not (lost and known):
+        return []
+    whole_values = (
+        value for _, value in keyed_values(known.told) if isinstance(value, str) and value.istitle()
+    )
+    names = {*as_prose(known.told).names, *(word for value in whole_values for word in value.split())}
+    return [word for word in lost if word in names and is_rare(word.lower())]
 
 
 def changed_subject(golden_text: str, given_text: str) -> str | None:

@@ -66,11 +66,11 @@ _END_OF_ITEM = re.compile(r"[.!?;,] |[\n。、]| (?:and|but|while) ")
 _NAME = re.compile(
     r"[A-ZÀ-Þ](?:(?<=[a-z0-9,] .)|(?<=[DM][rs]\. .)|(?<=Mrs\. .))[^\W\d_]+(?![-_]?\d)\b",
 )
-# Some servers put the opening tag in the prompt, and a run that was cut off never closes it.
-_REASONING = re.compile(
-    r"\A\s*<(think|thinking|reasoning)>.*?(?:</\1>|\Z)|\A(?:(?!<think>).)*?</think>|<think>.*?(?:</think>|\Z)",
-    re.DOTALL,
-)
+# The marks of DeepSeek and Qwen, Mistral, Kimi, and gpt-oss, whose reasoning ends at its final channel.
+_THOUGHT = "(?:think|thinking|thought|reasoning)"
+_OPENING = rf"<{_THOUGHT}>|\[think\]|◁think▷|<\|channel\|>analysis"
+_CLOSING = rf"</{_THOUGHT}>|\[/think\]|◁/think▷|<\|channel\|>final<\|message\|>"
+_REASONING_MARK = re.compile(f"({_OPENING})|{_CLOSING}", re.IGNORECASE)
 LONGEST_CACHED = 10_000
 # Up to here a text makes one statement or two, so that what differs in it is about the same thing.
 SHORT_WORDS = 35
@@ -213,7 +213,19 @@ def read(text: str) -> Prose:
 
 def without_reasoning(answer: str) -> str:
     """Leaves out a reasoning model's scratch work, which is no part of its answer."""
-    return _REASONING.sub("", answer).strip() if "think" in answer or "<reasoning>" in answer else answer
+    if "<" not in answer and "[" not in answer and "◁" not in answer:
+        return answer
+    kept, start, opened = list[str](), 0, None
+    for mark in _REASONING_MARK.finditer(answer):
+        if mark[1]:
+            opened = opened or mark
+        # Some servers put the opening mark in the prompt, so a text may begin in mid-thought.
+        elif opened or not start:
+            kept.append(answer[start : opened.start() if opened else 0])
+            start, opened = mark.end(), None
+    # A run that was cut off never closes its thought. A mark that is only mentioned stands inside a sentence.
+    is_cut_off = opened and not answer[start : opened.start()].strip()
+    return "".join(kept if is_cut_off else [*kept, answer[start:]]).strip()
 
 
 def as_prose(values: Iterable[Any]) -> Prose:
