@@ -36,8 +36,22 @@ def test_the_file_is_indented_in_a_stable_order(path):
         "response_models": ["model-1"],
         "knowledge": {"k.md": "1", "z.md": "2"},
         "cases": {
-            "a": {"fingerprint": "a-1", "passes": 10, "trials": 10, "usage": {}, "scorer": 2},
-            "b": {"fingerprint": "b-1", "passes": 9, "trials": 10, "usage": {}, "scorer": 2},
+            "a": {
+                "fingerprint": "a-1",
+                "passes": 10,
+                "trials": 10,
+                "other_paths": 0,
+                "usage": {},
+                "scorer": 2,
+            },
+            "b": {
+                "fingerprint": "b-1",
+                "passes": 9,
+                "trials": 10,
+                "other_paths": 0,
+                "usage": {},
+                "scorer": 2,
+            },
         },
     }
     assert path.read_text() == json.dumps(document, indent=2) + "\n"

@@ -45,8 +45,10 @@ def _add_verdict(test: Element, run: Run) -> None:
         message,
         *([CONTRACT_NOTE] if run.mode == "contract" else []),
         *run.reasons,
+        *map(wording.rise, run.rises),
         *(f"Cause: {cause.summary}" for cause in run.causes),
         *(wording.failure_group(run, group) for group in run.failure_groups),
+        *run.warnings,
     ]
     if outcome := _OUTCOMES.get(run.verdict):
         SubElement(test, outcome, message=message, type=run.verdict).text = "\n".join(lines)

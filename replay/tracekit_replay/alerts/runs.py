@@ -144,6 +144,8 @@ def _lines(run: Run, quotes: bool) -> Iterator[str]:
         yield from (f"Case {wording.case_tally(case)} ({case.reason}){_path(run, case)}" for case in worst)
         if worst and not quotes:
             yield f"{WITHHELD_NOTE} Commands take the end of a case's id."
+    if run.unchecked_answers:
+        yield f"The meaning of {counted(run.unchecked_answers, 'answer')} in prose is unchecked."
     yield f"{wording.label(run).capitalize()}. More: tracekit report {run.run_id}"
     if run.verdict == "regressed":
         yield f"Who was hit in production: tracekit affected {run.run_id}"

@@ -13,8 +13,8 @@ from tracekit_replay.core.json_files import read_json, write_json
 from tracekit_replay.core.records import SCORER_VERSION, Measure, Run
 from tracekit_replay.core.validation import validate
 from tracekit_replay.gate import Tally
-from tracekit_replay.history.measures import by_case
 from tracekit_replay.history.usage import Usage, usage_of
+from tracekit_replay.run.summary import by_case
 
 FORMAT_VERSION = 2
 MOST_TRIALS = 100_000
@@ -26,6 +26,8 @@ class Entry(Section):
     trials: int = Field(ge=1, le=MOST_TRIALS)
     doubtful: int = Field(default=0, ge=0)
     """How many of the failures replay itself may have caused."""
+    other_paths: int | None = Field(default=None, ge=0)
+    """How many of the passes called other tools than the golden, or in another order."""
     usage: dict[Measure, Usage] = {}
     scorer: int = 1
     """The version of the scorer that graded its trials."""
@@ -36,6 +38,8 @@ class Entry(Section):
             raise ValueError(f"passes ({self.passes}) cannot be more than trials ({self.trials})")
         if self.passes + self.doubtful > self.trials:
             raise ValueError(f"doubtful ({self.doubtful}) cannot be more than the trials that failed")
+        if (self.other_paths or 0) > self.passes:
+            raise ValueError(f"other_paths ({self.other_paths}) cannot be more than passes ({self.passes})")
         return self
 
 
@@ -79,7 +83,7 @@ def read_baseline(path: Path) -> Baseline | None:
 
 
 def write_baseline(path: Path, baseline: Baseline) -> None:
-    document = baseline.model_dump(mode="json")
+    document = baseline.model_dump(mode="json", exclude_none=True)
     document["format"] = FORMAT_VERSION
     for table in ("knowledge", "cases"):
         document[table] = dict(sorted(document[table].items()))
@@ -116,6 +120,7 @@ def baseline_from(
             passes=case.passes,
             trials=case.trials,
             doubtful=sum(not each.passed and bool(each.doubt) for each in trials.get(case.case_id, [])),
+            other_paths=sum(bool(each.passed and each.path_drift) for each in trials.get(case.case_id, [])),
             scorer=SCORER_VERSION,
             usage=usage_of(trials.get(case.case_id, [])),
         )

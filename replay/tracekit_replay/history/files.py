@@ -19,7 +19,8 @@ from tracekit_collectors.core.json_text import json_text
 from tracekit_collectors.core.views import Folder
 from tracekit_replay.causes.text import digest
 from tracekit_replay.core.records import Cause, Run
-from tracekit_replay.history.measures import by_case, measure
+from tracekit_replay.history.measures import measure
+from tracekit_replay.run.summary import by_case
 
 if TYPE_CHECKING:
     from tracekit_collectors.store import AnyStore

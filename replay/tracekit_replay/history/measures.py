@@ -1,12 +1,13 @@
 """What a set of trials took and did, on average."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from tracekit_replay.core.records import TrialResult
 from tracekit_replay.history.usage import MEASURES
+from tracekit_replay.run.summary import by_case
 
 
 @dataclass(frozen=True)
@@ -20,15 +21,6 @@ class Measures:
     mean_tokens: float | None
     mean_cost_usd: float | None
     mean_seconds: float | None
-
-
-def by_case(trials: Iterable[TrialResult]) -> dict[str, list[TrialResult]]:
-    """The trials that could be evaluated."""
-    cases = defaultdict(list)
-    for trial in trials:
-        if trial.passed is not None:
-            cases[trial.case_id].append(trial)
-    return dict(cases)
 
 
 def measure(trials: Sequence[TrialResult]) -> Measures:

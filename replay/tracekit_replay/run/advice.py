@@ -6,19 +6,17 @@ from collections.abc import Iterator, Sequence
 from tracekit_replay.core.records import CaseResult, Run, TrialResult
 from tracekit_replay.core.rules import Rule
 from tracekit_replay.core.words import listed
+from tracekit_replay.evaluators.answers.wording import GIVING_UP
 from tracekit_replay.evaluators.match import MATCH_EVALUATORS
+from tracekit_replay.run.summary import by_case
 
 FLAKY_BELOW = 0.8
 MISSES_OFTEN_FROM = 0.3
 GOLDEN_IS_ODD_FROM = 0.7
-_GIVING_UP = {"answer: refusal or failure", "answer: deflection", "answer: apology"}
 
 
 def baseline_advice(run: Run) -> Iterator[str]:
-    trials = defaultdict(list)
-    for trial in run.trials:
-        if trial.passed is not None:
-            trials[trial.case_id].append(trial)
+    trials = by_case(run.trials)
     proposed = (Rule(**rule).as_inline_toml() for rules in run.proposed_rules.values() for rule in rules)
     if rules := list(dict.fromkeys(proposed)):
         yield (
@@ -41,7 +39,7 @@ def baseline_advice(run: Run) -> Iterator[str]:
     for case in run.cases:
         has_advice = case.case_id in run.proposed_rules or case.case_id in missing
         if case.trials and case.passes / case.trials < FLAKY_BELOW and not has_advice:
-            weak[_remedy(run, case, trials[case.case_id])].append(
+            weak[_remedy(run, case, trials.get(case.case_id, []))].append(
                 f"{case.case_id} ({case.passes} of {case.trials})"
             )
     for remedy, cases in weak.items():
@@ -66,6 +64,6 @@ def _remedy(run: Run, case: CaseResult, trials: Sequence[TrialResult]) -> str:
             "Most depart from the golden at one step, so it may hold a slip. If they are right, run "
             f"`tracekit accept {run.run_id} --replace`."
         )
-    if steps.keys() - _GIVING_UP:
+    if steps.keys() - GIVING_UP:
         return f"If the others are right too, add them with `tracekit accept {run.run_id}`."
     return "Such a case guards little until its failures are put right."

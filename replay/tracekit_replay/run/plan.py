@@ -171,7 +171,7 @@ class Plan:
             graph=loop.grader.graph,
             evaluators=evaluator_results(results),
             failure_groups=group_failures(results),
-            cases=case_results(results, self.fingerprints, baseline, set(decision.regressed_cases)),
+            cases=case_results(results, kind, self.fingerprints, baseline, set(decision.regressed_cases)),
             trials=results,
             observed=self._observer.observed().model_copy(update=self._files),
         )

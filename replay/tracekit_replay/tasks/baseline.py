@@ -28,16 +28,15 @@ from tracekit_replay.history.baseline import (
     read_baseline,
     write_baseline,
 )
-from tracekit_replay.history.measures import by_case
 from tracekit_replay.matching.policy import ToolPolicy
 from tracekit_replay.project import Project
 from tracekit_replay.run.advice import baseline_advice
 from tracekit_replay.run.loop import Progress
 from tracekit_replay.run.plan import Plan
+from tracekit_replay.run.summary import by_case, tallies_of
 from tracekit_replay.tasks.application import application_under_test
 from tracekit_replay.tasks.probe import pin_with_baseline
 from tracekit_replay.tasks.replay import Interrupted
-from tracekit_replay.tasks.standard import tallies_of
 from tracekit_replay.trial.agents import Launcher
 
 FALL_BELOW = 0.01
@@ -97,8 +96,6 @@ def measure_baseline(
     for objection in () if force else objections:
         gate.note_blind_spot(f"{objection} Nothing was pinned. If this is meant, pass --force.")
     run = plan.record(loop, "baseline", {})
-    for case in run.cases:
-        case.set_apart = Tally(case.passes, case.trials).never_passes
     if run.verdict == "pass":
         kept = None if plan.whole_suite else previous
         write_baseline(

@@ -3,19 +3,21 @@
 import math
 import os
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
+from statistics import fmean
 
 from tracekit_collectors.core.errors import TracekitError
 from tracekit_replay.core.records import Rise, Run, RunKind, TrialResult
-from tracekit_replay.core.words import counted, listed
-from tracekit_replay.gate import Gate, contract_gate
+from tracekit_replay.core.rules import matches_glob
+from tracekit_replay.core.words import counted, listed, percent
+from tracekit_replay.gate import Gate, Tally, contract_gate
+from tracekit_replay.gate.exact import stratified_p
 from tracekit_replay.history import explain, save_run
 from tracekit_replay.history.baseline import Baseline, read_baseline
-from tracekit_replay.history.measures import by_case
-from tracekit_replay.history.usage import LARGE_RISE, find_rises
+from tracekit_replay.history.usage import LARGE_RISE, SURE_BELOW, find_rises
 from tracekit_replay.project import Project
 from tracekit_replay.run.loop import Progress
 from tracekit_replay.run.plan import Plan
+from tracekit_replay.run.summary import by_case
 from tracekit_replay.tasks.application import application_under_test
 from tracekit_replay.tasks.probe import probe_for_cause
 from tracekit_replay.tasks.standard import Standard
@@ -97,6 +99,8 @@ def hold_to_baseline(
     run = plan.record(loop, kind, standard.tallies)
     run.warnings[:0] = standard.notes
     run.baseline_id, run.rises = baseline.run_id if baseline else None, rises
+    if baseline and run.verdict == "pass" and (change := _other_paths(plan, baseline, evaluated)):
+        run.reasons.append(change)
     if evaluated and not rewrite:
         causes = explain(project.store, run, () if is_contract else models)
         new_blocks = loop.blocks.changes()
@@ -131,7 +135,7 @@ def _missing_goldens(plan: Plan, baseline: Baseline, patterns: Sequence[str]) ->
         case_id
         for case_id, entry in baseline.cases.items()
         if case_id not in plan.suite and entry.fingerprint not in kept
-        if not patterns or any(fnmatchcase(case_id, pattern) for pattern in patterns)
+        if not patterns or any(matches_glob(case_id, pattern) for pattern in patterns)
     ]
     if not missing:
         return None
@@ -152,6 +156,28 @@ def _check_usage(gate: Gate, plan: Plan, baseline: Baseline, results: Sequence[T
     if too_large := [rise.measure for rise in rises if rise.factor >= limit]:
         gate.note_regression(f"The rise in {listed(too_large)} is past max_rise, which is {limit:g}.")
     return rises
+
+
+def _other_paths(plan: Plan, baseline: Baseline, results: Sequence[TrialResult]) -> str | None:
+    """Tells of an agent that now reaches the same effects in other ways, more often than chance explains."""
+    passes = by_case(result for result in results if result.passed)
+    on_the_goldens_path = [
+        (
+            Tally(entry.passes - entry.other_paths, entry.passes),
+            Tally(sum(not trial.path_drift for trial in passes[case_id]), len(passes[case_id])),
+        )
+        for case_id, entry in baseline.entries(plan.fingerprints).items()
+        if entry.other_paths is not None and entry.passes and case_id in passes
+    ]
+    if stratified_p(on_the_goldens_path) >= SURE_BELOW:
+        return None
+    before, now = (
+        percent(1 - fmean(each.rate for each in side)) for side in zip(*on_the_goldens_path, strict=True)
+    )
+    return (
+        f"Changed, not worse: {now} of its passes took another path to the same effects, "
+        f"where {before} of the baseline's did."
+    )
 
 
 def _changed_knowledge(plan: Plan, baseline: Baseline) -> str | None:

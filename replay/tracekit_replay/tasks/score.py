@@ -7,15 +7,14 @@ from tracekit_collectors.core.errors import TracekitError
 from tracekit_replay.causes.causes import group_failures
 from tracekit_replay.core.records import Run, TrialResult
 from tracekit_replay.core.words import counted, listed
-from tracekit_replay.gate import Gate, Tally, contract_gate, measuring_gate
+from tracekit_replay.gate import Gate, contract_gate, measuring_gate
 from tracekit_replay.goldens.files import load_goldens
 from tracekit_replay.history import load_run
 from tracekit_replay.history.baseline import baseline_from, read_baseline, write_baseline
-from tracekit_replay.history.measures import by_case
 from tracekit_replay.project import Project
 from tracekit_replay.run.plan import Plan
 from tracekit_replay.run.rescoring import rescore
-from tracekit_replay.run.summary import case_results, evaluator_results
+from tracekit_replay.run.summary import by_case, case_results, evaluator_results
 from tracekit_replay.tasks.standard import Standard
 
 _KEPT_OF_A_DECISION = ("verdict", "reasons", "pass_rate", "interval", "baseline_rate", "pass_k")
@@ -51,14 +50,14 @@ def score_run(project: Project, run_id: str, pin: bool = False) -> Run:
             **{name: getattr(decision, name) for name in _KEPT_OF_A_DECISION},
             "match": plan.project.settings.match,
             "trials": results,
-            "cases": case_results(results, plan.fingerprints, standard.tallies, decision.regressed_cases),
+            "cases": case_results(
+                results, run.kind, plan.fingerprints, standard.tallies, decision.regressed_cases
+            ),
             "evaluators": evaluator_results(results),
             "failure_groups": group_failures(results),
             "warnings": standard.notes,
         }
     )
-    for case in scored.cases if run.kind == "baseline" else ():
-        case.set_apart = Tally(case.passes, case.trials).never_passes
     scored.reasons.append(_what_moved(run, results))
     if pin and scored.verdict == "pass":
         kept, blocks = previous if not plan.whole_suite else None, previous.blocks if previous else {}

@@ -1,18 +1,18 @@
 """What a run is held to: the baseline as today's scorer would have measured it, and its gate."""
 
 import secrets
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection
 from datetime import datetime
 
 from tracekit_collectors.core.errors import TracekitError
-from tracekit_replay.core.records import SCORER_VERSION, TrialResult
+from tracekit_replay.core.records import SCORER_VERSION
 from tracekit_replay.core.words import counted
 from tracekit_replay.gate import Gate, Tally, make_gate
 from tracekit_replay.history import load_run, pooled_history
 from tracekit_replay.history.baseline import Baseline
-from tracekit_replay.history.measures import by_case
 from tracekit_replay.run.plan import Plan
 from tracekit_replay.run.rescoring import rescore
+from tracekit_replay.run.summary import tallies_of
 
 
 class Standard:
@@ -78,10 +78,3 @@ class Standard:
         goldens = {case_id: self._plan.goldens[case_id] for case_id in case_ids}
         tallies = tallies_of(rescore(project, goldens, run))
         return {case: tally for case, tally in tallies.items() if tally.trials == baseline.cases[case].trials}
-
-
-def tallies_of(results: Iterable[TrialResult]) -> Mapping[str, Tally]:
-    return {
-        case_id: Tally(sum(bool(trial.passed) for trial in trials), len(trials))
-        for case_id, trials in by_case(results).items()
-    }

@@ -134,3 +134,15 @@ def test_one_dear_trial_is_no_sure_rise():
 @given(st.integers(1, 12), st.integers(1, 12))
 def test_the_largest_of_all_values_is_tonights_as_often_as_its_share_of_the_trials(before, tonight):
     assert exceedance_p([(before, tonight)], 1) == pytest.approx(tonight / (before + tonight))
+
+
+def test_other_paths_to_the_same_effects_are_changed_and_not_worse(cli, monkeypatch):
+    write_suite()
+    assert cli("baseline", "--runs", 3).code == 0
+    assert "Changed" not in cli("replay", "--runs", 2).text
+    monkeypatch.setenv("READS", "1")
+    result = cli("replay", "--runs", 2)
+    assert result.code == 0
+    assert "Changed, not worse: 100% of its passes took another path" in " ".join(result.text.split())
+    assert cli("baseline", "--runs", 3).code == 0
+    assert "Changed" not in cli("replay", "--runs", 2).text
