@@ -14,6 +14,7 @@ from tracekit_collectors.core.errors import TracekitError
 from tracekit_collectors.core.feedback import EVALUATION, RESPONSE_ID, Feedback
 from tracekit_collectors.decoding import decode_spans
 from tracekit_collectors.importers.flat_spans import feedback_request, log_request, span_request
+from tracekit_collectors.store.maintenance import MaintenancePlan, maintain
 from tracekit_replay.core.records import Score
 from tracekit_replay.drift.production import production_drift
 from tracekit_replay.project import Project
@@ -58,6 +59,11 @@ def test_an_evaluation_finds_its_run_by_span_or_by_response_id_whichever_comes_f
     assert before == {"by response": None}
     assert linked() == {"by response": TRACE, "on the span": TRACE}
     assert len(rows(project.store, "FROM feedback")) == 2
+
+    maintain(project.store, MaintenancePlan(retention_days=1e-12, spare=[TRACE]))
+    assert linked() == {"by response": TRACE, "on the span": TRACE}
+    assert maintain(project.store, MaintenancePlan(delete_traces=[TRACE])).deleted == [TRACE]
+    assert rows(project.store, "FROM logs") == []
 
 
 def test_a_rating_is_known_only_where_the_name_or_the_label_tells_which_way_is_better(project):

@@ -1,7 +1,8 @@
 """Where OTLP requests wait, masked and fsynced, until the store has committed them.
 
 A file gets its name, `<time>-<random>.otlp`, only once it is whole, so writers need no lock. One that its
-writer may append to is `.open` instead, until a drainer renames it.
+writer may append to is `.open` instead, until a drainer renames it. Each has a receipt, an empty file in
+another folder, by which its removal is noticed.
 """
 
 import fcntl
@@ -30,7 +31,11 @@ from tracekit_collectors.masking import Masker
 
 log = logging.getLogger(__name__)
 
+RECEIPTS = "receipts"
+
 _WHOLE, _OPEN, _PARTIAL, _FAILED = ".otlp", ".open", ".partial", ".failed"
+_FATAL = "-fatal"
+"""Ends the name of a file whose request has killed a drainer."""
 _PIECE_BYTES = 4 * 2**20
 """A file grows to about this size, and a drainer gets about as much at a time."""
 _ABANDONED_AFTER_S = 3600
@@ -95,7 +100,10 @@ class Claim:
 class Inbox:
     def __init__(self, store_folder: Path, masker: Masker | None = None) -> None:
         self.folder = store_folder / "inbox"
+        self.mark = self.folder / "draining"
+        """Is there while a drainer works, and after one has died."""
         self.masker = masker or Masker()
+        self._receipts = store_folder / RECEIPTS / "inbox"
         self._open_file: tuple[Path, Extent] | None = None
 
     def put(self, payload: bytes, signal: Signal = "traces") -> None:
@@ -139,7 +147,7 @@ class Inbox:
             yield claim
             for path, is_whole in claim.taken.items():
                 if is_whole:
-                    path.unlink()
+                    self.remove(path)
                 else:
                     self._set_aside(path)
             self._remove_abandoned()
@@ -148,17 +156,50 @@ class Inbox:
         """Gives the waiting requests and changes nothing. Hold `lock()`, or a drainer may take some first."""
         return Claim(sorted(map(Path, self._files(_WHOLE, _OPEN))))
 
-    def keep_failed(self, signal: Signal, payload: bytes) -> Path:
+    def keep_failed(self, signal: Signal, payload: bytes, *, is_fatal: bool = False) -> None:
         """Keeps a request that could not be stored where it holds up no other."""
-        path, _ = self._new_file([Entry(signal, payload, 0)], _FAILED)
-        return path
+        self._new_file([Entry(signal, payload, 0)], _FAILED, _FATAL if is_fatal else "")
 
     def failed(self) -> list[Path]:
         return sorted(map(Path, self._files(_FAILED)))
 
     def retry_failed(self) -> None:
-        for path in self.failed():
-            path.rename(path.with_suffix(_WHOLE))
+        with self.lock():
+            for path in self.failed():
+                if path.stem.endswith(_FATAL):
+                    self.mark.touch()
+                path.rename(path.with_suffix(_WHOLE))
+
+    @contextmanager
+    def marked(self) -> Iterator[None]:
+        with suppress(OSError):  # On a full disk, the work itself says what is wrong.
+            self.mark.touch()
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                self.mark.unlink()
+
+    def remove(self, path: Path) -> None:
+        self.forget(path.stem)
+        path.unlink(missing_ok=True)
+
+    def missing(self) -> list[str]:
+        """Names the files that someone else has removed, without their suffixes."""
+        with self.lock():
+            return sorted(
+                receipt.name
+                for receipt in self._receipts.glob("*")
+                # This is the order in which a file is renamed, so none slips through.
+                if not any(
+                    (self.folder / f"{receipt.name}{suffix}").exists()
+                    for suffix in (_PARTIAL, _OPEN, _WHOLE, _FAILED)
+                )
+                and receipt.exists()
+            )
+
+    def forget(self, name: str) -> None:
+        (self._receipts / name).unlink(missing_ok=True)
 
     def waiting(self) -> list[str]:
         """Lists the names of the files, oldest first. Nothing is appended to them from now on."""
@@ -183,15 +224,17 @@ class Inbox:
         """Lists the files that were set aside."""
         return sorted(self.folder.glob(f"damaged/*{_WHOLE}"))
 
-    def _new_file(self, entries: Sequence[Entry], suffix: str) -> tuple[Path, Extent]:
+    def _new_file(self, entries: Sequence[Entry], suffix: str, label: str = "") -> tuple[Path, Extent]:
         self.create()
-        partial = self.folder / f"{time.time_ns():020}-{os.urandom(6).hex()}{_PARTIAL}"
+        partial = self.folder / f"{time.time_ns():020}-{os.urandom(6).hex()}{label}{_PARTIAL}"
         try:
             partial.touch(0o600, exist_ok=False)
             extent = _extend(partial, Extent(), entries)
+            self._receipts.mkdir(parents=True, exist_ok=True)
+            (self._receipts / partial.stem).touch()
             path = partial.rename(partial.with_suffix(suffix))
         except BaseException:
-            partial.unlink(missing_ok=True)
+            self.remove(partial)
             raise
         sync(self.folder)
         return path, extent
@@ -216,6 +259,7 @@ class Inbox:
     def _set_aside(self, path: Path) -> None:
         target = self.folder / "damaged" / path.name
         target.parent.mkdir(exist_ok=True)
+        self.forget(path.stem)
         path.rename(target)
         log.warning("An inbox file is damaged. What was intact is stored, and the file is now %s.", target)
 
@@ -224,7 +268,7 @@ class Inbox:
         for file in self._files(_PARTIAL):
             with suppress(FileNotFoundError):
                 if time.time() - file.stat().st_mtime > _ABANDONED_AFTER_S:
-                    Path(file).unlink()
+                    self.remove(Path(file))
 
 
 def _read(path: Path) -> bytes:

@@ -21,7 +21,7 @@ from tracekit_collectors.store.span_table import where
 
 log = logging.getLogger(__name__)
 
-_BATCH_BYTES = 24 * 2**20
+BATCH_BYTES = 24 * 2**20
 """A commit has a fixed cost, and a batch of this decoded size gives files that need no early merging."""
 _BATCH_ROWS = 30_000
 """However small a span is, it may be a trace of its own, whose reading takes memory too."""
@@ -35,7 +35,7 @@ def arrived_rows(pieces: Iterable[Requests]) -> pa.Table:
             if payloads := [payload for its_signal, payload in requests if its_signal == signal]:
                 parts.append(_tight(_findable(_with_traces(_whole(_decoded(payloads, signal))))))
                 size += parts[-1].get_total_buffer_size()
-        if size >= _BATCH_BYTES or sum(map(len, parts)) >= _BATCH_ROWS:
+        if size >= BATCH_BYTES or sum(map(len, parts)) >= _BATCH_ROWS:
             break
     return pa.concat_tables(parts)
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tracekit_collectors.core.store_format import FORMAT_FILE, StoreDamaged
+from tracekit_collectors.ingest.inbox import RECEIPTS
 from tracekit_collectors.store.compaction import LAYOUTS
 from tracekit_collectors.store.delta_log import DATA_FILE, LOG, DataFile
 from tracekit_collectors.store.layout import Layout
@@ -20,6 +21,7 @@ from tracekit_collectors.store.trace_table import TRAJECTORIES
 
 SET_ASIDE = "damaged"
 """The folder to which a repair moves the files that it cannot use."""
+MISSING = "is missing"
 
 Kind = Literal["format", "log", "table_file", "unlisted", "other_file", "index", "inbox"]
 
@@ -83,7 +85,7 @@ def log_damage(place: Place) -> list[Damage]:
             for entry in entries.values():  # An error of the disk or the network is no damage.
                 with suppress(FileNotFoundError):
                     place.read(entry.path)
-            problems[layout.name] = "cannot be read" if entries else "is missing"
+            problems[layout.name] = "cannot be read" if entries else MISSING
         if empty := sorted(name for name, entry in entries.items() if name[:20].isdigit() and not entry.size):
             problems[layout.name] = f"has an empty file, {empty[0]}"
     if last_batches.get(TRAJECTORIES.name, 0) > last_batches.get(SPANS.name, float("inf")):
@@ -98,7 +100,7 @@ def table_damage(table: Table, thorough: bool | Collection[str]) -> list[Damage]
     for file in table.files:
         is_read = thorough if isinstance(thorough, bool) else file.name in thorough
         if file.name not in entries:
-            problem: str | None = "is missing"
+            problem: str | None = MISSING
         elif entries[file.name].size != file.size:
             problem = f"has {entries[file.name].size:,} bytes in place of {file.size:,}"
         else:
@@ -128,8 +130,13 @@ def unlisted_files(table: Table, *, only_old: bool = False, marked_too: bool = F
 
 
 def folder_damage(place: Place, thorough: bool) -> Iterator[Damage]:
-    """Checks the folders of plain Parquet files. They have no log to compare sizes with."""
-    folders = sorted({*place.folders()} - {SET_ASIDE, *(layout.name for layout in LAYOUTS)})
+    """Checks the folders of plain Parquet files. They have no log, but each file has a receipt."""
+    for folder in sorted({*place.folders(RECEIPTS)} - {"inbox"}):
+        for name in sorted(
+            {f"{stem}.parquet" for stem in place.entries(f"{RECEIPTS}/{folder}")} - {*place.names(folder)}
+        ):
+            yield Damage("other_file", f"{folder}/{name}", MISSING)
+    folders = sorted({*place.folders()} - {SET_ASIDE, RECEIPTS, *(layout.name for layout in LAYOUTS)})
     for folder in (*folders, *(f"{each}/bundles" for each in folders)):
         for name in place.names(folder):
             if problem := content_problem(place, place.path(folder, name), footer_only=not thorough):

@@ -5,7 +5,6 @@ commits the next number, which only one writer can do; that is what keeps each s
 in the same order, so the gap between the two counts is exactly what is still to be read.
 """
 
-import logging
 import random
 import time
 from collections.abc import Callable, Collection
@@ -13,18 +12,14 @@ from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from deltalake.exceptions import CommitFailedError, DeltaError
+from deltalake.exceptions import CommitFailedError
 
 from tracekit_collectors.core.errors import TracekitError
 from tracekit_collectors.core.lean import without_collections
-from tracekit_collectors.core.signals import Signal
 from tracekit_collectors.decoding.records import ROW
-from tracekit_collectors.ingest.inbox import Claim
-from tracekit_collectors.ingest.inbox_file import Requests
-from tracekit_collectors.store.arrivals import arrived_rows
 from tracekit_collectors.store.columns import texts
 from tracekit_collectors.store.place import Place
-from tracekit_collectors.store.readings import batch_readings, ended_traces
+from tracekit_collectors.store.readings import batch_readings, ended_traces, outlines_only
 from tracekit_collectors.store.span_table import IDENTITY, SPANS, batch_rows, unseen
 from tracekit_collectors.store.table import Table
 from tracekit_collectors.store.trace_table import (
@@ -35,46 +30,18 @@ from tracekit_collectors.store.trace_table import (
     open_tables,
 )
 
-log = logging.getLogger(__name__)
-
 _ATTEMPTS = 100
 _PATIENCE_S = 3.0
 """How long a writer waits for the one before it to commit its trajectories, before it does so itself."""
 _DUE_AT_ONCE = 5000
-_NOT_THE_REQUESTS_FAULT = (OSError, DeltaError, TracekitError)
+
+Reader = Callable[[Table, Table, pa.Table, int, Collection[str]], pa.Table]
 
 
 class Batch(NamedTuple):
     number: int
     records: int
     """How many of the spans and log records were new."""
-
-
-def ingest_claimed(
-    place: Place, claim: Claim, keep_failed: Callable[[Signal, bytes], object]
-) -> Batch | None:
-    """Commits one batch of the inbox. A request that makes it fail is found and given to `keep_failed`."""
-
-    def in_halves(requests: Requests) -> None:
-        try:
-            ingest(place, arrived_rows([requests]))
-        except _NOT_THE_REQUESTS_FAULT:
-            raise
-        except Exception as error:
-            if len(requests) > 1:
-                in_halves(requests[: len(requests) // 2])
-                in_halves(requests[len(requests) // 2 :])
-            elif requests:
-                keep_failed(*requests[0])
-                log.warning("A request could not be stored (%r). `tracekit maintain` tries it again.", error)
-
-    try:
-        return ingest(place, arrived_rows(claim))
-    except _NOT_THE_REQUESTS_FAULT:
-        raise
-    except Exception:
-        in_halves(claim.again())
-        return None
 
 
 def ingest(place: Place, arrived: pa.Table) -> Batch | None:
@@ -85,6 +52,16 @@ def ingest(place: Place, arrived: pa.Table) -> Batch | None:
     # A lone call is a whole trace, but its run may go on.
     read_deferred(place, lambda trace: not trace.is_linked, ended_traces(arrived))
     return batch
+
+
+def commit_unread(place: Place, arrived: pa.Table) -> None:
+    """Commits the rows that are new, and puts off the reading of all their traces."""
+    _commit_batch(place, arrived, (), outlines_only)
+
+
+def abandon(place: Place, trace_id: str) -> None:
+    """Records that a deferred trace cannot be read, so that no query tries it again."""
+    _commit_batch(place, ROW.empty_table(), [trace_id], outlines_only)
 
 
 def read_deferred(
@@ -101,7 +78,7 @@ def read_deferred(
                 break
 
 
-def catch_up(place: Place, last_batch: int) -> None:
+def catch_up(place: Place, last_batch: int, read: Reader = batch_readings) -> None:
     """Reads the batches whose writer stopped between its two commits."""
     deadline = time.monotonic() + (0 if place.is_local or place.in_memory else _PATIENCE_S)
     conflicts = 0
@@ -112,13 +89,15 @@ def catch_up(place: Place, last_batch: int) -> None:
         spans, columns = Table(place, SPANS), ["trace_id", "batch"]
         ids = _of_batch(spans.joined(spans.scan(spans.files, columns, [batch]), columns), batch)
         fresh = _of_batch(spans.select(texts(ids["trace_id"]), [batch]), batch)
-        conflicts += not _commit_readings(spans, trajectories, fresh, batch, ())
+        conflicts += not _commit_readings(spans, trajectories, fresh, batch, (), read)
         if conflicts > _ATTEMPTS:
             raise _too_busy(place)
 
 
 @without_collections()
-def _commit_batch(place: Place, arrived: pa.Table, due: Collection[str]) -> Batch | None:
+def _commit_batch(
+    place: Place, arrived: pa.Table, due: Collection[str], read: Reader = batch_readings
+) -> Batch | None:
     trace_ids = texts(arrived["trace_id"])
     has_logs = bool(pc.any(arrived["is_log"]).as_py())
     for attempt in range(_ATTEMPTS):
@@ -127,7 +106,7 @@ def _commit_batch(place: Place, arrived: pa.Table, due: Collection[str]) -> Batc
         stored = find_pieces(spans, trajectories, trace_ids, None if has_logs else IDENTITY)
         fresh = batch_rows(unseen(arrived, stored), batch)
         if not len(fresh) and not due:
-            catch_up(place, spans.last_batch)
+            catch_up(place, spans.last_batch, read)
             return None
         try:
             spans.append([fresh], batch)
@@ -135,21 +114,21 @@ def _commit_batch(place: Place, arrived: pa.Table, due: Collection[str]) -> Batc
             time.sleep(random.uniform(0, 0.05 * (attempt + 1)))
             continue
         if trajectories.last_batch < batch - 1:
-            catch_up(place, batch - 1)
+            catch_up(place, batch - 1, read)
             trajectories = Table(place, TRAJECTORIES)
-        if not _commit_readings(spans, trajectories, fresh, batch, due):
-            catch_up(place, batch)
+        if not _commit_readings(spans, trajectories, fresh, batch, due, read):
+            catch_up(place, batch, read)
         return Batch(batch, len(fresh))
     raise _too_busy(place)
 
 
 def _commit_readings(
-    spans: Table, trajectories: Table, fresh: pa.Table, batch: int, due: Collection[str]
+    spans: Table, trajectories: Table, fresh: pa.Table, batch: int, due: Collection[str], read: Reader
 ) -> bool:
     """Returns False if a rival came first: one that did this for us, or one that removed or rebuilt rows."""
     if trajectories.last_batch < batch:
         try:
-            trajectories.append([batch_readings(spans, trajectories, fresh, batch, due)], batch)
+            trajectories.append([read(spans, trajectories, fresh, batch, due)], batch)
         except CommitFailedError:
             return False
     return True

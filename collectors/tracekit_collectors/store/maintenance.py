@@ -17,6 +17,7 @@ from tracekit_collectors.store.rebuild import rebuild
 from tracekit_collectors.store.removal import (
     delete_unused_recordings,
     erase,
+    evaluation_traces,
     expire,
     expired_traces,
     missing_recordings,
@@ -67,6 +68,7 @@ def check(store: Store) -> list[Damage]:
             Damage("other_file", f"{recordings.FOLDER}/{name}", "is missing")
             for name in missing_recordings(place)
         ]
+    with store.explained():  # A drainer takes the inbox's lock while it holds a writer's lease.
         return found + _inbox_damage(store)
 
 
@@ -132,6 +134,8 @@ def repair_and_log(store: Store, *, thorough: bool) -> bool:
         repaired = repair(store.place, thorough=thorough) if store.place.is_local else []
     for damage in repaired:
         log.warning("The store was repaired: %s", damage)
+    if repaired:
+        store.finish_reading()
     return bool(repaired)
 
 
@@ -143,13 +147,19 @@ def _carry_out(store: Store, plan: MaintenancePlan, report: MaintenanceReport) -
     damaged_before = store.inbox.damaged()
     store.drain()
     report.damage += [each for each in _inbox_damage(store) if place.home / each.path not in damaged_before]
+    with store.explained():
+        for name in store.inbox.missing():
+            store.inbox.forget(name)
     with store.reading() as current:
         doomed = _to_delete(current, plan)
         if not Table(place, SPANS).last_batch:
             return
         if plan.delete_traces or plan.delete_attributes:
-            erase(place, doomed)
             report.deleted = sorted(doomed)
+            # These go first, because only the traces' own rows lead to them.
+            if doomed and (evaluations := stored_traces(place, evaluation_traces(place, doomed))):
+                erase(place, evaluations)
+            erase(place, doomed)
             report.deleted_damaged_files = _erase_set_aside(store, doomed, plan)
     with store.writing():
         if plan.retention_days:
@@ -177,6 +187,10 @@ def _inbox_damage(store: Store) -> list[Damage]:
             Damage("inbox", f"inbox/{path.name}", "could not be stored", retried)
             for path in store.inbox.failed()
         ),
+        *(
+            Damage("inbox", f"inbox/{name}.otlp", "was removed before it was stored", "Its spans are lost.")
+            for name in store.inbox.missing()
+        ),
     ]
 
 
@@ -189,7 +203,7 @@ def _erase_set_aside(store: Store, trace_ids: Collection[str], plan: Maintenance
         if any(sign in payload for piece in Claim([path]) for _, payload in piece for sign in signs)
     ]
     for path in paths:
-        path.unlink()
+        store.inbox.remove(path)
     return len(paths) + delete_set_aside(store.place)
 
 

@@ -21,7 +21,7 @@ from tracekit_collectors.core.store_format import (
     check_format,
     format_file_content,
 )
-from tracekit_collectors.ingest.inbox import create_store_folder, sync
+from tracekit_collectors.ingest.inbox import RECEIPTS, create_store_folder, sync
 
 Role = Literal["reader", "writer"]
 
@@ -60,8 +60,8 @@ class Place:
         found = self.filesystem.get_file_info(fs.FileSelector(self.path(folder), allow_not_found=True))
         return {entry.base_name: entry for entry in found if entry.is_file}
 
-    def folders(self) -> list[str]:
-        found = self.filesystem.get_file_info(fs.FileSelector(self.root, allow_not_found=True))
+    def folders(self, *within: str) -> list[str]:
+        found = self.filesystem.get_file_info(fs.FileSelector(self.path(*within), allow_not_found=True))
         return [entry.base_name for entry in found if not entry.is_file]
 
     def names(self, folder: str) -> list[str]:
@@ -84,6 +84,15 @@ class Place:
         pq.write_table(table, content, compression="zstd", write_page_checksum=True)
         with self.writing(path) as stream:
             stream.write(content.getvalue())
+
+    def receipt(self, folder: str, name: str) -> str:
+        """Gives the path of the empty file which shows that this file was written."""
+        return self.path(RECEIPTS, folder, name.removesuffix(".parquet"))
+
+    def write_receipt(self, folder: str, name: str) -> None:
+        if self.is_local:
+            (self.home / RECEIPTS / folder).mkdir(parents=True, exist_ok=True)
+        self.filesystem.open_output_stream(self.receipt(folder, name), compression=None).close()
 
     def delete(self, path: str) -> None:
         with suppress(FileNotFoundError):

@@ -50,6 +50,11 @@ _TOO_LARGE = Gap(
     f"its spans hold more than {MAX_TRACE_BYTES >> 20:,} MiB, which is too much to read",
     "Record each run of the agent as a trace of its own.",
 )
+_FATAL = Gap(
+    "incomplete",
+    "reading its spans failed, or ended the process that tried",
+    "If memory ran out, run `tracekit maintain --rebuild` with more. Otherwise upgrade tracekit first.",
+)
 
 
 @dataclass(slots=True)
@@ -69,6 +74,17 @@ def batch_readings(
     return _BatchReader(spans, trajectories, fresh, batch, due).rows()
 
 
+def outlines_only(
+    spans: Table, trajectories: Table, fresh: pa.Table, batch: int, due: Collection[str]
+) -> pa.Table:
+    """Reads nothing. It defers the traces of the `fresh` spans, and gives up on those in `due`."""
+    traces = _BatchReader(spans, trajectories, fresh, batch, due).traces
+    for trace_id, trace in traces.items():
+        trace.is_deferred = trace_id not in due
+    gaps = {trace_id: _DEFERRED if trace.is_deferred else _FATAL for trace_id, trace in traces.items()}
+    return _with_bookkeeping(_outlines(trajectories, gaps), traces, batch)
+
+
 def ended_traces(rows: pa.Table) -> set[str]:
     """Finds the traces whose root span, which ends last, is among these rows."""
     return texts(rows["trace_id"].filter(pc.and_not(rows["parent_span_id"].is_null(), rows["is_log"])))
@@ -85,13 +101,13 @@ class _BatchReader:
     ) -> None:
         self._spans, self._trajectories, self._fresh, self._batch = spans, trajectories, fresh, batch
         self._due, self._bytes_read = set(due), 0
-        self._traces: dict[str, Whereabouts] = {}
+        self.traces: dict[str, Whereabouts] = {}
         coded = fresh["trace_id"].combine_chunks().dictionary_encode()
         arrived: list[Any] = coded.dictionary.to_pylist()
         self._look_up([*due, *arrived])
         sizes = np.bincount(coded.indices.to_numpy(), row_sizes(fresh)).astype(np.int64).tolist()
         for trace_id, size in zip(arrived, sizes, strict=True):
-            trace = self._traces.setdefault(trace_id, Whereabouts())
+            trace = self.traces.setdefault(trace_id, Whereabouts())
             trace.batches.append(batch)
             trace.fresh_bytes = size
 
@@ -99,7 +115,7 @@ class _BatchReader:
         wanted = self._due | ended_traces(self._fresh)
         unread: dict[str, Gap] = {}
         chosen = []
-        for trace_id, trace in self._traces.items():
+        for trace_id, trace in self.traces.items():
             size = trace.stored_bytes + trace.fresh_bytes
             is_cheap = size <= _SMALL_BYTES and not trace.is_deferred
             if size > MAX_TRACE_BYTES:
@@ -126,16 +142,16 @@ class _BatchReader:
                 unread = {each: unread[each] for each in unread.keys() - texts(readings["trace_id"])}
         if unread:
             readings = pa.concat_tables([readings, _outlines(self._trajectories, unread)])
-        return _with_bookkeeping(readings, self._traces, self._batch)
+        return _with_bookkeeping(readings, self.traces, self._batch)
 
     def _join(self, rows: pa.Table, readings: pa.Table, chosen: set[str]) -> tuple[pa.Table, list[str]]:
         """Reads tied traces together. Also gives the stored traces whose run must wait."""
         groups: list[list[str]] = []
         waiting: list[str] = []
         tied = tied_traces(readings, self._trajectories)
-        self._look_up({trace_id for group in tied for trace_id in group} - self._traces.keys())
+        self._look_up({trace_id for group in tied for trace_id in group} - self.traces.keys())
         for group in tied:
-            others = [self._traces[each] for each in group if each not in chosen and each in self._traces]
+            others = [self.traces[each] for each in group if each not in chosen and each in self.traces]
             size = sum(other.stored_bytes for other in others)
             is_cheap = size <= _SMALL_BYTES and not any(other.is_deferred for other in others)
             is_due = not self._due.isdisjoint(group)
@@ -148,9 +164,9 @@ class _BatchReader:
                 groups.append(group)
             elif size <= MAX_TRACE_BYTES:
                 for trace_id in chosen.intersection(group):
-                    self._traces[trace_id].is_deferred = True
+                    self.traces[trace_id].is_deferred = True
                     # A new trace keeps the reading that it has alone, since that holds its links.
-                    waiting += [trace_id] if self._traces[trace_id].stored_bytes else []
+                    waiting += [trace_id] if self.traces[trace_id].stored_bytes else []
         if groups:
             others_rows = self._span_rows({each for group in groups for each in group} - chosen)
             readings = joined_readings(pa.concat_tables([rows, others_rows]), readings, groups)
@@ -166,10 +182,10 @@ class _BatchReader:
         rows = current_rows(self._trajectories, trace_ids, ["span_batches", "span_bytes", "deferred"])
         for row in rows.to_pylist():
             size = row["span_bytes"] or _ASSUMED_BYTES
-            self._traces[row["trace_id"]] = Whereabouts(row["span_batches"], size, 0, bool(row["deferred"]))
+            self.traces[row["trace_id"]] = Whereabouts(row["span_batches"], size, 0, bool(row["deferred"]))
 
     def _span_rows(self, trace_ids: Collection[str]) -> pa.Table:
-        known = {each: self._traces[each] for each in trace_ids if each in self._traces}
+        known = {each: self.traces[each] for each in trace_ids if each in self.traces}
         stored_ids = [each for each, trace in known.items() if trace.stored_bytes]
         batches = {batch for each in stored_ids for batch in known[each].batches} - {self._batch}
         stored = self._spans.select(stored_ids, batches)
@@ -193,7 +209,7 @@ def _outlines(trajectories: Table, gaps: dict[str, Gap]) -> pa.Table:
     outlines = []
     for trace_id, gap in gaps.items():
         known = before.get(trace_id, {"trace_id": trace_id, "start_ns": time.time_ns()})
-        run_trace_id = known.pop("run_trace_id", None) or (trace_id if gap is _TOO_LARGE else None)
+        run_trace_id = known.pop("run_trace_id", None) or (trace_id if gap in (_TOO_LARGE, _FATAL) else None)
         outlines.append(TraceReading(Trajectory(**known, gaps=[gap]), run_trace_id))
     return reading_columns(outlines)
 

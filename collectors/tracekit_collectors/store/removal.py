@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tracekit_collectors.core.attributes import RUN_ID
+from tracekit_collectors.core.feedback import trace_id_for_response
 from tracekit_collectors.core.views import View
 from tracekit_collectors.store import recordings, sql
 from tracekit_collectors.store.columns import texts
@@ -18,7 +19,7 @@ from tracekit_collectors.store.layout import Layout
 from tracekit_collectors.store.place import Place
 from tracekit_collectors.store.span_table import SPANS
 from tracekit_collectors.store.table import Table
-from tracekit_collectors.store.trace_table import TRAJECTORIES
+from tracekit_collectors.store.trace_table import TRAJECTORIES, current_rows
 
 _AT_ONCE = 200_000
 
@@ -31,6 +32,7 @@ _EXPIRED = View(
     """,
     {},
 )
+_TAGGED = View("tagged", "SELECT trace_id FROM current_rows WHERE len(tags) > 0", {})
 _ATTRIBUTES = View(
     "attribute_sets",
     """
@@ -61,7 +63,9 @@ def expired_traces(place: Place, days: float, spare: Collection[str], limit: int
         SELECT trace_ids FROM expired
         WHERE received_ns < ? AND NOT list_has_any(trace_ids, ?::VARCHAR[]) ORDER BY batch LIMIT ?
     """
-    runs = sql.query(place, select, [cutoff, list(spare), limit], [_EXPIRED], confined=False)
+    tagged = sql.query(place, "FROM tagged", [], [_TAGGED], confined=False)["trace_id"]
+    kept = {*spare, *evaluation_traces(place, {*spare, *texts(tagged)})}
+    runs = sql.query(place, select, [cutoff, list(kept), limit], [_EXPIRED], confined=False)
     return texts(pc.list_flatten(runs["trace_ids"]))
 
 
@@ -99,8 +103,14 @@ def traces_with_attribute(place: Place, key: str, value: str) -> set[str]:
 
 def stored_traces(place: Place, trace_ids: Collection[str]) -> set[str]:
     """Looks in both tables, so that a deletion that was cut short can be repeated."""
-    select = "SELECT DISTINCT trace_id FROM trace_ids WHERE trace_id IN ?"
+    select = "SELECT DISTINCT trace_id FROM trace_ids WHERE trace_id IN ?::VARCHAR[]"
     return texts(sql.query(place, select, [list(trace_ids)], [_TRACE_IDS], confined=False)["trace_id"])
+
+
+def evaluation_traces(place: Place, trace_ids: Collection[str]) -> set[str]:
+    """Names the traces that would keep the evaluations which know these only by a response's id."""
+    links = current_rows(Table(place, TRAJECTORIES), trace_ids, ["links"])["links"]
+    return {trace_id_for_response(link.partition(" ")[0]) for link in texts(pc.list_flatten(links))}
 
 
 def erase(place: Place, trace_ids: Collection[str]) -> None:

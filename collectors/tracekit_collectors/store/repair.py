@@ -19,6 +19,7 @@ from tracekit_collectors.store import recordings, sql
 from tracekit_collectors.store.bundles import bundle_with
 from tracekit_collectors.store.compaction import LAYOUTS
 from tracekit_collectors.store.damage import (
+    MISSING,
     SET_ASIDE,
     Damage,
     content_problem,
@@ -31,10 +32,10 @@ from tracekit_collectors.store.damage import (
     unlisted_files,
 )
 from tracekit_collectors.store.delta_log import DATA_FILE, LOG, DataFile
-from tracekit_collectors.store.ingest import catch_up, ingest, read_deferred
+from tracekit_collectors.store.ingest import catch_up, ingest
 from tracekit_collectors.store.layout import Layout, gathered
 from tracekit_collectors.store.place import Place
-from tracekit_collectors.store.readings import Whereabouts, deferred_rows
+from tracekit_collectors.store.readings import Whereabouts, deferred_rows, outlines_only
 from tracekit_collectors.store.removal import missing_recordings
 from tracekit_collectors.store.span_table import SPANS
 from tracekit_collectors.store.table import REPLACED, Table
@@ -104,9 +105,6 @@ class _Repair:
                 self._restore_index()
             self._adopt_spans(lost)
             self._set_aside_unlisted_trajectories()
-        if self._found:
-            with place.lease("writer"):
-                read_deferred(place)
         return self._found
 
     def _rebuild_logs(self) -> None:
@@ -143,7 +141,7 @@ class _Repair:
                     self._found.append(damage)
                     lost.append((damage, file))
                 else:
-                    moved = f"{self._set_aside(damage.path)}. " if damage.problem != "is missing" else ""
+                    moved = f"{self._set_aside(damage.path)}. " if damage.problem != MISSING else ""
                     self._note(damage, f"{moved}Its trajectories were read again from their spans.")
         return lost
 
@@ -183,7 +181,7 @@ class _Repair:
         """A crash leaves one batch unread. Damage may leave thousands, which a new index skips."""
         spans, trajectories = open_tables(self._place, for_writing=True)
         if spans.last_batch - trajectories.last_batch <= _CAUGHT_UP_BATCHES:
-            catch_up(self._place, spans.last_batch)
+            catch_up(self._place, spans.last_batch, outlines_only)
         return spans, Table(self._place, TRAJECTORIES)
 
     def _adopt_spans(self, lost: list[tuple[Damage, DataFile]]) -> None:
@@ -230,7 +228,7 @@ class _Repair:
         if damage.lost_records:
             hit = {row["trace_id"] for row in at_risk if (row["trace_id"], row["batch"]) not in saved}
             damage.lost_traces = sorted(hit)
-        moved = f"{self._set_aside(damage.path)}. " if damage.problem != "is missing" else ""
+        moved = f"{self._set_aside(damage.path)}. " if damage.problem != MISSING else ""
         loss = (
             f"Lost: {damage.lost_records:,} of its {file.rows:,} spans and log records, "
             f"from {len(damage.lost_traces):,} traces. What had been read from those traces stays."
@@ -250,8 +248,11 @@ class _Repair:
 
     def _repair_folders(self, found: list[Damage]) -> None:
         for damage in found:
+            self._place.delete(self._place.receipt(damage.folder, damage.name))
             if damage.folder.endswith("/bundles"):
                 self._note(damage, f"{self._set_aside(damage.path)}. It was a copy. {_NOTHING_LOST}")
+            elif damage.problem == MISSING:
+                self._note(damage, "Its rows are lost, unless you copy it back from a backup.")
             elif damage.folder == recordings.FOLDER:
                 self._set_aside(damage.path)
             elif bundle := bundle_with(self._place, damage.folder, damage.name):

@@ -23,7 +23,7 @@ from tracekit_collectors.core.spans import Span
 from tracekit_collectors.core.store_format import StoreDamaged
 from tracekit_collectors.core.trajectory import Trajectory
 from tracekit_collectors.core.views import View
-from tracekit_collectors.ingest.inbox import Inbox
+from tracekit_collectors.ingest.inbox import Claim, Inbox
 from tracekit_collectors.masking import Masker
 from tracekit_collectors.store.bundles import bundle_folder
 from tracekit_collectors.store.compaction import LAYOUTS, compact, sweep
@@ -42,6 +42,8 @@ from tracekit_collectors.store.trace_table import (
 
 if TYPE_CHECKING:
     import duckdb
+
+    from tracekit_collectors.store.ingest import Batch
 
 log = logging.getLogger(__name__)
 
@@ -85,10 +87,8 @@ class Store:
         with self.explained():
             waiting = set(self.inbox.waiting())
         while waiting:
-            from tracekit_collectors.store.ingest import ingest_claimed
-
             with self.writing(), self.inbox.claim(among=waiting) as claim:
-                batch = ingest_claimed(self.place, claim, self.inbox.keep_failed)
+                batch = self._ingest(self.place, claim) if claim else None
             # A collector's upkeep gets there first. Without one, this keeps small commits from adding up.
             if batch and batch.number % _COMPACT_AT == 0:
                 with suppress(DiskFull, StoreDamaged):  # Neither stops the spans from being stored.
@@ -100,8 +100,9 @@ class Store:
         with self.opened():
             spans, trajectories = open_tables(self.place)
             if trajectories.last_batch < spans.last_batch or any(map(is_due, deferred_traces(trajectories))):
+                self.inbox.create()
                 with self.writing(), self.inbox.lock():  # A drainer that is at work does its own batch.
-                    _finish_reading(self.place, is_due)
+                    self._finish_reading(self.place, is_due)
 
     def compact(self, at_least: int | None = None) -> int:
         """Merges small files once there are `at_least` of them, or else all. Returns how many it merged."""
@@ -171,6 +172,7 @@ class Store:
     def write_file(self, folder: str, name: str, table: pa.Table) -> None:
         with self.writing():
             self.place.write_table(self._file(folder, name), table)
+            self.place.write_receipt(folder, f"{name}.parquet")
         if time.monotonic() >= self._next_bundling.get(folder, 0):  # It lists the folder, so not every time.
             self._next_bundling[folder] = time.monotonic() + _BUNDLING_EVERY_S
             with self.explained():
@@ -240,26 +242,34 @@ class Store:
         return False
 
     def _in_memory(self, is_due: IsDue | None) -> Place:
-        from tracekit_collectors.store.ingest import ingest_claimed
-
         place = Place(self.place.location, in_memory=True)
         with self.inbox.lock():
             open_tables(place)  # From here on, this place ignores other writers.
             claim = self.inbox.peek()
             while claim:
-                ingest_claimed(place, claim, keep_failed=lambda *_: None)
-        if is_due:
-            _finish_reading(place, is_due)
+                self._ingest(place, claim)
+            if is_due:
+                self._finish_reading(place, is_due)
         return place
+
+    def _ingest(self, place: Place, claim: Claim) -> "Batch | None":
+        from tracekit_collectors.store.arrivals import arrived_rows
+        from tracekit_collectors.store.ingest import ingest
+        from tracekit_collectors.store.isolation import isolated
+
+        return isolated(place, self.inbox, claim, lambda: ingest(place, arrived_rows(claim)))
+
+    def _finish_reading(self, place: Place, is_due: IsDue) -> None:
+        from tracekit_collectors.store.ingest import catch_up, read_deferred
+        from tracekit_collectors.store.isolation import isolated
+
+        def finish() -> None:
+            catch_up(place, open_tables(place)[0].last_batch)
+            read_deferred(place, is_due)
+
+        isolated(place, self.inbox, Claim([]), finish)
 
     def _file(self, folder: str, name: str) -> str:
         if any("/" in part or part.startswith(".") for part in (folder, name)):
             raise TracekitError(f'"{folder}/{name}" is no name for a file of the store.')
         return self.place.path(folder, f"{name}.parquet")
-
-
-def _finish_reading(place: Place, is_due: IsDue) -> None:
-    from tracekit_collectors.store.ingest import catch_up, read_deferred
-
-    catch_up(place, open_tables(place)[0].last_batch)
-    read_deferred(place, is_due)

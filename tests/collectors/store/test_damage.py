@@ -94,7 +94,8 @@ def survives(store, original, harmed, kind, how):
         everything - lost - {ids for ids in everything if kind == "inbox" and ids[0] == trace_id(WAITING)}
     )
     is_needed = kind.split(" ", 1)[-1] not in UNNEEDED
-    if kind in ("spans", "trajectories", "recording") or (is_needed and kind != "inbox" and how != "removed"):
+    is_named = kind in ("spans", "trajectories", "recording", "run")
+    if is_named or (is_needed and (kind == "inbox") == (how == "removed")):
         assert check(store)
 
     store.inbox.put(request(LATER))
@@ -110,10 +111,10 @@ def survives(store, original, harmed, kind, how):
     assert count(store, "traces") == len(RUNS) - (kind == "inbox")
     assert sum(damage.lost_records for damage in report.damage) == len(lost)
     assert {trace for damage in report.damage for trace in damage.lost_traces} == {trace for trace, _ in lost}
-    if kind in ("spans", "trajectories", "recording") or (kind == "run" and how != "removed"):
+    if is_named or (kind, how) == ("inbox", "removed"):
         assert harmed[0] in [damage.path for damage in report.damage]
         assert bool(store.place.names("damaged")) == (how != "removed")
-    assert [damage for damage in check(store) if damage.kind != "inbox"] == []
+    assert [damage for damage in check(store) if "inbox/damaged" not in damage.path] == []
     contents(store)
 
 
@@ -130,6 +131,8 @@ def cases(kinds, everyday):
 
 EVERYDAY = {
     ("spans", "truncated"),
+    ("run", "removed"),
+    ("inbox", "removed"),
     ("trajectories", "overwritten"),
     ("spans whole log", "removed"),
     ("spans last commit", "emptied"),
@@ -148,9 +151,9 @@ def test_nothing_intact_is_lost_from_a_folder(original, store, kind, how):
 def test_nothing_intact_is_lost_from_s3(original, writer, tmp_path, kind):
     how, store, copy = HARMS[list(KINDS).index(kind) % 3], writer("a"), tmp_path / "copy"
     harmed = harm(original, copy, kind, how)
-    shutil.move(copy / "inbox", tmp_path / "inbox")
-    store.place.home.mkdir(parents=True, exist_ok=True)
-    shutil.move(tmp_path / "inbox", store.inbox.folder)
+    (store.place.home / "receipts").mkdir(parents=True, exist_ok=True)
+    for local in ("inbox", "receipts/inbox"):
+        shutil.move(copy / local, store.place.home / local)
     for path in filter(lambda path: path.is_file(), copy.rglob("*")):
         with store.place.writing(store.place.path(str(path.relative_to(copy)))) as stream:
             stream.write(path.read_bytes())
