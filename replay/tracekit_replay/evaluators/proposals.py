@@ -15,7 +15,7 @@ from tracekit_replay.matching.calls import CallMatcher
 from tracekit_replay.matching.policy import ToolPolicy
 from tracekit_replay.matching.schemas import takes_any_text
 from tracekit_replay.matching.text.free_text import changed_fact, may_be_free_text, names_a_file
-from tracekit_replay.matching.values import ABSENT, canonical, general_path, last_key
+from tracekit_replay.matching.values import ABSENT, canonical, general_path, last_key, leaves
 from tracekit_replay.matching.volatile import pattern_of
 
 # Two trials that differ may only be two wrong decisions.
@@ -68,6 +68,27 @@ def propose_rules(
         elif len(wordings) >= FEWEST_NEW_WORDINGS:
             proposed.append(Rule(tool=tool, arg=arg, free_text=True))
     return proposed
+
+
+def shared_free_text(
+    proposed: Mapping[str, Sequence[Rule]], goldens: Mapping[str, Golden], matching: Matching
+) -> dict[str, list[Rule]]:
+    """Gives each case its own proposals, and those for free text that it would need with less luck.
+
+    Whether an argument may be reworded depends on its tool, and not on the case that happened to show it.
+    """
+    found = {(rule.tool, rule.arg): rule for rules in proposed.values() for rule in rules if rule.free_text}
+    shared = {}
+    for case_id, golden in goldens.items():
+        shared[case_id] = rules = list(proposed.get(case_id, ()))
+        for call in (call for turn in golden.all_turns for call in turn.tool_calls):
+            comparer = Comparer(call.name, [*matching.rules, *golden.rules])
+            for path, text in () if names_a_file(call.args) else leaves(call.args):
+                rule = found.get((call.name, general_path(path) or "*"))
+                is_open = rule and rule not in rules and comparer.declares_free_text(path) is None
+                if rule and is_open and isinstance(text, str) and may_be_free_text(last_key(path), text):
+                    rules.append(rule)
+    return shared
 
 
 def _differences(both: Comparison) -> Iterator[tuple[str, Difference, bool]]:

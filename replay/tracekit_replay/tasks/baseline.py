@@ -15,7 +15,7 @@ from tracekit_replay.core.rules import Rule
 from tracekit_replay.core.trial import Trial
 from tracekit_replay.core.validation import validate
 from tracekit_replay.core.words import counted, percent
-from tracekit_replay.evaluators.proposals import propose_rules
+from tracekit_replay.evaluators.proposals import propose_rules, shared_free_text
 from tracekit_replay.gate import Tally, baseline_trials, estimate, measuring_gate
 from tracekit_replay.gate.exact import stratified_p
 from tracekit_replay.goldens.diffs import file_diff
@@ -111,7 +111,7 @@ def measure_baseline(
         }
         run.proposed_rules = {
             case_id: [rule.model_dump(exclude_defaults=True) for rule in proposed]
-            for case_id, proposed in rules.items()
+            for case_id, proposed in shared_free_text(rules, plan.goldens, project.settings).items()
             if proposed
         }
         run.warnings += objections if force else []

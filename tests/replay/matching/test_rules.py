@@ -8,7 +8,7 @@ from tracekit_collectors.core.trajectory import ModelCall, ToolCall, Trajectory
 from tracekit_replay.core.golden import Golden
 from tracekit_replay.core.rules import Matching, Rule
 from tracekit_replay.evaluators.match import score, score_trials
-from tracekit_replay.evaluators.proposals import propose_rules
+from tracekit_replay.evaluators.proposals import propose_rules, shared_free_text
 
 CHECK, PAY = call("check_identity"), call("pay", amount=5)
 
@@ -167,3 +167,18 @@ def test_a_field_of_a_structured_answer_gets_a_rule_too():
     rules = propose_rules(Golden(input="", tool_calls=[], output_text=golden), trials, Matching())
     assert [(rule.tool, rule.arg) for rule in rules] == [("answer", "id")]
     assert score(run(answer=golden), trials[0], rules=rules)
+
+
+def test_free_text_that_one_case_showed_is_proposed_for_all_that_have_it():
+    def noting(note, **more):
+        return Golden(input="", tool_calls=[{"name": "cancel", "args": {"note": note}}], **more)
+
+    rule = Rule(tool="cancel", arg="note", free_text=True)
+    goldens = {
+        "varied": noting("Changed their mind"),
+        "steady": noting("Ordered by mistake"),
+        "code": noting("rm -rf /srv"),
+        "exact": noting("Ordered twice", rules=[Rule(tool="cancel", arg="note", free_text=False)]),
+    }
+    shared = shared_free_text({"varied": [rule]}, goldens, Matching())
+    assert shared == {"varied": [rule], "steady": [rule], "code": [], "exact": []}
