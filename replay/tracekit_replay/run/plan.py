@@ -37,7 +37,7 @@ from tracekit_replay.run.pool import open_pool
 from tracekit_replay.run.summary import case_results, evaluator_results
 from tracekit_replay.trial.agents import Launcher
 from tracekit_replay.trial.gateway import Rewrite
-from tracekit_replay.trial.runner import Environment, TrialSetup
+from tracekit_replay.trial.setup import Environment, TrialSetup
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ from tracekit_replay.core.settings import Settings
 from tracekit_replay.core.trial import Trial
 from tracekit_replay.evaluators.model_client import ModelClient
 from tracekit_replay.matching.policy import ToolPolicy
-from tracekit_replay.trial.runner import Environment, Runner, TrialSetup
+from tracekit_replay.trial.runner import Runner
+from tracekit_replay.trial.setup import Environment, TrialSetup
 from tracekit_replay.trial.simulated_user import AskModel
 
 Pool = Callable[[Sequence[str], Callable[[], bool]], Iterator[Trial]]
