@@ -15,6 +15,8 @@ from tests.support.collector import running_collector
 from tests.support.runs import make_run
 from tracekit.web.routes import VIEWS
 from tracekit_collectors.store import Store
+from tracekit_replay.evaluators.match import score
+from tracekit_replay.goldens.files import read_golden
 from tracekit_replay.goldens.promotion import promote
 from tracekit_replay.history import save_run
 from tracekit_replay.project import Project
@@ -73,6 +75,7 @@ def add_a_bad_night(project: Project) -> dict[str, str]:
     fall = {"rate": 0.71, "model": "m-2", "verdict": "regressed", "reasons": ["The pass rate fell."]}
     run = make_run(NIGHTS, cases=CASES, rounds=3, started_at=datetime.now(UTC), **fall)
     run.trials[0].trace_id, run.trials[0].passed = trial, False
+    run.trials[0].first_wrong_step = score(read_golden(golden.path), played[0]).first_wrong_step
     run.cases[0].regressed = True
     save_run(project.store, run)
     return {"run": run.run_id, "case": "case-0", "trace": fresh}

@@ -69,3 +69,11 @@ def test_free_text_is_sent_to_the_claims_evaluator_and_not_demanded_word_for_wor
 
 def test_an_empty_suite_is_refused(cli):
     assert cli("audit").code == 2
+
+
+def test_a_case_has_the_same_faults_alone_as_in_its_suite(cli):
+    write_golden("open", input="When do you open?", tool_calls=[], output_text="We open early.")
+    write_golden("refund", input="Refund A-17", tool_calls=[REFUND], output_text="It is on its way.")
+    assert (
+        cli("audit", "--case", "refund", "--json").json["cases"] == cli("audit", "--json").json["cases"][1:]
+    )

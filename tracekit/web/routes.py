@@ -38,7 +38,6 @@ VIEWS = {
     "POST /traces/{trace}/tags/remove": "traces:untag_trace",
     "GET /panels/span/{trace}": "traces:span_panel",
     "GET /audit": "audit:audit_page",
-    "GET /panels/audit": "audit:findings",
     "GET /sql": "sql:editor",
     "GET /sql.csv": "sql:download",
     "GET /panels/schema": "sql:schema",

@@ -1,7 +1,7 @@
 """Tests the suite itself: which faults would each case let through, and what would catch them?"""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 
 from tracekit_collectors.core.trajectory import Trajectory
 from tracekit_replay.audit.faults import Fault, faultless, faults_of
@@ -54,11 +54,17 @@ class Audit(Record):
         return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
 
 
-def audit(project: Project, goldens: Mapping[str, Golden]) -> Audit:
-    """Grades a spoiled trial for each fault of each golden. It runs no agent and asks no judge."""
-    goldens = {case_id: golden.without_workspace_calls() for case_id, golden in goldens.items()}
-    grader, policy = offline_grader(project, goldens), ToolPolicy.of(project.settings)
-    others = _other_answers(goldens)
+def audit(project: Project, suite: Mapping[str, Golden], case_ids: Iterable[str] | None = None) -> Audit:
+    """Grades a spoiled trial for each fault of each golden. It runs no agent and asks no judge.
+
+    With `case_ids` it tries only those, and finds for each what an audit of the whole suite would.
+    """
+    goldens = {
+        case_id: suite[case_id].without_workspace_calls()
+        for case_id in (suite if case_ids is None else case_ids)
+    }
+    grader, policy = offline_grader(project, suite), ToolPolicy.of(project.settings)
+    others = _other_answers(suite, goldens)
     faults = {
         case_id: [
             (number, fault)
@@ -84,11 +90,13 @@ def audit(project: Project, goldens: Mapping[str, Golden]) -> Audit:
     return Audit(cases=list(cases.values()))
 
 
-def _other_answers(goldens: Mapping[str, Golden]) -> dict[str, str | None]:
-    """Gives each case the answer of the next one that did something else."""
+def _other_answers(goldens: Mapping[str, Golden], wanted: Container[str]) -> dict[str, str | None]:
+    """Gives each wanted case the answer of the next one that did something else."""
     last = [(case_id, golden.all_turns[-1]) for case_id, golden in goldens.items()]
     others = {}
     for position, (case_id, turn) in enumerate(last):
+        if case_id not in wanted:
+            continue
         accepted, calls = {each.output_text for each in turn.behaviours()}, [c.key for c in turn.tool_calls]
         later = (last[(position + step) % len(last)][1] for step in range(1, min(len(last), 20)))
         unlike = (

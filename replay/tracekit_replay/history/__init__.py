@@ -80,6 +80,17 @@ def last_good_run(store: "AnyStore", run: Run) -> Run | None:
     return None
 
 
+def next_pass_time(store: "AnyStore", run: Run) -> datetime | None:
+    """Tells when the whole suite next passed on the default branch, if it has."""
+    started = RunFile.of(run).started
+    for file in reversed(_files(store, run.suite)):
+        if file.started > started and (file.mode, file.kind) == ("empirical", "full"):
+            [summary] = read_parts(store, file, "summary")
+            if summary["verdict"] == "pass" and summary["on_default_branch"] and not file.is_in_the_future:
+                return datetime.fromisoformat(summary["started_at"])
+    return None
+
+
 def explain(store: "AnyStore", run: Run, golden_models: Collection[str] = ()) -> list[Cause]:
     """What changed since the last good run, and between the baseline and that run."""
     pinned = (

@@ -17,19 +17,19 @@ import numpy as np
 import pyarrow as pa
 
 from tracekit_collectors.core.errors import TracekitError
+from tracekit_collectors.core.json_text import as_text
 from tracekit_replay.core.golden import Golden
 from tracekit_replay.core.records import Run, TrialResult
 from tracekit_replay.core.words import counted, listed
 from tracekit_replay.goldens.editing import source_ids
 from tracekit_replay.goldens.files import load_goldens
-from tracekit_replay.history import last_good_run
+from tracekit_replay.history import last_good_run, next_pass_time
 from tracekit_replay.matching.calls import CallMatcher
 from tracekit_replay.matching.policy import ToolPolicy
 from tracekit_replay.project import Project
-from tracekit_replay.traffic.paths import query_traces
 from tracekit_replay.traffic.wrong_steps import Condition, Failure, by_place, failure_of, literal
 
-LEARNS_FROM = timedelta(days=7)
+LEARNS_FROM, MOST_EARLIER_TRACES = timedelta(days=7), 10_000
 """How much of the traffic before the change shows which requests are like the failed cases."""
 MOST_STEPS = 8
 TRIALS_A_STEP = 20
@@ -42,7 +42,8 @@ _QUERY = Template((files(__package__) / "affected.sql").read_text("utf-8"))
 # A key with its value, a character of a script that has no spaces, or a word.
 _WORDS = r'"\w+": ?"?\w+|[\p{Han}\p{Hiragana}\p{Katakana}]|\pL{2,}'
 _VALUES = """JOIN (
-        SELECT trace_id, args ->> {pointer} AS value FROM tool_calls WHERE name = {tool}
+        SELECT trace_id, args ->> {pointer} AS value FROM tool_calls
+        WHERE name = {tool} AND start_time >= {earliest}
     ) USING (trace_id)"""
 _RESULT = """WITH found AS (
 {steps}
@@ -50,13 +51,25 @@ _RESULT = """WITH found AS (
 SELECT trace_id, start_time, service, conversation_id, wrong_step, input, output_text
 FROM traces
 JOIN (SELECT trace_id, min(wrong_step) AS wrong_step FROM found GROUP BY trace_id) USING (trace_id)
+WHERE start_time >= {earliest}
 ORDER BY start_time, trace_id"""
-_NOTHING = "SELECT NULL::VARCHAR AS trace_id, NULL::VARCHAR AS wrong_step WHERE false"
-_NEXT_PASS = """
-SELECT min(started_at) AS time FROM runs
-WHERE suite = ? AND started_at > ? AND verdict = 'pass' AND kind = 'full' AND mode = 'empirical'
-    AND on_default_branch
+# $1: the service that was asked for. $2: the goldens' traces. $3 and $4: the time to learn from.
+_SCOPE = f"""
+WITH production AS MATERIALIZED (SELECT trace_id, service, start_time FROM traces WHERE run_id IS NULL),
+chosen AS (
+    SELECT if($1::VARCHAR IS NULL, list(DISTINCT service ORDER BY service), [$1::VARCHAR]) AS services
+    FROM production WHERE trace_id IN (SELECT unnest($2::VARCHAR[])) AND service IS NOT NULL
+)
+SELECT services, (
+    SELECT start_time FROM production, chosen
+    WHERE start_time >= $3 AND start_time < $4
+        AND coalesce(list_contains(services, service), services IS NULL)
+    ORDER BY start_time DESC LIMIT 1 OFFSET {MOST_EARLIER_TRACES - 1}
+) AS earliest
+FROM chosen
 """
+_NOTHING = "SELECT NULL::VARCHAR AS trace_id, NULL::VARCHAR AS wrong_step WHERE false"
+_FOUND_BEFORE = "SELECT unnest(?::VARCHAR[]) AS trace_id, unnest(?::VARCHAR[]) AS wrong_step"
 
 
 @dataclass(frozen=True)
@@ -104,13 +117,15 @@ def find_affected(
     if not (failures := list(_failures(project, run, goldens, notes))):
         raise TracekitError(" ".join(notes) or f"Run {run.run_id} has no failed trial to look for.")
     last_good = since or _last_good_time(project, run, notes)
-    next_pass = query_traces(project, _NEXT_PASS, [run.suite, run.started_at])["time"][0].as_py()
+    services, earliest = _scope(project, goldens, service, last_good)
     search = _Search(
         project,
+        earliest=earliest,
         last_good=last_good,
         latest_onset=since or run.started_at,
-        until=until or next_pass or datetime.now(UTC),
-        services=[service] if service else _services(project, goldens),
+        until=until or next_pass_time(project.store, run) or datetime.now(UTC),
+        services=services,
+        goldens=goldens,
         failure_rates={case.case_id: 1 - (case.pass_rate or 0) for case in run.cases},
     )
     groups = sorted(by_place(failures).values(), key=len, reverse=True)
@@ -121,9 +136,18 @@ def find_affected(
     if findings[MOST_STEPS:]:
         notes.append(f"The run has {len(findings)} kinds of wrong step. These are the first {MOST_STEPS}.")
     findings = findings[:MOST_STEPS]
-    sql = _RESULT.format(steps="\nUNION ALL\n".join(finding.sql for finding in findings) or _NOTHING)
+    queries = "\nUNION ALL\n".join(finding.sql for finding in findings) or _NOTHING
+    sql = _RESULT.format(steps=queries, earliest=_time(last_good))
     steps = [finding.step for finding in findings]
-    return Affected(run.run_id, search.until, steps, notes, sql, query_traces(project, sql, []))
+    return Affected(run.run_id, search.until, steps, notes, sql, _traces_of(project, findings, last_good))
+
+
+def _traces_of(project: Project, findings: Sequence["_Finding"], earliest: datetime) -> pa.Table:
+    """Gives what the findings' queries would give, without running them again."""
+    trace_ids = [trace_id for finding in findings for trace_id in finding.trace_ids]
+    steps = [finding.step.description for finding in findings for _ in finding.trace_ids]
+    sql = _RESULT.format(steps=_FOUND_BEFORE, earliest=_time(earliest))
+    return project.store.query(sql, [trace_ids, steps])
 
 
 def _failures(
@@ -166,20 +190,22 @@ def _last_good_time(project: Project, run: Run, notes: list[str]) -> datetime:
     return run.started_at - timedelta(weeks=1)
 
 
-def _services(project: Project, goldens: Mapping[str, Golden]) -> list[str]:
+def _scope(
+    project: Project, goldens: Mapping[str, Golden], service: str | None, last_good: datetime
+) -> tuple[list[str], datetime]:
+    """Gives the services to search, or none for all, and the time from which to learn."""
     sources = [trace_id for golden in goldens.values() for trace_id in source_ids(golden)]
-    sql = f"""
-        SELECT DISTINCT service FROM traces
-        WHERE list_contains({literal(sources)}, trace_id) AND run_id IS NULL AND service IS NOT NULL
-        ORDER BY service
-    """
-    return [row["service"] for row in query_traces(project, sql, []).to_pylist()] if sources else []
+    week_before = last_good - LEARNS_FROM
+    [scope] = project.store.query(_SCOPE, [service, sources, week_before, last_good]).to_pylist()
+    return scope["services"] or [], scope["earliest"] or week_before
 
 
 @dataclass(frozen=True)
 class _Finding:
     step: WrongStep
     sql: str
+    trace_ids: list[str]
+    """What `sql` gives."""
     rise: float
     """The log-likelihood by which production speaks for a rise of this step."""
     is_as_before: bool
@@ -188,10 +214,12 @@ class _Finding:
 @dataclass(frozen=True)
 class _Search:
     project: Project
+    earliest: datetime
     last_good: datetime
     latest_onset: datetime
     until: datetime
     services: Sequence[str]
+    goldens: Mapping[str, Golden]
     failure_rates: Mapping[str, float]
 
     def explain(self, failures: Sequence[Failure]) -> list[_Finding]:
@@ -222,8 +250,8 @@ class _Search:
 
     def _try(self, condition: Condition, failures: Sequence[Failure]) -> _Finding:
         alike = self._alike_traces(condition, failures)
-        sql = f"SELECT epoch_us(start_time) AS time, shows_step FROM ({alike}) ORDER BY time"
-        table = query_traces(self.project, sql, [])
+        sql = f"SELECT trace_id, epoch_us(start_time) AS time, shows_step FROM ({alike}) ORDER BY 2, 1"
+        table = self.project.store.query(sql)
         times, shows = table["time"].to_numpy(), table["shows_step"].to_numpy(zero_copy_only=False)
         first, last = np.searchsorted(times, [_micros(self.last_good), _micros(self.latest_onset)])
         start, rise = _onset(shows, int(first), int(last))
@@ -231,6 +259,7 @@ class _Search:
         since = (
             self.last_good if start == first else datetime.fromtimestamp((times[start - 1] + 1) / 1e6, UTC)
         )
+        start = int(np.searchsorted(times, _micros(since)))  # Several traces may have begun at once.
         usual = float(shows[:first].mean()) if first else None
         share = float(shows[start:].mean()) if start < len(shows) else 0.0
         step = WrongStep(
@@ -243,13 +272,16 @@ class _Search:
             f"WHERE shows_step AND start_time >= {_time(since)}"
         )
         is_as_before = not condition.is_broad and bool(usual) and share <= (usual or 0)
-        return _Finding(step, found, rise, is_as_before)
+        trace_ids = table["trace_id"].to_numpy()[start:][shows[start:]].tolist()
+        return _Finding(step, found, trace_ids, rise, is_as_before)
 
     def _alike_traces(self, condition: Condition, failures: Sequence[Failure]) -> str:
         cases = sorted({failure.case_id for failure in failures})
-        values = _VALUES.format(tool=literal(condition.tool), pointer=literal(condition.pointer))
+        values = _VALUES.format(
+            tool=literal(condition.tool), pointer=literal(condition.pointer), earliest=_time(self.earliest)
+        )
         return _QUERY.substitute(
-            earliest=_time(self.last_good - LEARNS_FROM),
+            earliest=_time(self.earliest),
             last_good=_time(self.last_good),
             until=_time(self.until),
             in_services=f"list_contains({literal(self.services)}, service)" if self.services else "true",
@@ -257,7 +289,7 @@ class _Search:
             shows_step=condition.shows_step,
             is_as_golden=condition.is_as_golden,
             values=values if condition.tool else "",
-            cases=literal(cases),
+            golden_inputs=literal([as_text(self.goldens[case].input)[:4000] for case in cases]),
             words=literal(_WORDS),
             failure_rate=f"{max(np.mean([self.failure_rates[case] for case in cases]), 0.01):.2f}",
         )

@@ -1,7 +1,9 @@
 import csv
 import html
 import io
+import json
 import re
+import shutil
 import subprocess
 import sys
 
@@ -78,7 +80,18 @@ def test_a_run_shows_its_probe_the_models_tried_and_who_was_affected(collector, 
 
 
 def test_the_audit_counts_the_faults_that_the_suite_catches(read):
-    assert re.search(r"The suite catches \d+ of \d+ faults", read("/panels/audit"))
+    assert re.search(r"The suite catches \d+ of \d+ faults", read("/audit"))
+
+
+def test_a_large_suite_is_audited_a_page_at_a_time_and_says_so(read, project):
+    (folder := project.root / "other").mkdir()
+    for number in range(26):
+        golden = {"input": "When do you open?", "tool_calls": [], "output_text": "We open at nine."}
+        (folder / f"hours-{number:02}.json").write_text(json.dumps(golden))
+    first, second = (read("/audit", suite="other", page=page) for page in (1, 2))
+    shutil.rmtree(folder)
+    assert "Cases 1 to 25 of 26" in first and "Next" in first
+    assert "Cases 26 to 26 of 26" in second and "Next" not in second
 
 
 def test_a_tag_is_removed_and_can_be_given_again(collector, read):

@@ -30,7 +30,7 @@ def command(project: "Project", as_json: bool, cases: tuple[str, ...], tags: tup
 
     if not (suite := load_goldens(project.goldens_folder)):
         raise TracekitError(f"{project.goldens_folder} holds no goldens. Make some with `tracekit promote`.")
-    found = audit(project, select_cases(suite, cases, tags))
+    found = audit(project, suite, select_cases(suite, cases, tags))
     say(found.summary, bold=True)
     for remedy, faults in found.by_remedy().items():
         say(f"\nTo catch {counted(len(faults), 'more fault')}, {remedy}:")

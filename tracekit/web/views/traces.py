@@ -1,5 +1,6 @@
 """Finding traces, reading one, and tagging or promoting it."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
@@ -102,7 +103,7 @@ def untag_trace(visit: Visit) -> Reply:
 
 
 def preview_promotion(visit: Visit) -> Reply:
-    promotion = _promote(visit, dry_run=True)
+    [promotion] = _promote(visit, dry_run=True)
     file = _file(visit, promotion)
     return visit.page(
         "promote.html", promotion=promotion, file=file, digest=preview_digest(promotion.path, file)
@@ -110,23 +111,28 @@ def preview_promotion(visit: Visit) -> Reply:
 
 
 def promote_trace(visit: Visit) -> Reply:
-    promotion = _promote(visit, dry_run=True)
-    if promotion.action == "refused":
-        raise TracekitError(promotion.reason)
-    outcome = {"changed": 1}
-    if visit.was_previewed(preview_digest(promotion.path, _file(visit, promotion))):
-        promotion, outcome = _promote(visit, dry_run=False), {"saved": 1}
-    return see_other(visit.link("traces", promotion.trace_id, "promote", case=promotion.case_id, **outcome))
+    def is_as_previewed(planned: Promotion) -> bool:
+        digest = preview_digest(planned.path, _file(visit, planned))
+        return planned.action == "refused" or visit.was_previewed(digest)
+
+    preview = "traces", visit.values["trace"], "promote"
+    if not (promotions := _promote(visit, approve=is_as_previewed)):
+        return see_other(visit.link(*preview, case=visit.values.get("case") or None, changed=1))
+    if promotions[0].action == "refused":
+        raise TracekitError(promotions[0].reason)
+    return see_other(visit.link(*preview, case=promotions[0].case_id, saved=1))
 
 
 def _file(visit: Visit, promotion: Promotion) -> str | None:
     return file_text(masked_document(promotion.golden, visit.project.masker)) if promotion.golden else None
 
 
-def _promote(visit: Visit, dry_run: bool) -> Promotion:
+def _promote(
+    visit: Visit, dry_run: bool = False, approve: Callable[[Promotion], bool] | None = None
+) -> list[Promotion]:
     project = visit.suite_project()
     trajectory = named_trajectory(project, visit.values["trace"])
-    return promote(project, [trajectory], case_id=visit.values.get("case"), dry_run=dry_run)[0]
+    return promote(project, [trajectory], case_id=visit.values.get("case"), dry_run=dry_run, approve=approve)
 
 
 def _open(visit: Visit) -> tuple[str, Trajectory | None, Waterfall]:

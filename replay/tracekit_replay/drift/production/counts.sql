@@ -68,12 +68,24 @@ answers AS (
         AND regexp_matches(output_text, '^\s*(```\w*\s*)?(\[\s*)?\{')
 ),
 
+-- Most arguments are one flat object, which is read ten times as fast without json_tree.
+values_given AS MATERIALIZED (
+    SELECT *, starts_with(args, '{') AND NOT list_has_any(json_type(args, '$.*'), ['OBJECT', 'ARRAY']) AS is_flat
+    FROM (SELECT trace, name, args FROM calls WHERE is_drawn UNION ALL FROM answers)
+),
+
 leaves AS (
     SELECT
-        name, fullkey, coalesce(atom ->> '$', 'null') AS text, list(trace) AS traces,
+        name, fullkey, coalesce(atom, 'null') AS text, list(trace) AS traces,
         regexp_matches(fullkey, '([._]ids?|Ids?|IDs?)"?(\[\d+\])?$') AS is_id
-    FROM (SELECT trace, name, args FROM calls WHERE is_drawn UNION ALL FROM answers), json_tree(args)
-    WHERE type NOT IN ('OBJECT', 'ARRAY') GROUP BY name, fullkey, text
+    FROM (
+        SELECT trace, name, '$.' || unnest(json_keys(args)) AS fullkey, unnest(args ->> '$.*') AS atom
+        FROM values_given WHERE is_flat
+        UNION ALL
+        SELECT trace, name, fullkey, atom ->> '$' FROM (FROM values_given WHERE NOT is_flat), json_tree(args)
+        WHERE type NOT IN ('OBJECT', 'ARRAY')
+    )
+    GROUP BY name, fullkey, text
 ),
 
 -- Ids, dates, addresses and prose are no categories, and may be personal, so their `value` is ''.
