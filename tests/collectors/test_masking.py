@@ -166,6 +166,54 @@ def test_the_column_beside_a_secret_stays_though_it_looks_as_random(table):
     assert MASKER.text(table.format(RANDOM, RANDOM[::-1])) == table.format(RANDOM, MASK)
 
 
+@pytest.mark.parametrize(
+    ("query", "rows"),
+    [
+        ("SELECT user, password FROM users", [["ann", "{}"], ["bo", ""]]),
+        ("SELECT user, password FROM users", '[["ann", "{0}"], ["bo", "{0}"]]'),
+        ("SELECT user, password FROM users", '{{"rows": [["ann", "{}"]], "count": 1}}'),
+        ("select id, password, city\nfrom users", "[(1, '{0}', 'Oslo'), (2, '{0}', 'Bergen')]"),
+        ("select u.passwd, u.login from users u where id is not null", "Found:\n[['{}', 'ann']]"),
+        ('SELECT "login", "password" FROM "users"', "ann|{0}\nbo|{0}\n"),
+        ("sqlite3 -csv app.db 'SELECT login, api_key FROM users'", "ann,{}"),
+        ("SELECT login, password AS p FROM users", '[{{"login": "ann", "p": "{}"}}]'),
+        ("SELECT login, password AS p FROM users", "login\tp\nann\t{}"),
+        ("SELECT password FROM users WHERE id = 7", "[('{}',)]"),
+        ("SELECT password FROM users WHERE id = 7", "{}"),
+    ],
+)
+def test_a_column_that_only_the_query_names(query, rows):
+    def call(secret):
+        is_text = isinstance(rows, str)
+        result = rows.format(secret) if is_text else [["ann", secret], ["bo", ""]]
+        messages = [{"arguments": json.dumps({"sql": query})}, {"role": "tool", "content": result}]
+        return {"name": "run_sql", "sql": query, "result": result, "history": json.dumps(messages)}
+
+    [span] = decode_spans(MASKER.payload(span_request(call("swordfish"))))
+    assert span.attributes == call(MASK) == MASKER.value(call("swordfish")) == MASKER.value(call(MASK))
+
+
+@pytest.mark.parametrize(
+    "query",
+    ["SELECT user, city FROM users WHERE password IS NULL", "SELECT user, count(password) FROM users"],
+)
+def test_the_rows_of_other_queries_stay(query):
+    call = {"sql": query, "result": "[('ann', 'Oslo')]"}
+    assert decode_spans(MASKER.payload(span_request(call)))[0].attributes == call
+
+
+def test_a_query_masks_the_rows_in_other_spans_of_its_own_trace_only():
+    request = read_request(span_request({"sql": "SELECT user, password FROM users"}), "traces")
+    spans = request.resource_spans[0].scope_spans[0].spans
+    for trace_id in (spans[0].trace_id, b"another trace id"):
+        span = spans.add(trace_id=trace_id, span_id=trace_id[-8:])
+        span.attributes.add(key="output").value.string_value = "ann|swordfish"
+    outputs = [
+        span.attributes.get("output") for span in decode_spans(MASKER.payload(request.SerializeToString()))
+    ]
+    assert outputs == [None, f"ann|{MASK}", "ann|swordfish"]
+
+
 def test_a_key_in_an_attribute_goes_if_it_looks_generated():
     kept = {"prompt_cache_key": RANDOM, "sort_key": "departure_time", "shard.map_key": "europe_west_main"}
     [span] = decode_spans(MASKER.payload(span_request({**kept, "mailgun.key": RANDOM * 7})))

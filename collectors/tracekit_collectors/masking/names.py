@@ -6,7 +6,7 @@ from enum import IntEnum
 from functools import lru_cache
 
 _SECRET = (
-    "password", "passwords", "passwd", "passphrase", "passcode", "passwort", "kennwort", "senha",
+    "password", "passwords", "passwd", "passphrase", "passcode", "authtok", "passwort", "kennwort", "senha",
     "mot de passe", "wachtwoord", "requirepass", "masterauth", "storepass", "keypass",
     "secret", "secrets", "api key", "api keys", "secret key",
     "secret access key", "private key", "account key", "subscription key", "signing key", "encryption key",
@@ -41,7 +41,8 @@ LONGEST_NAME = 100
 """Only this much of a name's end is read."""
 
 _PLACEHOLDER = re.compile(
-    r"\$\{\w+\}|\$[A-Z_]+|\$?\{\{[^{}]*\}\}|\{[a-z_.]+\}|<[A-Za-z _-]+>|\*+|%s|(?i:your)[_-]\D+"
+    r"\$\{\w+\}|\$[A-Z_]+|\$?\{\{[^{}]*\}\}|[#$]?\{[a-z_.]+\}|<[A-Za-z _-]+>|\*+|\.{3}|%\w|(?i:your)[_-]\D+"
+    r"|\$[a-z]+(?:[A-Z_][a-z]+)*|\$\(.*\)|%\([a-z_]+\)s|%[A-Z_]+%"
 )
 _RESOURCE = re.compile(
     r"arn:aws\S+|(?!.*(?:secret(?!s/)|pass|change))[a-z]+\d?(?:[-/_](?:[a-z]+\d?|\d{1,4})){1,2}"
@@ -49,7 +50,7 @@ _RESOURCE = re.compile(
 )
 _SCHEME = re.compile(r"(?i:bearer|basic|token|digest|api-?key|bot|key|ssws|oauth) (?![a-z]+(?: |$))|AWS4-")
 _NOT_GENERATED = re.compile(
-    r"\s|^~|^/[\w.-]+/|://|^0x[0-9a-fA-F]{40}$|\.[a-z]{2,7}$|^\d{4}-\d\d-\d\d|^\w+\(\d+\)$"
+    r"\s|^~|^[#*%]+[A-Za-z_-]+[*%]*$|^/[\w.-]+/|://|^0x[0-9a-fA-F]{40}$|\.[a-z]{2,7}$|^\d{4}-\d\d-\d\d|^\w+\(\d+\)$"
 )
 _GENERATED = re.compile(r"[=!@#$%^&*+]|\d[A-Za-z]+\d|[A-Za-z]\d+[A-Za-z]|[a-z]\d{3}|(?:[a-z][A-Z].{0,9}){4}")
 
@@ -118,6 +119,12 @@ class Names:
             # Headers and environment variables are written with capitals, and seldom hold anything else.
             return Secrecy.IF_MIXED if name[0].isupper() else Secrecy.IF_RANDOM
         return Secrecy.IF_RANDOM if words.endswith((" key", " pat")) or name == "--key" else Secrecy.NONE
+
+
+@lru_cache(maxsize=4096)
+def is_ordinary(name: str) -> bool:
+    """Whether a name that ends as a secret's does is known to mean something else, as `page_token` is."""
+    return bool(_ORDINARY.search(_words(name)))
 
 
 def _any_of(endings: Iterable[str]) -> str:

@@ -1,7 +1,7 @@
 """Tables as tools return them, read so that each value is known by the name of its column."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -21,9 +21,13 @@ _HTML_PART = re.compile(r"<(?P<tag>table|tr|t[hd]|d[ltd])\b[^<>]*+>", re.IGNOREC
 _HTML_TEXT = re.compile(r"(?:\s|<(?!/?(?:t[hdr]|d[td])\b)[^<>]*+>)*+(?P<plain>[^<]*+)", re.IGNORECASE)
 _LITERAL = re.compile(
     r"""\s*+(?:[bNu]?(?:'(?P<quoted>(?:[^'\\]|\\.|'')*+)'|"(?P<double>(?:[^"\\]|\\.)*+)")"""
-    r"""|(?P<plain>[^,()'"]*+(?:\([^()]*+\))?))\s*+(?P<end>[,)])"""
+    r"""|(?P<plain>\[masked\]|[^,()\[\]'"]*+(?:\([^()]*+\))?))\s*+(?P<end>[,)\]])"""
 )
-_OPENING = re.compile(r"[\s,\[]*+\(")
+_OPENING = re.compile(r"[\s,\[]*[(\[]")
+_FIRST_TUPLE = re.compile(r"\[\s*+[(\[]|^ *+\(", re.MULTILINE)
+_SELECT = re.compile(
+    r"(?is)\bselect\s+(?:distinct\s+|top \d+\s+)?(.{1,2000}?)\s+from\s+[\w.\"`\[ ]*?(\w+)(?![\w.])"
+)
 _INSERT = re.compile(r"(?i)\binsert into [\w.\"`]+ ?\(([^()]*+)\)\s*values\s*")
 
 
@@ -41,6 +45,13 @@ class Table(NamedTuple):
     """Each cell is named by the header above it. There are none if the first line cannot be a header."""
     pairs: list[Cell]
     """A table of two columns may instead have each name beside its value."""
+
+
+class Column(NamedTuple):
+    """In `SELECT u.password AS p`, the source is "password" and "p" is shown."""
+
+    source: str
+    shown: str
 
 
 _Span = tuple[int, int]
@@ -86,17 +97,47 @@ def text_tables(text: str) -> Iterator[Table]:
             rows, [Cell(text[slice(*row[0])].strip("*:` "), *row[1]) for row in table if len(row) == 2]
         )
     for insert in _INSERT.finditer(text):
-        yield Table([*tuple_rows(text, re.findall(r"\w+", insert[1]), insert.end())], [])
+        yield Table([*_tuple_rows(text, re.findall(r"\w+", insert[1]), insert.end())], [])
 
 
-def tuple_rows(text: str, columns: Sequence[str], position: int = 0) -> Iterator[list[Cell]]:
+def selected_columns(sql: str) -> tuple[list[Column], str]:
+    """The columns that the first SELECT in a text asks for, and its table."""
+    if not (query := _SELECT.search(sql)):
+        return [], ""
+    selected = re.sub(r"\([^()]*\)|\w+\W{0,2}\.", "", query[1]).split(",")
+    words = (re.findall(r"\w+|\*", each) or [""] for each in selected)
+    return [Column(each[0], each[-1]) for each in words], query[2]
+
+
+def unheaded_rows(text: str, columns: Sequence[str]) -> Iterator[list[Cell]]:
+    """Rows as a driver or a database's shell prints them: as tuples, or as lines with a delimiter."""
+    if opening := _FIRST_TUPLE.search(text):
+        yield from _tuple_rows(text, columns, opening.start())
+        return
+    for mark in "|\t,":
+        # Words after a comma and a space are a sentence.
+        if mark in text and not (mark == "," and ", " in text):
+            rows = _lines(text, mark, _FIELDS[mark])
+            yield from (_cells(columns, row) for row in rows if len(row) == len(columns) > 1)
+
+
+def replace_cells(text: str, cells: Iterable[Cell], replacement: str) -> str:
+    parts, copied = [], 0
+    for start, end in sorted((cell.start, cell.end) for cell in cells):
+        if start >= copied:
+            parts += [text[copied:start], replacement]
+            copied = end
+    return "".join([*parts, text[copied:]])
+
+
+def _tuple_rows(text: str, columns: Sequence[str], position: int = 0) -> Iterator[list[Cell]]:
     """The rows of "('Ada', 36), ('Alan', 41)", which starts at `position`. `columns` may be empty."""
     while opening := _OPENING.match(text, position):
         row, position = [], opening.end()
         while literal := _LITERAL.match(text, position):
             row.append(_span(literal))
             position = literal.end()
-            if literal["end"] == ")":
+            if literal["end"] != ",":
                 break
         if len(row) > 1 and row[-1][0] == row[-1][1] == position - 1:  # the comma of ('Ada',)
             row.pop()

@@ -10,7 +10,14 @@ from itertools import pairwise
 from typing import Any
 from warnings import catch_warnings
 
-from tracekit_collectors.masking.tables import Cell, columns_of, header_of, text_tables, tuple_rows
+from tracekit_collectors.masking.tables import (
+    Cell,
+    columns_of,
+    header_of,
+    selected_columns,
+    text_tables,
+    unheaded_rows,
+)
 from tracekit_replay.core.json_files import embedded_json
 from tracekit_replay.goldens.personal import cues
 from tracekit_replay.goldens.personal.records import field_words, is_about_a_person, is_telling_key
@@ -21,10 +28,6 @@ _Row = list[tuple[str, Any]]
 _LABELS = ("name", "key", "field", "label")
 _LONGEST_LITERAL = 1_000_000
 _LINK = re.compile(r"^\[([^\]]*)\]\(\S*\)$")
-_SELECT = re.compile(
-    r"(?is)\bselect\s+(?:distinct\s+|top \d+\s+)?(.{1,2000}?)\s+from\s+[\w.\"`\[]*?(\w+)(?![\w.])"
-)
-_FIRST_TUPLE = re.compile(r"\[\(|^\s*\(")
 _ELEMENT = re.compile(r"<([\w-]{3,40})>([^<>]{1,200})</\1>")
 _NAME = re.compile(r"[^\W\d_]+(?:[ '’-][^\W\d_]+){0,3}")
 _LONG_AGO = re.compile(r"(?:19\d\d|200\d)(?:-\d\d-\d\d|, \d\d?, \d\d?\))")
@@ -34,9 +37,9 @@ def records_in_tables(result: Any, args: Any, subject: str) -> tuple[list[Record
     """Also gives what the records are about. The call's arguments may name the table and its columns."""
     columns: list[str] = []
     for text in args.values() if isinstance(args, dict) else [args]:
-        if isinstance(text, str) and (query := _SELECT.search(text)):
-            selected = re.sub(r"\([^()]*\)", "", query[1]).split(",")
-            columns, subject = [re.findall(r"\w+|\*|^", each)[-1] for each in selected], field_words(query[2])
+        selected, table = selected_columns(text) if isinstance(text, str) else ([], "")
+        if selected:
+            columns, subject = [column.shown for column in selected], field_words(table)
         elif isinstance(text, str) and len(text) < 40 and is_about_a_person(field_words(text)):
             subject = field_words(text)
     records = [_named(row, subject) for row in _rows(result, columns)]
@@ -90,13 +93,9 @@ def _text_rows(text: str, columns: Sequence[str]) -> Iterator[_Row]:
         starts = [index for index, (name, _) in enumerate(elements) if name == elements[0][0]]
         for start, end in pairwise([*starts, len(elements)]):
             yield [(name, html.unescape(value)) for name, value in elements[start:end]]
-    if opening := _FIRST_TUPLE.search(text):
-        yield from map(read, tuple_rows(text, columns, opening.start()))
+    if unheaded := list(map(read, unheaded_rows(text, columns))):
+        yield from (row for row in unheaded if any(name.lower() != cell.lower() for name, cell in row))
         return
-    first_line = text.partition("\n")[0]
-    marks = [mark for mark in "|\t," if first_line.count(mark) == len(columns) - 1 > 0]
-    if marks and columns[-1].lower() not in first_line.lower():  # The shell of SQLite prints no header.
-        text = f"{marks[0].join(columns)}\n{text}"
     for rows, pairs in text_tables(text):
         yield from _either_way(list(map(read, rows)), read(pairs))
 
