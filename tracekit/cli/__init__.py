@@ -20,6 +20,8 @@ from tracekit.cli.output import emit_plain, note
 from tracekit_collectors.core.errors import Inconclusive, TracekitError
 
 BAD_INPUT, INCONCLUSIVE, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
+COLLECT_EVERY = 10_000
+"""New objects between searches for garbage. At Python's 700, importing a command takes a seventh longer."""
 HELP_SECTIONS = {
     "Start here, in this order": ("init", "run", "promote", "baseline", "replay"),
     "After an alert": ("report", "serve", "drift", "probe", "affected", "accept"),
@@ -51,6 +53,7 @@ class Commands(click.Group):
                 )
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        gc.set_threshold(COLLECT_EVERY)
         # Before the options are parsed, since that may fail. What follows "--" is another program's.
         ctx.meta["json"] = "--json" in takewhile(lambda argument: argument != "--", args)
         if args[0] not in self.commands and not _is_whole():

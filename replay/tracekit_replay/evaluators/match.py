@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tracekit_collectors.core.errors import TracekitError
+from tracekit_collectors.core.lean import without_collections
 from tracekit_collectors.core.trajectory import Trajectory
 from tracekit_replay.core.golden import Golden, Turn
 from tracekit_replay.core.records import Score
@@ -88,8 +89,9 @@ def score_trials(
     pairs: Iterable[tuple[Scorable, Scorable]], matching: Matching, evaluators: Collection[str] = (MATCH,)
 ) -> list[Result]:
     """A trial passes if it satisfies all the `evaluators` on one variant of its golden."""
-    rows = list(_facts(pairs, matching, evaluators))
-    return [Result(rows[row[0]], *row[1:]) for row in decide(rows)]
+    with without_collections():
+        rows = list(_facts(pairs, matching, evaluators))
+        return [Result(rows[row[0]], *row[1:]) for row in decide(rows)]
 
 
 class _Case:

@@ -60,6 +60,7 @@ class Loop:
     agent_calls: int = field(default=0, init=False)
     interrupted: bool = field(default=False, init=False)
     _batch: list[Trial] = field(default_factory=list, init=False)
+    _batch_bytes: int = field(default=0, init=False)
 
     def run(self, opening_pool: AbstractContextManager[Pool]) -> None:
         try:
@@ -78,13 +79,14 @@ class Loop:
         self.progress(len(self.results), planned)
         for trial in pool(cases, self._may_start):
             self._batch.append(trial)
+            self._batch_bytes += trial.size
             self.agent_calls += trial.agent_calls
             self.budget.calls += trial.agent_calls - 1
             self.budget.cost = total_cost([self.budget.cost, trial.cost_usd])
             if trial.outage:
                 self.gate.stop(f"An outage stopped the run. In {trial.case_id}, {trial.outage.rstrip('.')}.")
             self.progress(len(self.results) + len(self._batch), planned)
-            if len(self._batch) >= BATCH_TRIALS or sum(each.size for each in self._batch) >= BATCH_BYTES:
+            if len(self._batch) >= BATCH_TRIALS or self._batch_bytes >= BATCH_BYTES:
                 self._record_batch()
         self._record_batch()
 
@@ -97,7 +99,7 @@ class Loop:
     def _record_batch(self) -> None:
         store_traces(self.store, self._batch)
         results = self.grader.grade(self._batch)
-        trials, self._batch = self._batch, []
+        trials, self._batch, self._batch_bytes = self._batch, [], 0
         self.results += results
         self.blocks.add(trials, results)
         for trial, result in zip(trials, results, strict=True):

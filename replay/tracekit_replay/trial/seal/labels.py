@@ -49,6 +49,8 @@ def end(leader: int | None, labels: Container[int]) -> None:
         for pid in found:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
+        if found == {leader}:  # It was killed before the listing.
+            return
 
 
 def _all_pids() -> list[int]:
