@@ -35,7 +35,7 @@ FORMATS: tuple[tuple[str, ...], ...] = (
     (rf" -(?:[uUD]|-user(?:name)?) \S+ -[pPw] ?(?:{_QUOTE})?", _NO_PORT_OR_WORD),
     (rf"ConvertTo-SecureString (?:-String )?{_QUOTE}", _ARGUMENT),
     (r"(?:change|set)[_-]password \S+ ", _NO_PORT_OR_WORD),
-    (r"htpasswd -\w*b\w* \S+ \S+ ", _ARGUMENT),
+    (r"htpasswd (?:-\w*(?:n\w*b|b\w*n)\w*|-\w*b\w* \S+) \S+ ", _ARGUMENT),
     (rf"echo (?:-n )?(?:{_QUOTE})?", _ARGUMENT, rf"(?:{_QUOTE})? ?\| ?(?:sudo -S|[\w ./-]*-password-stdin)"),
     (rf"echo (?:{_QUOTE})?\w+:", _ARGUMENT, rf"(?:{_QUOTE})? ?\| ?(?:sudo )?chpasswd"),
     (r"\w+:", r"""[^\s:"'\\]+""", r"@tcp\("),  # Go's address of a database

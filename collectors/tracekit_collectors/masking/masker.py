@@ -115,7 +115,7 @@ class Masker:
         if not isinstance(name, str) or not isinstance(text, str) or " " in name:
             return False
         if name.startswith("-"):
-            return not text.startswith("-") and self._names.secrecy(name).hides(text)
+            return not re.match(r"-+[A-Za-z][a-z-]*(?:=|$)", text) and self._names.secrecy(name).hides(text)
         return is_pair and self._is_beside_its_name(name, text)
 
     def _is_beside_its_name(self, name: str, text: str) -> bool:

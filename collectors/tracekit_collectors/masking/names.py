@@ -34,6 +34,12 @@ _ORDINARY = re.compile(
     r"|(?:idempotency|cache|sort|partition|foreign|public|pub|publishable|object|row|range|hash|dedupe?"
     r"|lookup|issue|project|file|s3|item|record|entity|unique|message|routing|shard|storage) key)$"
 )
+_TELLING_WORDS = "password|passwd|passphrase|secret|api[ _-]?key"
+_TELLING = re.compile(rf"\b(?:{_TELLING_WORDS})\b")
+ABOUT_A_SECRET = re.compile(
+    r"(?i)(?:id|name|code|hash|sha\d*|ref|version|user|account|commit|fingerprint|request|arn|file|path)s?$"
+)
+"""The end of a name or a word that announces an id or a place, which may look as random as a secret."""
 _ACCOUNTS = r"db|database|\w*sql|pg|postgres|redis|smtp|mail|ftp|ssh|ldap|bind|admin|root|user|login"
 _LOGIN = re.compile(rf"\b(?:{_ACCOUNTS}) ")
 _JOINED = re.compile(rf"\b(?:{_ACCOUNTS})(?:pass|pwd?)$")
@@ -83,6 +89,8 @@ class Names:
 
     KEY = r"(?:[[:alnum:]-][_. -](?i:key)|_(?i:pat)|[[:alnum:]]Key)"
     """Finds the end of a name such as MAILGUN_KEY. Most such names hold no secret."""
+    HINTED = rf"(?i:{_TELLING_WORDS})[\w-]*"
+    """Finds a name such as `secret_for_billing`."""
     COMMON = r"(?:(?i:pass|auth|salt|pepper)|[[:punct:]\s\x02](?i:pw)|[a-z]Pw)"
     QUALIFIERS = rf"(?i:[_.-]?(?:{_QUALIFIER})){{0,2}}"
 
@@ -105,8 +113,13 @@ class Names:
         if _ends_with(words, self._keys):
             return Secrecy.ALWAYS
         words = _QUALIFIED.sub("", words)
-        if not name[-1:].isalnum() or _ORDINARY.search(words):
+        if not name[-1:].isalnum():
             return Secrecy.NONE
+        # Other words in a name weaken it: `secret_for_billing` may hold a secret, or something about one.
+        is_hinted = _TELLING.search(words) and not ABOUT_A_SECRET.search(words)
+        weakest = Secrecy.IF_RANDOM if is_hinted else Secrecy.NONE
+        if _ORDINARY.search(words):
+            return weakest
         if name in ("secret", "secrets"):
             return Secrecy.UNLESS_RESOURCE
         if _ends_with(words, _SECRET) or words.endswith(("password", "passwd")):
@@ -118,7 +131,7 @@ class Names:
         if _ends_with(words, _DOUBTFUL):
             # Headers and environment variables are written with capitals, and seldom hold anything else.
             return Secrecy.IF_MIXED if name[0].isupper() else Secrecy.IF_RANDOM
-        return Secrecy.IF_RANDOM if words.endswith((" key", " pat")) or name == "--key" else Secrecy.NONE
+        return Secrecy.IF_RANDOM if words.endswith((" key", " pat")) or name == "--key" else weakest
 
 
 @lru_cache(maxsize=4096)

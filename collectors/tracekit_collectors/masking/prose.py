@@ -87,13 +87,13 @@ class Prose:
         formats = (_without_assertions("".join(f"(?:{part})" for part in each)) for each in FORMATS)
         # A name matters unless only plain words follow it, to the end of the sentence or out of its reach.
         in_reach = rf"(?: [A-Za-z]+){{0,{WORDS_AHEAD}}} (?:[^A-Za-z]|{_UNLIKE_A_WORD})"
-        follows = rf"(?:[^\w .?!-]|\.\S| (?i:from|as) |{in_reach})"
+        follows = rf"(?:[^\w .?!-]|[.?!]\S| (?i:from|as) |{in_reach})"
         named = rf"{self._names.distinct}{Names.QUALIFIERS}{follows}|-{self._names.distinct} "
         assigned = rf"""[\\"'\]]* ?[:=] ?(?:[\\"'\[{{]|{_MIXED})"""
         common = rf"""{Names.COMMON}(?:\x12\C\C?\n|{assigned}|>)|\b(?i:pw) {_MIXED}"""
         few_words = rf"""(?: [\w@'-]+){{1,{WORDS_AHEAD}}}(?::? | ?\\*["'`])"""
         to_value = rf"\x12\C\C?\n\C\C?|(?:[^\w,]|['\"],|\\n| \d|(?:\w+:)?[Vv]alue)+|{few_words}"
-        key = rf"{Names.KEY}{Names.QUALIFIERS}(?:{to_value})[\w!@#$%^&*+/=:.-]{{12}}"
+        key = rf"(?:{Names.KEY}{Names.QUALIFIERS}|{Names.HINTED})(?:{to_value})[\w!@#$%^&*+/=:.-]{{12}}"
         labelled = rf"(?i:name|key)[^A-Za-z]+[\w .-]*{self._names.distinct}{Names.QUALIFIERS}[^a-z]"
         return _compile("|".join([*formats, named, common, key, labelled, PRIVATE_KEY_START, URL_PASSWORD]))
 

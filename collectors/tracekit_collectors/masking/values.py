@@ -6,7 +6,7 @@ is the first of the next few words that looks like a secret. The looser the link
 
 import re
 
-from tracekit_collectors.masking.names import Names, Secrecy
+from tracekit_collectors.masking.names import ABOUT_A_SECRET, Names, Secrecy
 
 WORDS_AHEAD = 6
 """How many words may stand between a name and a value that is not assigned to it."""
@@ -33,10 +33,10 @@ _VALUE = re.compile(
 _ELEMENT_TEXT = re.compile(rb"([^<\n]{1,4000}?)(?:\]\]>)?</")
 _AFTER_A_STRING = re.compile(r"[\s),;+.]|\W$")
 _CODE = re.compile(
-    r"""(?i:null|none|nil|true|false|yes|no|[01]|str|string|text|required|optional|read|write|inherit|await|new
+    r"""(?i:null|none|nil|undef(?:ined)?|true|false|yes|no|[01]|str|string|text|required|optional|read|write|inherit|await|new
            |SecretStr)\??$
-      | -|!Ref$|[$@%][({]|\W+$
-      | [$@*&:]+[A-Za-z_]+\d?(?:$|[.:(\[]|->)                     # $password, @options, *pointer
+      | -+[A-Za-z][a-z-]*(?:=|$)|[$@%#][({]|\W+$
+      | [$@*&:!]+[A-Za-z_]+\d?(?:$|[.:(\[]|->)                     # $password, @options, *pointer
       | [A-Za-z_][\w.]{2,}(?:[(\[][\w.()\[\]=*$:>-]*$|::|->)          # a call, an item or a member
       | [A-Za-z_]+(?:\.[A-Za-z_]+)+$
       | [@~.]*/*[a-z_.-]+(?:/[a-z\d_.-]+)+$                   # a path""",
@@ -56,9 +56,6 @@ _OUT_OF_REACH = re.compile(rb"""[)"'`]*(?:[.?;]\s+\w|,\s+[A-Za-z]+\s|\s*&|\ \|\ 
 _STARTS_CODE = re.compile(rb"[(\[]|::|(?<=-)>")
 _IS_ASSIGNED_TO = re.compile(rb"""\\*["']?\ ?=>?\ ?(?:[\w$]|\\*["'][^\s,;)}\]])|\\*["']:""")
 _LINKS = re.compile(rb"is|was|be|now|to|of")
-_ANOTHER_NAME = re.compile(
-    rb"(?i)[\w-]*(?:id|name|code|hash|sha\d*|ref|version|user|account|commit|fingerprint|request)"
-)
 
 
 def secret_after(name: str, end: int, raw: bytes, names: Names) -> tuple[int, int] | None:
@@ -116,7 +113,7 @@ def _nearby(secrecy: Secrecy, position: int, raw: bytes) -> tuple[int, int] | No
 
 def _looks_secret(text: str, gap: bytes, passed: list[bytes]) -> bool:
     """`passed` has the words between the name and `text`, and `gap` the signs just before it."""
-    if gap == b"." or (passed and _ANOTHER_NAME.fullmatch(passed[-1])):
+    if gap == b"." or (passed and ABOUT_A_SECRET.search(passed[-1].decode(errors="replace"))):
         return False
     is_linked = bool(passed and _LINKS.fullmatch(passed[-1]))
     if text.isdecimal():  # "My password is 20481", but not "password expiry is 86400".
