@@ -282,7 +282,7 @@ def _extend(path: Path, before: Extent, entries: Sequence[Entry]) -> Extent:
     packed, after = pack_entries(entries, before)
     with path.open("r+b") as file:
         file.seek(before.end)
-        file.write(packed)
+        file.writelines(packed)
         file.flush()
         os.pwrite(file.fileno(), pack_extent(after), 0)
         os.fsync(file.fileno())

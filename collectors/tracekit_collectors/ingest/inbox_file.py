@@ -9,7 +9,6 @@ Requests are compressed, since that costs less than writing, reading and freeing
 import struct
 import zlib
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 import lz4.block  # type: ignore[import-untyped]
@@ -19,7 +18,7 @@ from tracekit_collectors.core.signals import Signal
 _HEADER = struct.Struct("<cII")
 _EXTENT = struct.Struct("<QQQ")
 _EXTENT_KIND = b"e"
-_compress = partial(lz4.block.compress, mode="fast", acceleration=8)
+_LZ4_REACH = 64 * 1024
 _SIGNALS: dict[bytes, Signal] = {b"t": "traces", b"l": "logs"}
 
 REQUESTS_START = _HEADER.size + _EXTENT.size
@@ -42,15 +41,15 @@ class Extent(NamedTuple):
     """Of the requests, before compression."""
 
 
-def pack_entries(entries: Sequence[Entry], before: Extent) -> tuple[bytes, Extent]:
+def pack_entries(entries: Sequence[Entry], before: Extent) -> tuple[list[bytes], Extent]:
     """The bytes to append, and the file's extent with them."""
-    packed = b"".join(_record(signal[0].encode(), _compress(payload)) for signal, payload, _ in entries)
+    packed = [part for entry in entries for part in _record(entry.signal[0].encode(), _compress(entry))]
     spans, size = sum(entry.spans for entry in entries), sum(len(entry.payload) for entry in entries)
-    return packed, Extent(before.end + len(packed), before.spans + spans, before.size + size)
+    return packed, Extent(before.end + sum(map(len, packed)), before.spans + spans, before.size + size)
 
 
 def pack_extent(extent: Extent) -> bytes:
-    return _record(_EXTENT_KIND, _EXTENT.pack(*extent))
+    return b"".join(_record(_EXTENT_KIND, _EXTENT.pack(*extent)))
 
 
 def unpack_extent(content: bytes) -> Extent | None:
@@ -64,22 +63,28 @@ def unpack_extent(content: bytes) -> Extent | None:
 def unpack_requests(content: bytes) -> tuple[Requests, bool]:
     """The intact requests in a file, and whether they are all that it should hold."""
     extent = unpack_extent(content)
-    content = content[: extent.end] if extent else content
+    view = memoryview(content)[: extent.end if extent else None]
     requests: Requests = []
     offset = intact_size = REQUESTS_START
-    while offset + _HEADER.size <= len(content):
-        kind, length, checksum = _HEADER.unpack_from(content, offset)
+    while offset + _HEADER.size <= len(view):
+        kind, length, checksum = _HEADER.unpack_from(view, offset)
         offset += _HEADER.size + length
-        packed = content[offset - length : offset]
+        packed = view[offset - length : offset]
         if kind in _SIGNALS and len(packed) == length and _checksum(kind, packed) == checksum:
             requests.append((_SIGNALS[kind], lz4.block.decompress(packed)))
             intact_size += _HEADER.size + length
     return requests, extent is not None and intact_size == extent.end
 
 
-def _record(kind: bytes, content: bytes) -> bytes:
-    return _HEADER.pack(kind, len(content), _checksum(kind, content)) + content
+def _compress(entry: Entry) -> bytes:
+    """In spans that are longer than lz4 looks back, it finds little for much work, so it skips along."""
+    is_hopeless = entry.spans and len(entry.payload) > entry.spans * _LZ4_REACH
+    return bytes(lz4.block.compress(entry.payload, mode="fast", acceleration=2**16 if is_hopeless else 8))
 
 
-def _checksum(kind: bytes, content: bytes) -> int:
+def _record(kind: bytes, content: bytes) -> tuple[bytes, bytes]:
+    return _HEADER.pack(kind, len(content), _checksum(kind, content)), content
+
+
+def _checksum(kind: bytes, content: bytes | memoryview) -> int:
     return zlib.crc32(content, zlib.crc32(kind))

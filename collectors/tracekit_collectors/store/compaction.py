@@ -19,6 +19,7 @@ from tracekit_collectors.store.trace_table import TRAJECTORIES
 LAYOUTS = (SPANS, TRAJECTORIES)
 
 _SMALL_BYTES = 2**20
+_SMALL_ROWS_BYTES = 12 * 2**20
 _MERGED_BYTES = 128 * 2**20
 _MEDIUM_FILES = 64
 _ATTEMPTS = 10
@@ -26,7 +27,7 @@ _ATTEMPTS = 10
 
 def compact(table: Table, at_least: int | None) -> int:
     """Merges small files once there are `at_least` of them, or with None all. Gives how many it merged."""
-    groups = _all_groups(table.files) if at_least is None else _due_groups(table.files, at_least)
+    groups = _all_groups(table.files) if at_least is None else _due_groups(table, at_least)
     merged = 0
     for group in groups:
         parts = without_superseded(table, group) if table.layout is TRAJECTORIES else table.scan(group)
@@ -98,13 +99,15 @@ def without_superseded(table: Table, files: Sequence[DataFile]) -> Iterator[pa.T
     return (_drop_superseded(latest, files[0].least["batch"], rows) for rows in table.scan(files))
 
 
-def _due_groups(files: Sequence[DataFile], at_least: int) -> Iterator[list[DataFile]]:
+def _due_groups(table: Table, at_least: int) -> Iterator[list[DataFile]]:
     """A file is merged only with as much newer data, so each row is rewritten a few times at most."""
+    files = table.files
+    small = {file.name for file, is_small in zip(files, table.per_file(_is_small), strict=True) if is_small}
     medium = [group for group in _all_groups(files) if len(group) > 2]
-    if medium and sum(_SMALL_BYTES <= file.size < _MERGED_BYTES // 2 for file in files) >= _MEDIUM_FILES:
+    if medium and sum(file.size < _MERGED_BYTES // 2 for file in files) - len(small) >= _MEDIUM_FILES:
         yield medium[0]  # one at a time, as it takes seconds
         return
-    for is_small, neighbours in groupby(files, lambda file: file.size < _SMALL_BYTES):
+    for is_small, neighbours in groupby(files, lambda file: file.name in small):
         run = list(neighbours)
         if not is_small:
             continue
@@ -115,6 +118,13 @@ def _due_groups(files: Sequence[DataFile], at_least: int) -> Iterator[list[DataF
             del run[0]
         if len(run) >= at_least:
             yield from _all_groups(run)
+
+
+def _is_small(table: Table, file: DataFile) -> bool:
+    """A merge takes time by the rows' own size, and long runs shrink to a fiftieth of that in a file."""
+    return file.size < _SMALL_BYTES // 8 or (
+        file.size < _SMALL_BYTES and table.uncompressed_size(file) < _SMALL_ROWS_BYTES
+    )
 
 
 def _all_groups(files: Sequence[DataFile]) -> list[list[DataFile]]:

@@ -48,6 +48,9 @@ class Layout:
             stream,
             self.schema,
             compression="zstd",
+            # This level finds a long history again in the next span, which also makes it the fastest.
+            compression_level=3,
+            data_page_size=_LARGE_ROWS_GROUP_BYTES,
             use_dictionary=list(self.repetitive),  # type: ignore[arg-type]
             write_statistics=[*self.ranged, "start_time"],
             bloom_filter_options={"trace_id": {"ndv": 8192, "fpp": 0.001}},
@@ -138,5 +141,11 @@ def _by_trace(rows: pa.Table) -> Iterator[pa.Table]:
     for positions in np.split(order, np.flatnonzero(np.diff(group_of)) + 1):
         # Taking from the table as a whole would first copy all of it into one piece, for each group.
         part_of = starts.searchsorted(positions, "right") - 1
-        taken = [parts[n].take(pa.array(positions[part_of == n] - starts[n])) for n in np.unique(part_of)]
+        taken = [_taken(parts[n], positions[part_of == n] - starts[n]) for n in np.unique(part_of)]
         yield pa.Table.from_batches(taken)
+
+
+def _taken(part: pa.RecordBatch, positions: Any) -> pa.RecordBatch:
+    """Rows that are side by side already need no copy."""
+    is_in_a_row = (np.diff(positions) == 1).all()
+    return part.slice(positions[0], len(positions)) if is_in_a_row else part.take(positions)

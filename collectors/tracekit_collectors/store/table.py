@@ -9,9 +9,10 @@ nothing, since the log may be damaged.
 
 import secrets
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,11 +21,17 @@ from deltalake.exceptions import CommitFailedError
 
 from tracekit_collectors.store.columns import extremes
 from tracekit_collectors.store.delta_log import DataFile, DeltaLog
-from tracekit_collectors.store.place import reading_file
+from tracekit_collectors.store.place import Place, reading_file
 from tracekit_collectors.store.recordings import with_references, with_values
+from tracekit_collectors.store.span_table import where
+
+T = TypeVar("T")
 
 REPLACED = ".replaced"
 """An empty file with this suffix marks the data file of the same name as replaced."""
+
+_PER_FILE: WeakKeyDictionary[Place, dict[object, dict[str, Any]]] = WeakKeyDictionary()
+"""What has been worked out from each file. A file never changes, so this never goes out of date."""
 
 
 class Table(DeltaLog):
@@ -32,6 +39,19 @@ class Table(DeltaLog):
 
     def path(self, file: DataFile) -> str:
         return self.place.path(self.layout.name, file.name)
+
+    def per_file(self, work_out: Callable[["Table", DataFile], T]) -> list[T]:
+        """Gives the function's result for each file, and calls it only for those that are new."""
+        results = _PER_FILE.setdefault(self.place, {})
+        known = results.get((self.layout.name, work_out), {})
+        results[self.layout.name, work_out] = current = {
+            file.name: known[file.name] if file.name in known else work_out(self, file) for file in self.files
+        }
+        return list(current.values())
+
+    def uncompressed_size(self, file: DataFile) -> int:
+        with self._open(file) as parquet:
+            return sum(parquet.metadata.row_group(n).total_byte_size for n in range(parquet.num_row_groups))
 
     def scan(
         self,
@@ -64,7 +84,7 @@ class Table(DeltaLog):
                     pieces = self.layout.read(parquet, group, columns)
                     while missing:
                         piece = next(pieces)
-                        piece = piece.filter(pc.is_in(piece["trace_id"], wanted))
+                        piece = where(piece, pc.is_in(piece["trace_id"], wanted))
                         missing -= len(piece)
                         yield with_values(self.place, self.layout, piece)
 

@@ -4,10 +4,9 @@ A trace's row with the highest batch is the current one. It holds a trajectory i
 an agent run. Every row also says which batches hold the trace's spans, so this table is their index.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from hashlib import blake2b
-from typing import Any, NamedTuple, TypeVar
-from weakref import WeakKeyDictionary
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -30,8 +29,6 @@ from tracekit_collectors.store.layout import Layout
 from tracekit_collectors.store.place import Place
 from tracekit_collectors.store.span_table import SPANS, TIMESTAMP, timestamps
 from tracekit_collectors.store.table import Table
-
-T = TypeVar("T")
 
 _COLUMNS = Columns(Trajectory)
 _BY_FIELD = ("tool_calls", "model_calls")
@@ -71,9 +68,6 @@ TRAJECTORIES = Layout(
     ],
     recorded=("tool_calls", "result"),
 )
-
-_PER_FILE: WeakKeyDictionary[Place, dict[object, dict[str, Any]]] = WeakKeyDictionary()
-"""What has been worked out from each file. A file never changes, so this never goes out of date."""
 
 
 class Deferred(NamedTuple):
@@ -142,7 +136,7 @@ def current_rows(table: Table, trace_ids: Collection[str], columns: Sequence[str
 
 def deferred_traces(table: Table, among: Collection[str] | None = None) -> list[Deferred]:
     """Lists the traces whose reading was put off."""
-    ever: set[str] = set().union(*_per_file(table, _deferred_ids))
+    ever: set[str] = set().union(*table.per_file(_deferred_ids))
     if not (trace_ids := ever if among is None else ever.intersection(among)):
         return []
     rows = current_rows(table, trace_ids, ["deferred", "linked", "received_ns"]).to_pylist()
@@ -175,15 +169,6 @@ def whole_runs(table: Table, trace_ids: Collection[str]) -> set[str]:
     return {*trace_ids, *firsts, *texts(pc.list_flatten(others))}
 
 
-def _per_file(table: Table, work_out: Callable[[Table, DataFile], T]) -> list[T]:
-    results = _PER_FILE.setdefault(table.place, {})
-    known = results.get(work_out, {})
-    results[work_out] = current = {
-        file.name: known[file.name] if file.name in known else work_out(table, file) for file in table.files
-    }
-    return list(current.values())
-
-
 def _deferred_ids(table: Table, file: DataFile) -> set[str]:
     pieces = table.scan([file] if file.greatest["deferred"] else [], ["trace_id", "deferred"])
     return {
@@ -202,7 +187,7 @@ def _likely_batches(table: Table, trace_ids: Collection[str]) -> set[int]:
     wanted = np.sort(keys(trace_ids).astype(np.int32))
     return {
         batch
-        for groups in _per_file(table, _key_index)
+        for groups in table.per_file(_key_index)
         for batch, stored in groups
         if (stored.take(stored.searchsorted(wanted), mode="clip") == wanted).any()
     }

@@ -273,3 +273,22 @@ def test_spans_are_classed_with_their_names():
 
     assert classes >= {("step", "agent"), ("model", "gpt-4o-mini-2024-07-18"), ("tool", "route_to_queue")}
     assert transfer >= {("agent", "support_agent"), ("handoff", "billing_agent")}
+
+
+@pytest.mark.parametrize("length", [10, 990, 5000])
+def test_each_system_prompt_is_read_while_a_long_history_slides(length):
+    rules = "r" * length
+    prompts = [[rules], [rules], [rules + "!"], [rules + "!", "Be brief."], [rules + "!", "Be kind."], []]
+    chats = [
+        chat(
+            [
+                *(said("system", text) for text in texts),
+                said("user", "q" * 20_000),
+                answers(f"{step} " * 20_000),
+            ],
+            "Done",
+        )
+        for step, texts in enumerate(prompts)
+    ]
+    [run] = read_runs(agent(*chats))
+    assert [call.system_prompt for call in run.model_calls] == ["\n".join(texts) or None for texts in prompts]

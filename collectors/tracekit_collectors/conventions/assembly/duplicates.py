@@ -4,7 +4,6 @@ from bisect import bisect
 from collections import defaultdict
 
 from tracekit_collectors.conventions.assembly.tree import Node
-from tracekit_collectors.conventions.content.bodies import read_reply
 from tracekit_collectors.conventions.content.values import as_text, leaves
 from tracekit_collectors.conventions.reading import MISSING
 
@@ -98,7 +97,7 @@ def _merge_beside(models: list[Node]) -> list[Node]:
 
 
 def _identities(node: Node) -> list[str]:
-    reply = read_reply(node)
+    reply = node.reply()
     said = reply and (reply.calls[0].call_id if reply.calls else reply.text)
     usage = (node.input_tokens, node.output_tokens) if node.input_tokens else None
     # A streamed reply may be recorded with neither ids nor token counts.
@@ -117,6 +116,7 @@ def _absorb_model(node: Node, other: Node) -> None:
     _fill(node, _REQUEST_FACTS, outer, inner)
     _fill(node, _SERVER_FACTS, inner, outer)
     node.inputs, node.outputs = [*node.inputs, *other.inputs], [*node.outputs, *other.outputs]
+    node.known_reply, node.loop_keys = MISSING, None
 
 
 def _fill(node: Node, facts: tuple[str, ...], best: Node, second: Node) -> None:

@@ -14,8 +14,8 @@ from math import inf
 
 from tracekit_collectors.conventions.assembly.approvals import Pause, read_pauses
 from tracekit_collectors.conventions.assembly.model_calls import Exchange
-from tracekit_collectors.conventions.assembly.tree import Node, start_order
-from tracekit_collectors.conventions.content.bodies import Prompt, read_prompt, read_reply
+from tracekit_collectors.conventions.assembly.tree import LoopKeys, Node, start_order
+from tracekit_collectors.conventions.content.bodies import Prompt, read_prompt
 from tracekit_collectors.conventions.content.messages import Message, find_messages, read_message
 from tracekit_collectors.conventions.content.values import resolve
 from tracekit_collectors.conventions.reading import MISSING
@@ -24,6 +24,7 @@ from tracekit_collectors.core.trajectory import SOUGHT
 
 _MINUTE_NS = 60 * 10**9
 _RANDOM_ID = re.compile(r"(?=[A-Za-z-]{0,40}[0-9])[A-Za-z0-9-]{16}")
+_sorted_json = json.JSONEncoder(sort_keys=True, default=str).encode
 
 
 def interleave(traces: list[list[Node]]) -> list[Node]:
@@ -44,7 +45,7 @@ def is_fragment(nodes: list[Node]) -> bool:
         elif node.kind != "other":
             return False
     is_one_call = len([node for node in models if not node.holder]) == 1
-    return is_one_call and any(next(chain(_offers(node), _needs(node)), None) for node in models)
+    return is_one_call and any(any(_loop_keys(node)) for node in models)
 
 
 def links(traces: list[list[Node]], exchanges: list[Exchange], pauses: list[Pause]) -> list[str]:
@@ -61,7 +62,8 @@ def links(traces: list[list[Node]], exchanges: list[Exchange], pauses: list[Paus
     if fragments:
         keys += [SOUGHT + key for key in keys]
     for node in chain(*fragments):
-        keys += [*_offers(node), *(SOUGHT + key for key in _needs(node))]
+        offers, needs = _loop_keys(node)
+        keys += [*offers, *(SOUGHT + key for key in needs)]
     keys += [each.link for each in pauses if not each.answered_in]
     keys += [SOUGHT + each.link for each in pauses if not each.asked_in]
     return list(dict.fromkeys(keys))
@@ -126,7 +128,7 @@ def _join_resumed(traces: list[_Trace], runs: _Runs) -> None:
 def _join_doubles(work: list[tuple[Node, _Trace]], runs: _Runs) -> None:
     latest: dict[str, tuple[Node, _Trace]] = {}
     for node, trace in _overlapping([pair for pair in work if pair[0].kind == "model"]):
-        for key in _ids(node, read_reply(node)):
+        for key in _ids(node, node.reply()):
             other, other_trace = latest.get(key, (node, trace))
             if other.emitter != node.emitter and other.overlaps(node):
                 runs.join(trace, other_trace)
@@ -147,43 +149,47 @@ def _join_loops(work: list[tuple[Node, _Trace]], runs: _Runs) -> None:
     offered: dict[str, list[_Trace]] = defaultdict(list)
     taken: set[tuple[_Trace, str]] = set()
     for node, trace in work:
-        for key in _needs(node):
+        offers, needs = _loop_keys(node)
+        for key in needs:
             # Taking the offer keeps apart two runs that have the same question and the same call ids.
             if offered.get(key) and not (node.holder and (trace, key) in taken):
                 taken.add((trace, key))
                 runs.join(trace, offered[key].pop())
-        for key in _offers(node):
+        for key in offers:
             if not (node.holder and trace in offered[key][-1:]):  # A nested span may repeat its call.
                 offered[key].append(trace)
 
 
-def _offers(node: Node) -> Iterator[str]:
-    """Yields the keys by which the next steps of a loop would refer to this one."""
-    if node.kind == "model" and (reply := read_reply(node)):
-        prompt = read_prompt(node.inputs) if reply.calls else None
-        if reply.calls and node.response_id:
-            yield _digest("response", node.response_id)
-        for call in reply.calls:
-            yield _result_key(call.call_id or call.name, prompt)
-            yield _tool_key(node, call.name, call.args, node.span.end_ns)
-            yield _tool_key(node, call.name, call.args, node.span.end_ns + _MINUTE_NS)
+def _loop_keys(node: Node) -> LoopKeys:
+    if node.loop_keys is None:
+        node.loop_keys = LoopKeys([], [])
+        if node.kind == "model":
+            prompt = read_prompt(node.inputs)
+            node.loop_keys = LoopKeys(list(_offers(node, prompt)), _needs(node, prompt))
+        elif node.kind == "tool" and node.parent is None and node.arguments is not MISSING:
+            node.loop_keys.needs.append(_tool_key(node, node.name, node.arguments, node.span.start_ns))
+    return node.loop_keys
 
 
-def _needs(node: Node) -> Iterator[str]:
-    """Yields the keys by which this step of a loop refers to an earlier one."""
-    if node.kind == "tool" and node.parent is None and node.arguments is not MISSING:
-        yield _tool_key(node, node.name, node.arguments, node.span.start_ns)
-    elif node.kind == "model":
-        # A request that continues a stored response has only the results, and no question.
-        prompt = read_prompt(node.inputs)
-        requests = (find_messages(resolve(source)) for source in node.inputs)
-        since = prompt.since if prompt else list(map(read_message, next(filter(None, requests), [])))
-        latest = takewhile(lambda message: not message.calls, reversed(since))
-        results = [result for message in latest for result in message.results]
-        if results and node.previous_response_id:
-            yield _digest("response", node.previous_response_id)
-        else:
-            yield from (_result_key(result.call_id or result.name, prompt) for result in results)
+def _offers(model: Node, prompt: Prompt | None) -> Iterator[str]:
+    calls = reply.calls if (reply := model.reply()) else []
+    if calls and model.response_id:
+        yield _digest("response", model.response_id)
+    for call in calls:
+        yield _result_key(call.call_id or call.name, prompt)
+        yield _tool_key(model, call.name, call.args, model.span.end_ns)
+        yield _tool_key(model, call.name, call.args, model.span.end_ns + _MINUTE_NS)
+
+
+def _needs(model: Node, prompt: Prompt | None) -> list[str]:
+    # A request that continues a stored response has only the results, and no question.
+    requests = (find_messages(resolve(source)) for source in model.inputs)
+    since = prompt.since if prompt else list(map(read_message, next(filter(None, requests), [])))
+    latest = takewhile(lambda message: not message.calls, reversed(since))
+    results = [result for message in latest for result in message.results]
+    if results and model.previous_response_id:
+        return [_digest("response", model.previous_response_id)]
+    return [_result_key(result.call_id or result.name, prompt) for result in results]
 
 
 def _result_key(call: str | None, prompt: Prompt | None) -> str:
@@ -198,5 +204,4 @@ def _tool_key(node: Node, name: str | None, arguments: object, time_ns: int) -> 
 
 
 def _digest(*values: object) -> str:
-    text = json.dumps(values, sort_keys=True, default=str)
-    return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
+    return hashlib.blake2b(_sorted_json(values).encode(), digest_size=12).hexdigest()

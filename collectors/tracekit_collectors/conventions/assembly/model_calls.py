@@ -10,15 +10,23 @@ from tracekit_collectors.conventions.assembly.tree import Node
 from tracekit_collectors.conventions.content.bodies import (
     Prompt,
     read_prompt,
-    read_reply,
     request_settings,
     system_text,
     tool_definitions,
 )
 from tracekit_collectors.conventions.content.messages import Message, find_messages, read_message, role_of
-from tracekit_collectors.conventions.content.values import as_count, as_name, as_text, resolve
+from tracekit_collectors.conventions.content.values import (
+    as_count,
+    as_list,
+    as_name,
+    as_text,
+    decode_start,
+    resolve,
+)
 from tracekit_collectors.conventions.prices import cost_usd
 from tracekit_collectors.core.trajectory import ModelCall
+
+_OPENING_CHARACTERS = 1024
 
 
 @dataclass(slots=True, eq=False)
@@ -48,7 +56,7 @@ def read_exchanges(models: list[Node]) -> list[Exchange]:
         if inputs and not exchanges:  # The first request is read for the question too, but decoded once.
             inputs = [resolve(inputs[0]), *inputs[1:]]
             exchange.known_prompt = read_prompt(inputs)
-        if exchanges and _continues(node, exchanges[-1].node):
+        if exchanges and _continues(node, exchanges[-1].node, exchanges[-1].call.system_prompt):
             call.system_prompt = exchanges[-1].call.system_prompt
         else:
             call.system_prompt, tools = _system_prompt_and_tools(node, inputs)
@@ -71,7 +79,7 @@ def _exchange(node: Node) -> Exchange:
     cache_read = node.cache_read_tokens and as_count(node.cache_read_tokens)
     cache_write = node.cache_write_tokens and as_count(node.cache_write_tokens)
     call.cost_usd, call.error = cost_usd(call, cache_read or 0, cache_write or 0), node.failure()
-    if reply := read_reply(node):
+    if reply := node.reply():
         call.output_text, call.requested_calls = reply.text, reply.calls
     return Exchange(node, call, reply)
 
@@ -85,13 +93,25 @@ def _dated_name(requested: str | None, step: Node) -> str | None:
     return named
 
 
-def _continues(node: Node, previous: Node) -> bool:
-    """Tells whether the prompt is the previous one with more messages, so that it need not be decoded."""
+def _continues(node: Node, previous: Node, system_prompt: str | None) -> bool:
+    """Tells whether the prompt opens as the previous one did, so that it need not be decoded."""
     if len(node.inputs) != 1 or not previous.inputs or node.instructions != previous.instructions:
         return False
     text, before = node.inputs[0], previous.inputs[0]
     is_list = isinstance(before, str) and before[:2] != "[]" and before[:1] == "["
-    return is_list and isinstance(text, str) and text.startswith(before[:-1])
+    if not is_list or not isinstance(text, str):
+        return False
+    # An agent may drop old steps from a long history. The system prompt ends where the next message begins.
+    opening = before[: 2 * len(system_prompt or "") + _OPENING_CHARACTERS]
+    if len(before) > 4 * len(opening) and text.startswith(opening) and text.endswith("]"):
+        return _reaches_conversation(opening) or text.startswith(before[:-1])
+    return text.startswith(before[:-1])
+
+
+@lru_cache(maxsize=16)
+def _reaches_conversation(opening: str) -> bool:
+    """Tells whether the start of a list of messages, cut anywhere, gets past the system's."""
+    return any(role_of(unread) not in (None, "system") for unread in as_list(decode_start(opening)))
 
 
 def _system_prompt_and_tools(node: Node, inputs: Sequence[Any]) -> tuple[str | None, object]:

@@ -5,7 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from tracekit_collectors.conventions.content.bodies import read_reply
+from tracekit_collectors.conventions.content.messages import Message
 from tracekit_collectors.conventions.content.tool_values import error_text
 from tracekit_collectors.conventions.reading import MISSING, Reading
 from tracekit_collectors.conventions.registry import apply_conventions
@@ -14,6 +17,15 @@ from tracekit_collectors.core.spans import Event, LogRecord, Span
 _WORK = {"agent", "model", "tool"}
 _EXCEPTION_KEYS = {"exception.type", "exception.message"}
 _CLASS_NAME = re.compile(r"[A-Z]\w*[a-z]\w*")
+
+
+class LoopKeys(NamedTuple):
+    """The keys that tie the steps of a loop together."""
+
+    offers: list[str]
+    """The next steps would refer to this one by these."""
+    needs: list[str]
+    """This step refers to an earlier one by these."""
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -27,6 +39,14 @@ class Node(Reading):
     """The nearest tool call around this span."""
     top: "Node | None" = None
     """The outermost span around this one that has arrived."""
+    known_reply: Message | None = MISSING
+    loop_keys: LoopKeys | None = None
+
+    def reply(self) -> Message | None:
+        """Several stages ask for a model's reply, and it is decoded once."""
+        if self.known_reply is MISSING:
+            self.known_reply = read_reply(self)
+        return self.known_reply
 
     def ancestors(self) -> Iterator["Node"]:
         node = self.parent

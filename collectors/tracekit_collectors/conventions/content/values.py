@@ -38,6 +38,14 @@ def decode(value: Any) -> Any:
         return value if repaired == value else decode(repaired)
 
 
+def decode_start(text: str) -> Any:
+    """Returns as much of a value as the start of its JSON holds, or None if it is no JSON."""
+    try:
+        return from_json(text, allow_partial=True)
+    except (ValueError, TypeError):
+        return None
+
+
 def guess(text: Any) -> Any:
     """Returns the value of text that may be JSON, a Python repr or prose. "007" and "1.50" are prose."""
     if not isinstance(text, str):
