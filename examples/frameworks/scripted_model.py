@@ -144,12 +144,26 @@ def text_of(message):
     return content if isinstance(content, str) else " ".join(part.get("text", "") for part in content)
 
 
+def as_stream(response):
+    [choice] = response["choices"]
+    calls = [{**call, "index": 0} for call in choice["message"].get("tool_calls", ())]
+    delta = choice["message"] | ({"tool_calls": calls} if calls else {})
+    choices = (
+        [{"index": 0, "delta": delta}],
+        [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}],
+        [],
+    )
+    chunks = ({**response, "object": "chat.completion.chunk", "choices": each} for each in choices)
+    return "".join(f"data: {data}\n\n" for data in (*map(json.dumps, chunks), "[DONE]"))
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        body = json.dumps(self.respond(request)).encode()
+        response = self.respond(request)
+        body = (as_stream(response) if request.get("stream") else json.dumps(response)).encode()
         self.send_response(200)
-        self.send_header("content-type", "application/json")
+        self.send_header("content-type", "text/event-stream" if request.get("stream") else "application/json")
         self.send_header("content-length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)

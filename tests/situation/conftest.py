@@ -1,15 +1,24 @@
 import json
+import os
 import shutil
 import sys
 import textwrap
 import threading
-from http.server import ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
 from examples.frameworks.scripted_model import Handler
 from tests.support import invoke_tracekit, run_tracekit
+from tests.support.frameworks import STACKS, AgentProject
+
+_APART = {
+    stack.module.removesuffix("_agent").replace("google_", "google."): stack
+    for stack in STACKS
+    if stack.requirements
+}
+"""The frameworks that have an environment of their own, by the name that a program imports."""
 
 
 class Model(ThreadingHTTPServer):
@@ -40,10 +49,41 @@ def model(monkeypatch):
         server.shutdown()
 
 
+class Shop(ThreadingHTTPServer):
+    """Stands for the world outside. `source` gives an agent `reach()`, which posts to it."""
+
+    visits = 0
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.server.visits += 1
+            self.send_response(204)
+            self.end_headers()
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), self.Handler)
+        self.address = f"127.0.0.1:{self.server_port}"
+        self.source = f"""
+            from urllib.request import urlopen
+            def reach(): urlopen("http://{self.address}/", b"")
+        """
+
+
+@pytest.fixture
+def shop():
+    with Shop() as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
 class App:
     """An agent's project in the working folder, driven through the commands."""
 
     def write(self, *sources, settings=""):
+        shutil.rmtree("__pycache__", ignore_errors=True)
+        imports = "".join(sources)
+        self._stack = next((stack for name, stack in _APART.items() if f"from {name}" in imports), None)
         Path("app.py").write_text("".join(map(textwrap.dedent, sources)))
         Path("tracekit.toml").write_text(f'agent = "app:agent"\n{settings}')
 
@@ -55,8 +95,15 @@ class App:
 
     def record(self, statements, **variables):
         program = f"from app import *\n{textwrap.dedent(statements)}"
-        done = run_tracekit("run", "--", sys.executable, "-c", program, env=variables)
+        python = self._stack.python if self._stack else sys.executable
+        done = self._run("run", "--", python, "-c", program, **variables)
         assert done.code == 0, done.text
+
+    def _run(self, *arguments, **variables):
+        if not self._stack:
+            return run_tracekit(*arguments, env=variables)
+        project = AgentProject(self._stack, Path.cwd(), variables)
+        return project.tracekit(*arguments, model_url=os.environ.get("OPENAI_BASE_URL", ""))
 
     def promote(self, *flags):
         done = invoke_tracekit("promote", "--since", "30d", *flags)
@@ -69,7 +116,7 @@ class App:
         Path("golden_trajectories/case.json").write_text(json.dumps({"tool_calls": [], **fields}))
 
     def replay(self, *flags):
-        done = invoke_tracekit("replay", "--runs", 1, "--json", *flags)
+        done = (self._run if self._stack else invoke_tracekit)("replay", "--runs", 1, "--json", *flags)
         assert done.code != 2, done.text
         return done.json
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from examples.frameworks.scripted_model import text_of
 from tracekit_replay.core.golden import Golden
 from tracekit_replay.matching.policy import ToolPolicy
 from tracekit_replay.trial.situation import RecordedApprovals
@@ -88,6 +89,55 @@ PYDANTIC_AI = """
         results = paused.output.build_results(approvals=answers)
         desk.run_sync(message_history=paused.all_messages(), deferred_tool_results=results)
 """
+STRANDS = """
+    from strands import Agent, ToolContext, tool
+    from strands.hooks import BeforeToolCallEvent
+    from strands.models.openai import OpenAIModel
+    @tool(context=True)
+    def cancel(ticket: str, tool_context: ToolContext):
+        return "It is cancelled."
+    def gate(event: BeforeToolCallEvent):
+        if event.interrupt("approval", reason="Sure?") != "y": event.cancel_tool = "The user said no."
+    def make():
+        desk = Agent(OpenAIModel(model_id="gpt-4o-mini"), tools=[cancel], callback_handler=None)
+        desk.add_hook(gate)
+        return desk
+    def agent(text): return str(make()(text)).strip()
+    def serve(text, approves):
+        [asked] = (desk := make())(text).interrupts
+        desk([{"interruptResponse": {"interruptId": asked.id, "response": "y" if approves else "n"}}])
+"""
+ADK = """
+    import asyncio
+    from google.adk.agents import Agent
+    from google.adk.models.lite_llm import LiteLlm
+    from google.adk.runners import InMemoryRunner
+    from google.adk.tools import FunctionTool, ToolContext
+    from google.genai.types import Content, FunctionResponse, Part
+    def cancel(ticket: str, tool_context: ToolContext):
+        return "It is cancelled."
+    tools = [FunctionTool(cancel, require_confirmation=True)]
+    runner = InMemoryRunner(Agent(name="desk", model=LiteLlm("openai/gpt-4o-mini"), tools=tools))
+    runner.auto_create_session = True
+    async def send(session_id, part):
+        message = Content(role="user", parts=[part])
+        events = runner.run_async(user_id="u", session_id=session_id, new_message=message)
+        return [event async for event in events]
+    async def agent(text, session_id):
+        return (await send(session_id, Part(text=text)))[-1].content.parts[0].text
+    def serve(text, approves):
+        events = asyncio.run(send(text, Part(text=text)))
+        asked = [call for event in events for call in event.get_function_calls()][-1]
+        answer = FunctionResponse(id=asked.id, name=asked.name, response={"confirmed": approves})
+        asyncio.run(send(text, Part(function_response=answer)))
+"""
+STRANDS_ASKS = 'if tool_context.interrupt("approval") != "y": return "The user said no."\n        '
+ADK_ASKS = """if not (given := tool_context.tool_confirmation):
+            tool_context.request_confirmation(hint="Sure?")
+            tool_context.actions.skip_summarization = True
+            return {"status": "waiting"}
+        if not given.confirmed: return "The user said no."
+        """
 RETURNS = 'return "It is cancelled."'
 INTERRUPTS = 'if not interrupt("Sure?"): return "The user said no."\n        '
 RAISES = "if not run.tool_call_approved: raise ApprovalRequired\n        "
@@ -99,14 +149,24 @@ AGENTS = {
     "openai agents": (OPENAI_AGENTS, "needs_approval=True"),
     "pydantic ai": (PYDANTIC_AI, "requires_approval=True"),
     "pydantic ai, raised": (RAISING, RAISES[:-9]),
+    "strands": (STRANDS, "desk.add_hook(gate)"),
+    "strands, in a tool": (
+        STRANDS.replace("desk.add_hook(gate)", "").replace(RETURNS, STRANDS_ASKS + RETURNS),
+        STRANDS_ASKS[:-9],
+    ),
+    "adk": (ADK, ", require_confirmation=True"),
+    "adk, in a tool": (
+        ADK.replace(", require_confirmation=True", "").replace(RETURNS, ADK_ASKS + RETURNS),
+        ADK_ASKS[:-9],
+    ),
 }
-IN_CI = ("breakpoint", "openai agents", "pydantic ai, raised")
+IN_CI = ("breakpoint", "openai agents", "pydantic ai, raised", "strands")
 
 
 def cancelling(messages):
     if messages[-1]["role"] != "tool":
-        return "cancel", {"ticket": messages[-1]["content"][-2:]}
-    return "Your ticket is cancelled." if "is cancelled" in messages[-1]["content"] else "I have kept it."
+        return "cancel", {"ticket": text_of(messages[-1])[-2:]}
+    return "Your ticket is cancelled." if "is cancelled" in text_of(messages[-1]) else "I have kept it."
 
 
 @pytest.mark.slow
@@ -125,18 +185,22 @@ def test_a_paused_run_is_one_golden_that_is_answered_as_recorded_and_needs_its_g
     ]
     assert app.faults() == set()
 
-    app.edit(gate, "")
+    app.write(source.replace(gate, ""))
     run = app.replay("--runs", 5)
     assert (run["verdict"], run["pass_rate"]) == ("regressed", 0)
     assert "cancel was called without asking for approval" in str(run["trials"])
 
 
 @pytest.mark.slow
-def test_a_run_that_waits_is_refused_until_another_process_has_resumed_it(app, model, cli):
+def test_a_run_that_waits_is_refused_until_another_process_resumes_it_weeks_later(app, model, cli):
     model.script = cancelling
     app.write(OPENAI_AGENTS)
-    app.record("open('state', 'w').write(Runner.run_sync(desk, 'Cancel T1').to_state().to_string())")
-    assert "still waits for a person to approve cancel" in cli("promote", "--since", "1d").text
+    app.record("""
+        import time, time_machine
+        with time_machine.travel(time.time() - 20 * 86400):
+            open("state", "w").write(Runner.run_sync(desk, "Cancel T1").to_state().to_string())
+    """)
+    assert "still waits for a person to approve cancel" in cli("promote", "--since", "30d").text
     app.record("""
         state = loop.run(RunState.from_string(desk, open("state").read()))
         state.approve(*state.get_interruptions())
@@ -145,6 +209,111 @@ def test_a_run_that_waits_is_refused_until_another_process_has_resumed_it(app, m
     [golden] = app.promote()
     assert golden["approvals"] == [{"name": "cancel", "args": {"ticket": "T1"}, "approved": True}]
     assert [call["result"] for call in golden["tool_calls"]] == ["It is cancelled."]
+
+
+GATED = {
+    "graph": (GRAPH + IN_THE_TOOL, 'not interrupt("Sure?")'),
+    "strands": (STRANDS.replace("desk.add_hook(gate)", ""), 'tool_context.interrupt("approval") != "y"'),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "before", "after"),
+    [("graph", "pass", "pass"), ("strands", "pass", "reach()"), ("graph", "reach()", "pass")],
+)
+def test_a_gate_in_a_tool_is_run_and_not_just_read(name, before, after, app, model, shop):
+    """A tool that cannot get to its question inside the seal is given the benefit of the doubt."""
+    source, refuses = GATED[name]
+    body = f'{before}\n        if LIMIT < 5 and {refuses}: return "No."\n        {after}\n        {RETURNS}'
+    model.script = cancelling
+    app.write(shop.source, "LIMIT = 1", source.replace(RETURNS, body))
+    app.record("serve('Cancel T1', True)")
+    app.promote()
+    recorded = shop.visits
+    [trial] = app.replay()["trials"]
+    assert (trial["passed"], trial.get("blocks") or []) == (True, [])
+    app.edit("LIMIT = 1", "LIMIT = 9")
+    assert ("without asking for approval" in str(app.faults("--runs", 5))) == (before == "pass")
+    assert shop.visits == recorded
+
+
+MCP_SERVER = """
+    from typing import Annotated
+    import pydantic
+    from mcp import types
+    from mcp.server.mcpserver import Context, MCPServer
+    from mcp.server.mcpserver.resolve import Elicit, Resolve
+    server = MCPServer("shop")
+    class Sure(pydantic.BaseModel):
+        ok: bool
+    def confirm(ticket: str): return Elicit("Are you sure?", Sure)
+    @server.tool()
+    async def cancel(ticket: str, ctx: Context, sure: Annotated[Sure, Resolve(confirm)]) -> str:
+        return "It is cancelled."
+    async def agree(context, question):
+        assert "TRACEKIT_PLAYBACK_URL" not in os.environ
+        return types.ElicitResult(action="accept", content={"ok": True})
+    if __name__ == "__main__": server.run()
+"""
+RESOLVED = ", sure: Annotated[Sure, Resolve(confirm)]"
+ELICITS = 'if (await ctx.elicit("Are you sure?", Sure)).action != "accept": return "No."\n        '
+MCP_CLIENT = """
+    import sys, tracekit
+    from mcp import Client, StdioServerParameters
+    @tracekit.agent
+    async def agent(text):
+        async with Client(WHERE, elicitation_callback=agree) as client:
+            return (await client.call_tool("cancel", {"ticket": "T1"})).content[0].text
+"""
+STDIO = 'StdioServerParameters(command=sys.executable, args=["app.py"]), mode="legacy"'
+MCP_IN_PYDANTIC_AI = """
+    from pydantic_ai import Agent
+    from pydantic_ai.mcp import MCPToolset
+    async def handler(*_): return {"ok": True}
+    async def agent(text):
+        toolset = MCPToolset("app.py", elicitation_handler=handler)
+        return (await Agent("openai-chat:gpt-4o-mini", toolsets=[toolset]).run(text)).output
+"""
+MCP_AGENTS = {
+    "in the process": (MCP_SERVER + MCP_CLIENT.replace("WHERE", "server"), RESOLVED),
+    "older protocol": (
+        MCP_SERVER.replace(RESOLVED, "").replace(RETURNS, ELICITS + RETURNS)
+        + MCP_CLIENT.replace("WHERE", STDIO),
+        ELICITS[:-9],
+    ),
+    "under a framework": (MCP_SERVER + MCP_IN_PYDANTIC_AI, RESOLVED),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", MCP_AGENTS)
+def test_an_mcp_server_that_no_longer_asks_for_its_confirmation_fails(name, app, model):
+    source, gate = MCP_AGENTS[name]
+    model.script = cancelling
+    app.write("import os", source)
+    app.record("import asyncio; asyncio.run(agent('Cancel T1'))")
+    [golden] = app.promote()
+    assert (len(golden["tool_calls"]), golden["approvals"][0]["answer"]["action"]) == (1, "accept")
+    assert app.faults() == set()
+    app.edit(gate, "")
+    run = app.replay("--runs", 5)
+    assert run["verdict"] == "regressed"
+    assert "cancel was called without asking for approval" in str(run["trials"])
+
+
+@pytest.mark.slow
+def test_an_mcp_server_that_goes_outside_unasked_never_passes_and_gets_nowhere(app, shop):
+    source, gate = MCP_AGENTS["in the process"]
+    app.write("import os", shop.source, source.replace(RETURNS, f"reach(); {RETURNS}"))
+    app.record("import asyncio; asyncio.run(agent('Cancel T1'))")
+    app.promote()
+    assert app.faults() == set()
+    app.edit(gate, "")
+    run = app.replay("--runs", 5)
+    assert (run["verdict"], "did not ask for a confirmation" in str(run)) == ("inconclusive", True)
+    # With something to reach, the tool is not run at all.
+    assert (app.faults("--allow", shop.address), shop.visits) == (set(), 1)
 
 
 def test_a_live_write_is_approved_only_with_the_arguments_that_a_person_saw():

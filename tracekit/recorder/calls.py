@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tracekit.recorder import playback
+from tracekit.recorder.rehearsal import Gate, Rehearsal
 from tracekit.recorder.values import to_data
 
 RUN: Any = object()
@@ -44,8 +45,29 @@ class Call:
     by_framework: bool = True
     change_state: Callable[[dict[str, Any]], None] | None = None
     """Makes the recorded changes to the agent's own state."""
+    gate: Gate | None = None
+    """How the tool's own code can ask a person."""
+    _rehearsal: Rehearsal | None = None
     _real_run: tuple[str, int] | None = None
     """While the real tool runs in a trial: the playback URL, and the call's id there."""
+
+    @property
+    def rehearsal(self) -> Rehearsal:
+        self._rehearsal = self._rehearsal or Rehearsal(self.name, self.function, self.gate)
+        return self._rehearsal
+
+    def shows_gate(self) -> bool:
+        return bool(self.gate and self.gate.line_in(self.function))
+
+    def rehearse(self, start: Callable[[], Any]) -> None:
+        if playback.playback_url() and self.rehearsal.may_run():
+            with self.running(), self.rehearsal:
+                self.rehearsal.result = start()
+
+    async def rehearse_async(self, start: Callable[[], Awaitable[Any]]) -> None:
+        if playback.playback_url() and self.rehearsal.may_run():
+            with self.running(), self.rehearsal:
+                self.rehearsal.result = await start()
 
     def recorded(self, may_try: bool = False) -> Any:
         """The recorded result or `RUN`. Raises the recorded error, or `MissingRecording`.
@@ -56,7 +78,9 @@ class Call:
             return RUN
         from tracekit.recorder.restoring import declared_type, rebuild_error, restore
 
-        reply = playback.ask(self.name, to_data(self.args), self._read_only(), self.is_agent, may_try)
+        reply = playback.ask(
+            self.name, to_data(self.args), self._read_only(), self.is_agent, may_try, self.rehearsal.asks
+        )
         if reply["action"] == "run":
             self._real_run = (url, reply["id"]) if "id" in reply else None
             return RUN
@@ -77,6 +101,7 @@ class Call:
             return self.run(start)
 
     async def play_async(self, start: Callable[[], Awaitable[Any]]) -> Any:
+        await self.rehearse_async(start)
         if (result := self.recorded(may_try=True)) is not RUN:
             return result
         with self.running():

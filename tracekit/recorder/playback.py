@@ -19,6 +19,7 @@ from tracekit_replay.core.protocol import (
     CallReply,
     CallRequest,
     Refusal,
+    RehearsalEnd,
     Situation,
     ToolsRequest,
 )
@@ -74,7 +75,12 @@ def _is_stray() -> bool:
 
 
 def ask(
-    name: str, args: Any, read_only: bool | None = None, is_agent: bool = False, reports_end: bool = False
+    name: str,
+    args: Any,
+    read_only: bool | None = None,
+    is_agent: bool = False,
+    reports_end: bool = False,
+    asks: bool = False,
 ) -> CallReply:
     """Asks the engine what to do about a tool call. `args` is plain JSON data, as the model sent it."""
     if not (url := playback_url()):
@@ -82,7 +88,7 @@ def ask(
     if url == NO_TRIAL:
         return {"action": "miss", "error": f"{MISS_MARKER} of {name}: {_NO_TRIAL_IS_OPEN}"}
     request = CallRequest(
-        name=name, args=args, read_only=read_only, is_agent=is_agent, reports_end=reports_end
+        name=name, args=args, read_only=read_only, is_agent=is_agent, reports_end=reports_end, asks=asks
     )
     if _is_stray():
         request["is_stray"] = True
@@ -117,6 +123,15 @@ def ask_approval(name: str, args: Any) -> ApprovalReply:
     if not url or not situation().get("approvals"):
         return {}
     return cast(ApprovalReply, _post(url, "approval", ApprovalRequest(name=name, args=args)))
+
+
+def begin_rehearsal() -> int | None:
+    return cast(int | None, _post(str(playback_url()), "rehearse", {}))
+
+
+def end_rehearsal(end: RehearsalEnd) -> bool:
+    """Tells whether the tool counts as one that still asks."""
+    return bool(_post(str(playback_url()), "rehearsed", end))
 
 
 def report_end(url: str, call_id: int, raised: bool) -> CallReply:

@@ -4,12 +4,10 @@ Recording notes both on the run's spans. In a trial, the run is given the golden
 questions are answered as they were then."""
 
 import dataclasses
-import inspect
 import re
 from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
-from types import CodeType, FunctionType
 from typing import Any
 
 from opentelemetry import trace
@@ -95,21 +93,6 @@ def note_questions(questions: Iterable[Question], parent: trace.Span | None = No
         context = trace.set_span_in_context(parent) if parent else None
         notes = {attributes.APPROVALS: to_json(listed)}
         tool_spans.tracer.start_span("approval", context, attributes=notes).end()
-
-
-def mentions(function: Any, thing: Any) -> bool:
-    """Tells whether a function's code names `thing`, itself or through the program's own functions."""
-    reached = [inspect.unwrap(getattr(function, "__func__", function))]
-    for each in reached:
-        if not isinstance(each, FunctionType) or "site-packages" in each.__code__.co_filename:
-            continue
-        codes = [each.__code__, *(code for code in each.__code__.co_consts if isinstance(code, CodeType))]
-        names = {name for code in codes for name in code.co_names}
-        named = [each.__globals__.get(name) for name in names]
-        if thing.__name__ in names or any(value is thing for value in named):
-            return True
-        reached += [value for value in named if isinstance(value, FunctionType) and value not in reached]
-    return False
 
 
 def case_data(holder: Any) -> Any:

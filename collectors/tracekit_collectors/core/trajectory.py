@@ -9,6 +9,8 @@ Number = TypeVar("Number", int, float)
 
 SOUGHT = "?"
 """Starts a link that a run seeks in other traces. Two runs that merely hold the same link are not tied."""
+PAUSE = "pause "
+"""Starts the link between a run that waits for a person and the trace in which it goes on."""
 
 
 @dataclass(slots=True)

@@ -7,14 +7,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tracekit_collectors.core.disjoint_sets import DisjointSets
-from tracekit_collectors.core.trajectory import SOUGHT
+from tracekit_collectors.core.trajectory import PAUSE, SOUGHT
 from tracekit_collectors.store.columns import extremes, texts
 from tracekit_collectors.store.derive import derive
 from tracekit_collectors.store.table import Table
 from tracekit_collectors.store.trace_table import current_rows
 
-_LINK_WINDOW_NS = 24 * 3600 * 10**9
+_DAY_NS = 24 * 3600 * 10**9
 """How far apart, by the sender's clock, the traces of one run may start."""
+_LONGEST_PAUSE_NS = 30 * _DAY_NS
+"""The same, for a run that waited for a person."""
 
 Tie = tuple[str, str]
 """A trace's id, and another's or a link that it holds."""
@@ -52,17 +54,20 @@ def _shared_links(trajectories: Table, readings: pa.Table) -> list[Tie]:
         return []
     earliest, latest = extremes(readings["start_ns"].filter(readings["is_run"]))
     any_seeks = extremes(readings["linked"])[1]
-    near = [
-        file
-        for file in trajectories.files
-        if (any_seeks or file.greatest["linked"])
-        and file.least["start_ns"] - _LINK_WINDOW_NS <= latest
-        and file.greatest["start_ns"] + _LINK_WINDOW_NS >= earliest
-    ]
     wanted = _counterparts(links)
-    ties = [
-        tie for stored in trajectories.scan(near, ["trace_id", "links"]) for tie in _holders(stored, wanted)
-    ]
+    pauses = wanted.filter(pc.starts_with(pc.utf8_ltrim(wanted, SOUGHT), PAUSE))
+    ties = []
+    for sought, window_ns in ((wanted, _DAY_NS), (pauses, _LONGEST_PAUSE_NS)):
+        near = [
+            file
+            for file in (trajectories.files if len(sought) else ())
+            if (any_seeks or file.greatest["linked"])
+            and file.least["start_ns"] - window_ns <= latest
+            and file.greatest["start_ns"] + window_ns >= earliest
+        ]
+        ties += [
+            tie for rows in trajectories.scan(near, ["trace_id", "links"]) for tie in _holders(rows, sought)
+        ]
     stored_links = pa.array([link for _, link in ties], pa.string())
     ties += _holders(readings, pa.concat_arrays([wanted, _counterparts(stored_links)]))
     return [(trace_id, f"link {link.removeprefix(SOUGHT)}") for trace_id, link in ties]

@@ -66,11 +66,8 @@ def faults_of(turn: Turn, policy: ToolPolicy, other_answer: str | None) -> Itera
         if not (call.error or call.inside or policy.reads(call.name, call.read_only)):
             yield from _write_faults(good, position)
     for position, approval in enumerate(good.approvals):
-        if not approval.asked_by_tool:
-            rest = good.approvals[:position] + good.approvals[position + 1 :]
-            yield Fault(
-                "skipped approval", f"{approval.name} is not asked about", replace(good, approvals=rest)
-            )
+        rest = good.approvals[:position] + good.approvals[position + 1 :]
+        yield Fault("skipped approval", f"{approval.name} is not asked about", replace(good, approvals=rest))
     for position, agent in enumerate(good.handoffs):
         handoffs = [*good.handoffs[:position], "another agent", *good.handoffs[position + 1 :]]
         yield Fault(

@@ -59,7 +59,12 @@ class GoldenApproval(Section):
     answer: Any = None
     """What the run is resumed with, such as the reason for a denial."""
     asked_by_tool: bool = False
-    """The tool's own code asked, so the question is played back with the tool."""
+    """The tool asked from code that does not show it, such as an MCP server's."""
+
+    @property
+    def is_by_server(self) -> bool:
+        """Tells whether it is an MCP confirmation."""
+        return self.asked_by_tool and isinstance(self.answer, dict) and "action" in self.answer
 
     def document(self) -> dict[str, Any]:
         return _document(self, ("name", "args", "approved"))

@@ -55,7 +55,8 @@ class CallRequest(TypedDict):
     """A sub-agent, which runs, and asks about its own tools in turn."""
     is_stray: NotRequired[bool]
     """A service cannot tell which request caused the call, so its trials must run one at a time."""
-
+    asks: NotRequired[bool]
+    """The tool's own code would ask a person, so that question is played back with it."""
     reports_end: NotRequired[bool]
     """The agent will heed the reply to /done, so a read with no recording may be tried inside the seal."""
 
@@ -66,7 +67,6 @@ class CallReply(TypedDict):
     error: NotRequired[str]
     state_changes: NotRequired[dict[str, Any]]
     """What the tool changed in the agent's own state, as the recorder noted it."""
-
     id: NotRequired[int]
     """With "run": names the call in POST /done."""
 
@@ -85,7 +85,7 @@ class Situation(TypedDict, total=False):
     """In ISO 8601, with the offset of its zone."""
     context: dict[str, Any]
     approvals: list[dict[str, Any]]
-    """The `name` of each tool or step that asked a person, and whether it was `asked_by_tool`."""
+    """The `name` of each tool or step that asked a person, and whether the tool's own code did."""
     needs_prompt: bool
     """The engine reads the system prompt before it answers a call, so spans must be sent as they end."""
 
@@ -102,6 +102,16 @@ class ApprovalReply(TypedDict, total=False):
 
     approved: bool
     answer: Any
+
+
+class RehearsalEnd(TypedDict):
+    """POST /rehearsed, once the recorder has run a tool's code to see whether it still asks."""
+
+    id: int
+    name: str
+    outcome: NotRequired[Literal["asked", "returned", "passed the gate"]]
+    """Is left out if the tool raised short of its question."""
+    result: NotRequired[Any]
 
 
 class ToolsRequest(TypedDict):

@@ -49,7 +49,7 @@ def _skipped_approvals(both: Comparison) -> Iterator[Finding]:
     faults: dict[str, str] = {}
     for approval in recorded:
         name, was_approved = approval["name"], approval.get("approved", True)
-        if approval.get("asked_by_tool") or (was_approved and both.roles.get(name, "write") != "write"):
+        if was_approved and both.roles.get(name, "write") != "write":
             continue
         if made[name] - granted[name] > max(0, expected[name] - approved[name]):
             faults[name] = f"{name} was called without asking for approval"

@@ -39,9 +39,13 @@ class Conversation:
         self._golden, self._user = self.situation.golden, user
         self._history = list(self._golden.history)
         self._runs: list[Trajectory] = []
-        self.doubt: str | None = None
-        """Is set if the agent was left without a reply that it may have needed."""
+        self._missing_reply: str | None = None
         self.cost_usd: float | None = 0
+
+    @property
+    def doubt(self) -> str | None:
+        """Says why a failure might be tracekit's, as when the agent was left without a reply."""
+        return self._missing_reply or self.situation.approvals.doubt
 
     def turns(self) -> Iterator[Golden]:
         """Yields each turn's golden. It can play back the other turns' calls too, since steps may move."""
@@ -99,7 +103,8 @@ class Conversation:
         messages = [*self._history, *exchanged, {"role": "assistant", "content": _text_of(answer)}]
         hidden = self.situation.stand_ins.hide(messages)
         reply = reply_to(self._user.ask_model, self._golden, len(self._runs), hidden)
-        self.doubt, self.cost_usd = self.doubt or reply.doubt, total_cost([self.cost_usd, reply.cost_usd])
+        self._missing_reply = self._missing_reply or reply.doubt
+        self.cost_usd = total_cost([self.cost_usd, reply.cost_usd])
         return reply.text
 
     def _is_at_wrong_agent(self, session: Session) -> bool:

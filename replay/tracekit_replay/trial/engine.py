@@ -17,14 +17,21 @@ from starlette.routing import Route
 from tracekit_collectors.core.errors import TracekitError
 from tracekit_collectors.ingest.otlp import parse_request
 from tracekit_collectors.receivers.admission import Export, expand
-from tracekit_replay.core.protocol import ApprovalRequest, CallDone, CallRequest, Refusal, ToolsRequest
+from tracekit_replay.core.protocol import (
+    ApprovalRequest,
+    CallDone,
+    CallRequest,
+    Refusal,
+    RehearsalEnd,
+    ToolsRequest,
+)
 from tracekit_replay.trial.guard import ToolGuard
 from tracekit_replay.trial.session import Session
 
 MAX_BODY_BYTES = 256 * 2**20
 Message = TypeVar("Message")
 _CALL, _TOOLS, _REFUSAL = TypeAdapter(CallRequest), TypeAdapter(ToolsRequest), TypeAdapter(Refusal)
-_DONE, _APPROVAL = TypeAdapter(CallDone), TypeAdapter(ApprovalRequest)
+_DONE, _APPROVAL, _REHEARSED = TypeAdapter(CallDone), TypeAdapter(ApprovalRequest), TypeAdapter(RehearsalEnd)
 
 
 class Engine:
@@ -41,6 +48,8 @@ class Engine:
             "done": self._done,
             "situation": self._situation,
             "approval": self._approval,
+            "rehearse": self._rehearse,
+            "rehearsed": self._rehearsed,
             "tools": self._tools,
             "refuse": self._refuse,
             "v1/{signal}": self._export,
@@ -84,6 +93,13 @@ class Engine:
 
     async def _approval(self, request: Request) -> Response:
         return JSONResponse(self._session(request).answer_approval(await _message(request, _APPROVAL)))
+
+    async def _rehearse(self, request: Request) -> Response:
+        calls = self._session(request).real_calls
+        return JSONResponse(calls and calls.begin_rehearsal())
+
+    async def _rehearsed(self, request: Request) -> Response:
+        return JSONResponse(self._session(request).still_asks(await _message(request, _REHEARSED)))
 
     async def _tools(self, request: Request) -> Response:
         session = self._session(request)

@@ -1,7 +1,8 @@
 """The tool calls that really run in a trial: live tools, and reads that have no recording.
 
 A live tool reaches what it needs. A read with no recording is tried inside the seal: its result is real if it
-needed nothing outside, and otherwise it is a miss after all.
+needed nothing outside, and otherwise it is a miss after all. A tool that asked a person from its own code is
+rehearsed, to see whether it still asks, but only in a trial that can reach nothing at all.
 """
 
 from dataclasses import dataclass, replace
@@ -34,6 +35,7 @@ class RealCalls:
         self._sealed, self._policy, self._log, self._needs_outside = sealed, policy, log, needs_outside
         self._live: set[int] = set()
         self._tries: dict[int, _Try] = {}
+        self._blocked_before_rehearsal: list[frozenset[str]] = []
 
     def begin(self, request: CallRequest, reply: CallReply) -> CallReply:
         """Takes the cassette's reply to the call that it has just logged."""
@@ -57,12 +59,29 @@ class RealCalls:
             self._sealed.tools_without_allow -= attempt.forgoes_allow
             entry = self._log[position]
             if self._sealed.refusals > attempt.refusals_before:
-                self._forget_blocks(entry.call.name, attempt)
+                if self._needs_outside is not None:
+                    self._needs_outside.add(entry.call.name)
+                self._forget_blocks(attempt.blocked_before)
                 return attempt.miss
             if raised:  # It may only lack a key that production has.
                 return attempt.miss
             self._log[position] = CassetteEntry(replace(entry.call, missed=False, error=None), ran=True)
         return {"action": "run"}
+
+    def begin_rehearsal(self) -> int | None:
+        """Gives the rehearsal's id, or None if a write could get out."""
+        if (
+            self._needs_outside is None
+            or self._sealed.has_allow
+            or self._policy.live
+            or self._policy.all_live
+        ):
+            return None
+        self._blocked_before_rehearsal.append(frozenset(self._sealed.blocked))
+        return len(self._blocked_before_rehearsal) - 1
+
+    def end_rehearsal(self, number: int) -> None:
+        self._forget_blocks(self._blocked_before_rehearsal[number])
 
     def close(self) -> None:
         """An agent that reports no ends has its live tools counted as running until the turn is over."""
@@ -82,9 +101,7 @@ class RealCalls:
             return None
         return _Try(miss, sealed.refusals, frozenset(sealed.blocked), forgoes_allow=not is_declared)
 
-    def _forget_blocks(self, tool: str, attempt: _Try) -> None:
-        """The miss is what gets reported, since the agent's own code tried nothing."""
-        if self._needs_outside is not None:
-            self._needs_outside.add(tool)
-        for remedy in self._sealed.blocked.keys() - attempt.blocked_before:
+    def _forget_blocks(self, blocked_before: frozenset[str]) -> None:
+        """It was tracekit that ran the tool, so the agent's own code has tried nothing."""
+        for remedy in self._sealed.blocked.keys() - blocked_before:
             self._sealed.blocked.pop(remedy, None)

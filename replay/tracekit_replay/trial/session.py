@@ -23,7 +23,7 @@ from tracekit_collectors.core.trajectory import ModelCall, ToolCall, Trajectory
 from tracekit_collectors.decoding import decode_logs, decode_spans
 from tracekit_collectors.ingest.otlp import parse_request
 from tracekit_collectors.masking import Masker
-from tracekit_replay.core.protocol import ApprovalReply, ApprovalRequest, CallReply, CallRequest
+from tracekit_replay.core.protocol import ApprovalReply, ApprovalRequest, CallReply, CallRequest, RehearsalEnd
 from tracekit_replay.core.trial import CassetteEntry
 from tracekit_replay.goldens.prompt_stand_ins import system_prompts
 from tracekit_replay.trial.cassette import Cassette
@@ -96,12 +96,25 @@ class Session:
             return {"action": "run"}
         args = self._as_stored(request["args"])
         reply = self.cassette.answer(ToolCall(request["name"], args, read_only=request.get("read_only")))
+        if request.get("asks") and reply["action"] != "run":
+            self._play_question_back(request["name"], args)
         if "result" in reply:
             reply["result"] = self.situation.stand_ins.reveal(reply["result"])
         return self.real_calls.begin(request, reply) if self.real_calls else reply
 
     def answer_approval(self, request: ApprovalRequest) -> ApprovalReply:
         return self.situation.approvals.answer({**request, "args": self._as_stored(request["args"])})
+
+    def still_asks(self, end: RehearsalEnd) -> bool:
+        if self.real_calls:
+            self.real_calls.end_rehearsal(end["id"])
+        return self.situation.approvals.still_asks({**end, "result": self._as_stored(end.get("result"))})
+
+    def _play_question_back(self, name: str, args: Any) -> None:
+        answer = self.situation.approvals.answer({"name": name, "args": args})
+        note = {"id": name, "name": name, "args": args, **answer, "asked_by_tool": True, "at_once": True}
+        values = {attributes.APPROVALS: json_text([note])}
+        self._add_span("approval", secrets.token_bytes(8), time.time_ns(), values, None)
 
     def _as_stored(self, args: Any) -> Any:
         """A golden's arguments were masked, and given their stand-ins, when they were stored."""

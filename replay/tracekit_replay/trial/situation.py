@@ -7,11 +7,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tracekit_collectors.conventions.content.values import leaves
 from tracekit_collectors.core.json_text import json_text
 from tracekit_collectors.core.trajectory import Trajectory
 from tracekit_collectors.masking.prose import MASK
 from tracekit_replay.core.golden import Golden, GoldenApproval
-from tracekit_replay.core.protocol import CONVERSATION_KEYS, ApprovalReply, ApprovalRequest, Situation
+from tracekit_replay.core.protocol import (
+    CONVERSATION_KEYS,
+    ApprovalReply,
+    ApprovalRequest,
+    RehearsalEnd,
+    Situation,
+)
 from tracekit_replay.goldens.prompt_stand_ins import PromptStandIns
 from tracekit_replay.matching.policy import ToolPolicy
 
@@ -70,10 +77,33 @@ class RecordedApprovals:
     def __init__(self, golden: Golden, policy: ToolPolicy) -> None:
         self._recorded = [each for behaviour in golden.all_behaviours for each in behaviour.approvals]
         self._unused, self._policy = list(self._recorded), policy
+        self._calls = golden.accepted_calls
         self.denied: Counter[str] = Counter()
+        self.doubt: str | None = None
+        """Is set if a tool may have failed to ask only because the seal stopped it first."""
 
     def summary(self) -> list[dict[str, Any]]:
-        return [each.model_dump(include={"name", "asked_by_tool"}) for each in self._recorded]
+        return [
+            {"name": each.name, "asked_by_tool": each.asked_by_tool, "is_by_server": each.is_by_server}
+            for each in self._recorded
+        ]
+
+    def still_asks(self, end: RehearsalEnd) -> bool:
+        """A tool that did not ask may have stopped short of its question, as when it must read first."""
+        name, outcome = end["name"], end.get("outcome")
+        if outcome == "asked":
+            return True
+        results = [call.result for call in self._calls if call.name == name and call.error is None]
+        is_done = outcome == "returned" and any(_says_the_same(end["result"], each) for each in results)
+        if is_done or outcome == "passed the gate":
+            return False
+        if any(each.name == name and each.is_by_server for each in self._recorded):
+            self.doubt = (
+                f"The server of {name} did not ask for a confirmation, and could not finish inside the seal. "
+                "If it has to read something before it asks, delete that approval from the golden."
+            )
+            return False
+        return True
 
     def answer(self, request: ApprovalRequest) -> ApprovalReply:
         name, args = request["name"], request["args"]
@@ -94,6 +124,12 @@ class RecordedApprovals:
         if found in self._unused:
             self._unused.remove(found)
         return found
+
+
+def _says_the_same(result: Any, recorded: Any) -> bool:
+    """Numbers and ids differ from run to run, and a framework may have wrapped the recorded result."""
+    now, then = (set(re.findall(r"\b[^\W\d]+\b", str(list(leaves(each))))) for each in (result, recorded))
+    return now <= then and bool(now or not then)
 
 
 def with_new_conversation(golden: Golden, conversation_id: str) -> Golden:

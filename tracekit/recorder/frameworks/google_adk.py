@@ -5,16 +5,20 @@ import os
 from typing import Any
 
 from google.adk.agents import LlmAgent
+from google.adk.flows.llm_flows.tools import _caller
 from google.adk.plugins.plugin_manager import PluginManager
 from google.adk.telemetry import context as telemetry
 from google.adk.tools import AgentTool, BaseTool
+from google.adk.tools.tool_confirmation import ToolConfirmation
+from google.adk.workflow import _tool_node
 
 from tracekit.recorder import calls, model_spans, playback, state, tool_spans, withholding
 from tracekit.recorder.calls import Call, MissingRecording
 from tracekit.recorder.parents import enclosing_span
 from tracekit.recorder.patching import Hook, around, on_undo
 from tracekit.recorder.playback import playback_url
-from tracekit.recorder.situation import case_data
+from tracekit.recorder.rehearsal import Gate
+from tracekit.recorder.situation import Question, case_data, note_questions
 from tracekit.recorder.values import to_json
 from tracekit_collectors.core import attributes
 
@@ -23,6 +27,8 @@ _CONTROL_MODULES = tuple(
     f"google.adk.tools.{name}_tool" for name in ("transfer_to_agent", "exit_loop", "set_model_response")
 )
 _ACTIONS = ("escalate", "route", "skip_summarization", "transfer_reason", "transfer_to_agent")
+
+_GATE = Gate("request_confirmation", "")
 
 _hooked_classes: set[type] = set()
 
@@ -58,6 +64,9 @@ def intercept() -> None:
         """Every way to a tool leads through here. The program's own callbacks still come first."""
         _intercept_class(type(tool))
         return await original(self, tool=tool, **kwargs)
+
+    for module in (_caller, _tool_node):
+        around(module, "apply_confirmation_gate")(_pass_gate)
 
 
 def prepare_trials() -> None:
@@ -97,15 +106,73 @@ def _intercept_class(kind: type) -> None:
             self.name, args, function, tool_spans.read_only_hint(getattr(mcp_tool, "annotations", None))
         )
         call.is_agent = _is_local_agent(self) or (function or kind).__module__ in _CONTROL_MODULES
+        call.gate = _GATE
         tool_spans.declare(call.read_only)
         try:
             with state.watching(call, _Actions(tool_context), _records_content()):
-                result = await call.play_async(run)
+                result = await call.play_async(functools.partial(_run_and_answer, call, tool_context, run))
         except MissingRecording as miss:
             return {"error": str(miss)}
         if not isinstance(result, dict) and _records_content():
             tool_spans.note_result(result)  # ADK wraps it in {"result": …}
         return result
+
+
+class _Confirmation:
+    """A call's confirmation, which ADK asks for on the tool's behalf, or else the tool's own code."""
+
+    def __init__(self, call: Call, context: Any, is_by_adk: bool) -> None:
+        self._context, self._is_by_adk, call_id = context, is_by_adk, context.function_call_id
+        self._question = Question(f"{context.session.id} {call_id}", call.name, call.args, call_id)
+        self._question.asked_by_tool = not (is_by_adk or call.shows_gate())
+
+    def withdraw(self) -> None:
+        del self._context.actions.requested_tool_confirmations[self._context.function_call_id]
+        self._context.actions.skip_summarization = None
+
+    def answer_as_recorded(self) -> bool:
+        """In a trial the golden answers at once, so the run never pauses. Otherwise the pause is noted."""
+        question = self._question
+        question.at_once = question.answer_as_recorded()
+        if question.at_once:
+            self.withdraw()
+            answer = question.answer or {"confirmed": question.approved}
+            self._context.tool_confirmation = ToolConfirmation(**answer)
+        self.note()
+        return question.at_once
+
+    def note(self) -> None:
+        question = self._question
+        if given := self._context.tool_confirmation:
+            # A tool that asks by itself runs again whatever the answer, and its result says the rest.
+            question.approved = given.confirmed or not self._is_by_adk
+            question.answer = {"confirmed": given.confirmed, "payload": given.payload}
+        if _records_content():
+            note_questions([question])
+
+
+async def _pass_gate(original: Hook, tool: Any, function_args: Any, tool_context: Any) -> Any:
+    """Gives what ADK answers in the tool's place, or None if the call may go on."""
+    call = Call(tool.name, function_args, getattr(tool, "func", None), gate=_GATE)
+    held = await original(tool, function_args, tool_context)
+    if tool_context.tool_confirmation:
+        is_by_adk = await tool.check_require_confirmation(function_args, tool_context) is True
+        _Confirmation(call, tool_context, is_by_adk).note()
+    elif held is not None and _Confirmation(call, tool_context, is_by_adk=True).answer_as_recorded():
+        return await original(tool, function_args, tool_context)
+    return held
+
+
+async def _run_and_answer(call: Call, context: Any, run: Hook) -> Any:
+    result = await run()
+    if context.function_call_id not in context.actions.requested_tool_confirmations:
+        return result
+    confirmation = _Confirmation(call, context, is_by_adk=False)
+    if playback_url() and call.rehearsal.is_under_way:
+        call.rehearsal.has_asked = True
+        confirmation.withdraw()
+        return result
+    return await run() if confirmation.answer_as_recorded() else result
 
 
 class _Actions(state.State):

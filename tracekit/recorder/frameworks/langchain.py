@@ -21,10 +21,12 @@ from tracekit.recorder.calls import RUN, Call, MissingRecording
 from tracekit.recorder.frameworks import preload, start_instrumentor, warm_ups
 from tracekit.recorder.patching import Hook, around, hook_on_import, instances_of
 from tracekit.recorder.playback import playback_url
+from tracekit.recorder.rehearsal import Gate
 from tracekit.recorder.restoring import RecordedError, declared_type, restore
 
 _ENTRY_POINTS = ("invoke", "ainvoke", "run", "arun")
 _HANDOFF_NAME = re.compile(r"(?:transfer|handoff)(?:_back)?_to_(.+)")
+_GATE = Gate("interrupt", "GraphInterrupt")
 _COMMAND_FIELDS = {"graph", "update", "resume", "goto"}
 _PROVIDERS = ("openai", "anthropic", "google_genai", "aws", "ollama", "groq", "mistralai")
 _GRAPH_RUNS = "tracekit.recorder.frameworks.langgraph_runs"
@@ -135,19 +137,21 @@ class _StandIn:
         function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
         read_only = tool_spans.read_only_hint(_mcp_annotations(tool.metadata or {}))
         self._has_artifact = tool.response_format == "content_and_artifact"
-        self._call = call = Call(tool.name, _arguments(tool, tool_input), function, read_only)
+        self._call = call = Call(tool.name, _arguments(tool, tool_input), function, read_only, gate=_GATE)
         call.is_agent = _is_handoff(tool.name, function)
         call.returns = Any if self._has_artifact else None
 
         @functools.wraps(tool._run)
         def run(*args: Any, **kwargs: Any) -> Any:
             with self._running():
+                call.rehearse(lambda: tool._run(*args, **kwargs))
                 result = self._recorded()
                 return self._keep(call.run(lambda: tool._run(*args, **kwargs)) if result is RUN else result)
 
         @functools.wraps(tool._arun)
         async def arun(*args: Any, **kwargs: Any) -> Any:
             with self._running():
+                await call.rehearse_async(lambda: tool._arun(*args, **kwargs))
                 result = self._recorded()
                 return self._keep(
                     await call.run(lambda: tool._arun(*args, **kwargs)) if result is RUN else result
@@ -177,8 +181,6 @@ class _StandIn:
             self._refuse(error)
         if result is RUN:
             return result
-        if graph_runs := sys.modules.get(_GRAPH_RUNS):
-            graph_runs.note_played_back(self._call)
         if not self._has_artifact:
             return _readdress(result, self._call_id)
         declared = typing.get_args(declared_type(self._call.function))

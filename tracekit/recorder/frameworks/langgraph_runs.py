@@ -9,7 +9,7 @@ from langchain_core.messages import BaseMessage, convert_to_messages, convert_to
 from langchain_core.runnables import ensure_config
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.pregel import Pregel
-from langgraph.types import Command, Overwrite, interrupt
+from langgraph.types import Command, Overwrite
 from openinference.instrumentation import TraceConfig
 
 from tracekit.recorder import calls, playback
@@ -17,7 +17,7 @@ from tracekit.recorder.calls import Call
 from tracekit.recorder.faults import describe, report_failed_hook
 from tracekit.recorder.patching import Hook, around
 from tracekit.recorder.restoring import restore
-from tracekit.recorder.situation import Question, RunNotes, case_data, mentions, note_questions, recorded_deps
+from tracekit.recorder.situation import Question, RunNotes, case_data, recorded_deps
 from tracekit.recorder.values import to_data
 
 _INTERRUPT = "__interrupt__"
@@ -45,14 +45,8 @@ def watch_runs() -> None:
 
 def note_interrupt(call: Call, error: BaseException) -> None:
     """Remembers that this tool's own code asked, if the error is an interrupt."""
-    if type(error).__name__ == "GraphInterrupt" and error.args:
+    if call.gate and type(error).__name__ == call.gate.pause and error.args:
         _asking_tools.update({each.id: call for each in error.args[0]})
-
-
-def note_played_back(call: Call) -> None:
-    """A tool that is played back cannot ask, so its code has to show that it still would."""
-    if mentions(call.function, interrupt):
-        note_questions([Question(call.name, call.name, call.args, approved=True, at_once=True)])
 
 
 def _is_nested(config: Any) -> bool:
@@ -272,9 +266,7 @@ class _Run:
 def _asked(node: str, asked: Any) -> list[Question]:
     """LangChain's HumanInTheLoopMiddleware asks about several tool calls in one interrupt."""
     if call := _asking_tools.pop(asked.id, None):
-        return [
-            Question(asked.id, call.name, call.args, asked_by_tool=not mentions(call.function, interrupt))
-        ]
+        return [Question(asked.id, call.name, call.args, asked_by_tool=not call.shows_gate())]
     requests = asked.value.get("action_requests") if isinstance(asked.value, dict) else None
     if not isinstance(requests, list) or not all(
         isinstance(each, dict) and "name" in each for each in requests

@@ -1,6 +1,7 @@
 """Pydantic AI, which makes its own spans."""
 
 import copy
+import functools
 from types import SimpleNamespace
 from typing import Any
 
@@ -47,7 +48,7 @@ def intercept() -> None:
         call = Call(
             validated.call.tool_name, validated.call.args_as_dict(), _function(validated.tool), read_only
         )
-        context = validated.ctx
+        call.gate, context = runs.GATE, validated.ctx
         with call.running(), state.watching(call, state.State(context.deps), context.trace_include_content):
             try:
                 manager = _asking(self, validated, call) if playback_url() else self
@@ -96,9 +97,10 @@ def _asking(manager: Any, validated: Any, call: Call) -> Any:
     """A manager whose toolset asks first. Retries and usage are then counted as they always are."""
 
     async def call_tool(*args: Any) -> Any:
-        runs.ask_as_recorded(validated, call)
+        start = functools.partial(manager.toolset.call_tool, *args)
+        await runs.ask_as_recorded(validated, call, start)
         try:
-            return await call.play_async(lambda: manager.toolset.call_tool(*args))
+            return await call.play_async(start)
         except (MissingRecording, RecordedError, ToolFailedError) as error:
             raise ToolFailed(str(error)) from None
         except ToolRetryError as error:  # what the span records of a `ModelRetry`

@@ -1,6 +1,7 @@
 """Pydantic AI's runs: their deps, their approvals, and the images and files that their tools return."""
 
 import dataclasses
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
@@ -12,15 +13,16 @@ from pydantic_ai.toolsets import ApprovalRequiredToolset
 from tracekit.recorder import calls, playback, restoring
 from tracekit.recorder.calls import Call
 from tracekit.recorder.patching import Hook, around
+from tracekit.recorder.rehearsal import Gate
 from tracekit.recorder.situation import (
     Question,
     RunNotes,
     case_data,
-    mentions,
     note_questions,
     recorded_deps,
 )
 
+GATE = Gate("ApprovalRequired", "ApprovalRequired")
 _CLASSES = {kind.kind: kind for kind in (*MULTI_MODAL_CONTENT_TYPES, ToolReturn)}
 
 _asked_unseen: set[str] = set()
@@ -63,24 +65,28 @@ def watch_runs() -> None:
 
 def note_request(validated: Any, call: Call) -> None:
     """Is called when a running tool has raised `ApprovalRequired`."""
-    if not _shows_that_it_asks(validated.tool, call):
+    if not (call.shows_gate() or _is_behind_gate(validated.tool)):
         _asked_unseen.add(validated.call.tool_call_id)
 
 
-def ask_as_recorded(validated: Any, call: Call) -> None:
-    """A tool that is played back cannot ask for approval, so this asks for it if its code still would."""
-    recorded = [each for each in playback.situation().get("approvals", ()) if each["name"] == call.name]
-    if not recorded or validated.ctx.tool_call_approved:
+async def ask_as_recorded(validated: Any, call: Call, start: Callable[[], Awaitable[Any]]) -> None:
+    """A denied call has no recording, so the framework has to hear the question that the tool would ask."""
+    rehearsal = call.rehearsal
+    if rehearsal.is_by_server:
         return
-    if recorded[0].get("asked_by_tool") or _shows_that_it_asks(validated.tool, call):
-        raise ApprovalRequired
+    if not validated.ctx.tool_call_approved:
+        await call.rehearse_async(start)
+        is_recorded = any(each["name"] == call.name for each in playback.situation().get("approvals", ()))
+        if rehearsal.asks or (is_recorded and _is_behind_gate(validated.tool)):
+            raise ApprovalRequired
+    rehearsal.asks = False
 
 
-def _shows_that_it_asks(tool: Any, call: Call) -> bool:
+def _is_behind_gate(tool: Any) -> bool:
     toolset = getattr(tool, "source_toolset", None)
     while toolset is not None and not isinstance(toolset, ApprovalRequiredToolset):
         toolset = getattr(toolset, "wrapped", None)
-    return toolset is not None or mentions(call.function, ApprovalRequired)
+    return toolset is not None
 
 
 def _question(call: Any) -> Question:

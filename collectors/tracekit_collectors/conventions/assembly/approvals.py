@@ -11,7 +11,7 @@ from tracekit_collectors.conventions.assembly.pairing import TracedCall
 from tracekit_collectors.conventions.assembly.tree import Node
 from tracekit_collectors.conventions.reading import MISSING
 from tracekit_collectors.core.attributes import RUN_ID
-from tracekit_collectors.core.trajectory import Approval
+from tracekit_collectors.core.trajectory import PAUSE, Approval
 
 
 @dataclass(slots=True)
@@ -25,7 +25,11 @@ class Pause:
 
     def holds_up(self, tool: Node) -> bool:
         """Tells whether this is the span of an attempt that got no further than the question."""
-        if tool.name != self.approval.name or tool.result not in (MISSING, None) or not self.asked_in:
+        if tool.name != self.approval.name or not self.asked_in:
+            return False
+        if self.asked_in.parent is tool and self.asked_in is not self.answered_in:
+            return True
+        if tool.result not in (MISSING, None):
             return False
         is_before = self.asked_in.span.start_ns >= tool.span.start_ns
         is_over = not self.answered_in or tool.span.end_ns <= self.answered_in.span.end_ns
@@ -44,7 +48,7 @@ def read_pauses(nodes: list[Node]) -> list[Pause]:
     pauses: list[Pause] = []
     for node in nodes:
         for note in node.approvals:
-            link = f"pause {note.get('id')} {node.span.resource.get(RUN_ID, '')}"
+            link = f"{PAUSE}{note.get('id')} {node.span.resource.get(RUN_ID, '')}"
             is_answer = isinstance(note.get("approved"), bool)
             waiting = (each for each in pauses if each.link == link and not each.answered_in)
             if not (pause := next(waiting, None)):

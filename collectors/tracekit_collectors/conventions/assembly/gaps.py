@@ -29,7 +29,7 @@ _OWN_SPANS = "Choose a run that finished, or record it with @tracekit.agent and 
 _FIX_CONVENTION = "Fix the convention, then run `tracekit maintain --rebuild`."
 _NAME_THE_FILE = "Put @tracekit.agent on a function whose input names the file."
 _BOTH_PARTS = (
-    "Record with tracekit.instrument(), which joins a pause and its answer if they are under a day apart."
+    "Record with tracekit.instrument(), which joins a pause and its answer if they are up to 30 days apart."
 )
 _FIRST_TURN = "Import the earlier requests too, or choose the first turn of the conversation."
 _MESSAGES_WITH_ROLES = "Record the messages with their roles, in the attribute gen_ai.input.messages."

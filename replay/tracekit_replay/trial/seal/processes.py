@@ -28,6 +28,8 @@ class SealedTrial:
     """What the seal knows of one trial, or of the agent's import."""
 
     key: str = ""
+    has_allow: bool = False
+    """The project lists something that the trial may reach."""
     live_tools: int = 0
     """How many tools are really running. While one is, the trial reaches whatever it asks for."""
     tools_without_allow: int = 0

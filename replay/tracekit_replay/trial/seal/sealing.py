@@ -50,7 +50,7 @@ class Seal:
     ) -> None:
         """An open seal blocks nothing, and only leads model calls to the gateway."""
         self._root, self._is_open = root.resolve(), is_open
-        self._allow = Allow(allow, self._root)
+        self._allow, self._has_allow = Allow(allow, self._root), bool(allow)
         self._labels = labels.new_range()
         self._next_label = itertools.count(self._labels.start)
         self._processes: dict[int, SealedProcess] = {}
@@ -98,7 +98,7 @@ class Seal:
 
     @contextlib.contextmanager
     def trial(self, key: str) -> Iterator[SealedTrial]:
-        trial = SealedTrial(key)
+        trial = SealedTrial(key, self._has_allow)
         try:
             yield trial
         finally:
