@@ -5,6 +5,7 @@ import json
 import os
 import shlex
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -45,13 +46,17 @@ def service(app="app:app", **variables):
             "--log-level",
             "error",
         ]
-        with subprocess.Popen(command, pass_fds=[listener.fileno()], env=os.environ | variables) as process:
+        options = {"pass_fds": [listener.fileno()], "env": os.environ | variables, "process_group": 0}
+        with subprocess.Popen(command, **options) as process:
             try:
                 url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
                 httpx.get(url, timeout=60)
                 yield url
             finally:
                 process.terminate()
+                process.wait()
+                with contextlib.suppress(ProcessLookupError):  # A pool's processes outlive the service.
+                    os.killpg(process.pid, signal.SIGKILL)
 
 
 def test_a_command_needs_tools_set(cli):
