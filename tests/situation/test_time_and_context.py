@@ -55,6 +55,57 @@ def test_the_same_words_on_two_days_are_two_cases_that_both_pass_later(app):
     assert app.faults() == set()
 
 
+@pytest.mark.parametrize(
+    "more",
+    ["", pytest.param("threading.Thread(target=time.sleep, args=[60], daemon=True).start()", marks=slow)],
+)
+def test_a_date_that_is_read_at_import_is_each_goldens_own(app, more):
+    """A thread keeps the worker from forking, so that one process serves both cases."""
+    Path("prompt.py").write_text("import datetime\nTOMORROW = datetime.date.today() + datetime.timedelta(1)")
+    app.write(
+        f"""
+        import threading, time
+        from prompt import TOMORROW
+        {more}
+        def book(day): return "booked"
+        def agent(text): return book(str(TOMORROW))
+        """,
+        settings='intercept = ["app:book"]\nconcurrency = 1',
+    )
+    later = {**ON_THE_SECOND, "args": {"day": "2025-01-01"}}
+    app.golden(input="Tomorrow", time="2024-12-31T12:00:00Z", tool_calls=[later], output_text="booked")
+    Path("golden_trajectories/case.json").rename("golden_trajectories/later.json")
+    app.golden(input="Tomorrow", time=EARLY_IN_AUCKLAND, tool_calls=[ON_THE_SECOND], output_text="booked")
+    assert app.faults() == set()
+
+
+def test_an_agent_that_cannot_be_imported_twice_still_replays(app):
+    app.write("""
+        import datetime, sys
+        STARTED = datetime.datetime.now()
+        assert not hasattr(sys, "registered")
+        sys.registered = True
+        def agent(text): return "Hello."
+    """)
+    app.golden(input="Hi", time=EARLY_IN_AUCKLAND, output_text="Hello.")
+    assert app.faults() == set()
+
+
+def test_the_programs_own_signing_keeps_the_real_clock(app):
+    app.write("""
+        import datetime, hmac, time
+        def year(stamp): return time.gmtime(float(stamp)).tm_year > 2024
+        def now(): return time.time()
+        def signed(stamp): return hmac.new(b"key", str(stamp).encode(), "sha256") and year(stamp)
+        def by_itself(): return hmac and year(time.time())
+        def by_a_helper(): return hmac and year(now())
+        def passed_on(): return signed(datetime.datetime.now().timestamp())
+        def agent(text): return f"{datetime.date.today()} {by_itself()} {by_a_helper()} {passed_on()}"
+    """)
+    app.golden(input="Sign", time=EARLY_IN_AUCKLAND, output_text="Signed.")
+    assert app.answer(app.replay()["trials"][0]) == "2024-03-01 True True True"
+
+
 @slow
 def test_signatures_keep_the_real_clock(app):
     app.write("""

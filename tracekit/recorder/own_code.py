@@ -40,6 +40,10 @@ def lazy_imports() -> set[str]:
     return {name for source in sources for name in _INDENTED_IMPORT.findall(source)}
 
 
+def agent_module_names() -> list[str]:
+    return [name for name, _ in _agent_modules()]
+
+
 def _agent_modules() -> list[tuple[str, Mapping[str, Any]]]:
     modules = [(name, _fields(module)) for name, module in list(sys.modules.items())]
     return [(name, names) for name, names in modules if is_agent_code(str(names.get("__file__")))]

@@ -24,8 +24,16 @@ from tracekit_replay.core.protocol import URL_VARIABLE, Job, JobDone
 def serve(line: Connection, target: Target, recording: Recording, seeks_graph: bool) -> NoReturn:
     jobs: SimpleQueue[Job] = SimpleQueue()
     threading.Thread(target=_listen, args=(line, jobs, recording), daemon=True).start()
+    conversation_id, import_url = None, os.environ[URL_VARIABLE]
     while True:
-        done = _run(jobs.get(), target)
+        job = jobs.get()
+        clock.start_at(moment := job["situation"].get("time"))
+        if job["conversation_id"] != conversation_id:
+            conversation_id = job["conversation_id"]
+            os.environ[URL_VARIABLE] = import_url  # What an import calls is no part of the trial.
+            target.import_at(moment)
+            recording.flush()
+        done = _run(job, target)
         if seeks_graph:
             done["graph"] = compiled_graph(target.module)
         line.send(_flushed(done, recording))
@@ -46,7 +54,6 @@ def _run(job: Job, target: Target) -> JobDone:
     context.attach(TraceContextTextMapPropagator().extract({"traceparent": job["traceparent"]}))
     sent_situations.clear()
     sent_situations[job["playback_url"]] = copy.deepcopy(job["situation"])
-    clock.start_at(job["situation"].get("time"))
     try:
         return JobDone(output=to_data(target.call(job)))
     except BaseException as error:

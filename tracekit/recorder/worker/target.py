@@ -10,7 +10,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from tracekit.recorder import background
+from tracekit.recorder import background, clock, intercept
+from tracekit.recorder.own_code import agent_module_names
 from tracekit.recorder.restoring import declared_type, restore
 from tracekit_replay.core.protocol import CONVERSATION_KEYS, WORKSPACE_VARIABLE, Job
 from tracekit_replay.core.user_code import signature
@@ -22,9 +23,12 @@ class Target:
         if module_name.endswith(".py"):
             sys.path.insert(0, str(Path(module_name).resolve().parent))
             module_name = Path(module_name).stem
-        self.module = import_module(module_name)
-        self._folder = Path.cwd()
-        self._function: Any = functools.reduce(getattr, attribute.split("."), self.module)
+        self._folder, self._attribute = Path.cwd(), attribute
+        self._loaded_before = set(sys.modules)
+        with clock.noting_dates() as readers:
+            self._import(module_name)
+        self._reads_date = bool(readers)
+        self._imported_at: str | None = None
         if not callable(self._function):
             raise TypeError(
                 f"{attribute} is of type {type(self._function).__name__}, not a function. "
@@ -38,6 +42,24 @@ class Target:
         self.takes_conversation_id = not self._parameters.keys().isdisjoint(CONVERSATION_KEYS)
         # One loop for all turns and trials, because the agent's async clients stay bound to it.
         self._loop = asyncio.Runner()
+
+    def _import(self, module_name: str) -> None:
+        self.module = import_module(module_name)
+        self._function: Any = functools.reduce(getattr, self._attribute.split("."), self.module)
+
+    def import_at(self, moment: str | None) -> None:
+        """Runs the agent's own modules again if they read the date, which has to be the golden's."""
+        if not self._reads_date or moment == self._imported_at:
+            return
+        self._enter_workspace(None)
+        own = {name: sys.modules.pop(name) for name in {*agent_module_names()} - self._loaded_before}
+        try:
+            self._import(self.module.__name__)
+        except Exception:  # It cannot run twice, as when it registers a metric, and keeps today's date.
+            sys.modules.update(own)
+            self._reads_date = False
+        intercept.apply_all()
+        self._imported_at = moment
 
     def call(self, job: Job) -> Any:
         answer = _joined(self._start(job))
