@@ -80,6 +80,8 @@ def shop():
 class App:
     """An agent's project in the working folder, driven through the commands."""
 
+    _stack = None
+
     def write(self, *sources, settings=""):
         shutil.rmtree("__pycache__", ignore_errors=True)
         imports = "".join(sources)
