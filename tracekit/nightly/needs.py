@@ -79,9 +79,9 @@ def secret_names(modules: list[Module]) -> list[str]:
 
 def placeholder(secret: str) -> str:
     """What stands for a secret in contract mode, where a client must start but reaches no provider."""
-    if secret == "AZURE_OPENAI_ENDPOINT":
-        return "https://contract-mode.invalid"
-    return "unused" if _MODEL_VARIABLE.search(secret) or secret in PROVIDER_VARIABLES else ""
+    if not (_MODEL_VARIABLE.search(secret) or secret in PROVIDER_VARIABLES):
+        return ""
+    return "https://contract-mode.invalid" if secret.endswith(("_ENDPOINT", "_URL", "_BASE")) else "unused"
 
 
 def store_secret_names(store: str) -> list[str]:

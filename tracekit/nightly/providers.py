@@ -9,6 +9,7 @@ _AZURE = r"azure.?(chat)?openai|providers\.azure|^azure(_openai)?:"
 PROVIDER_VARIABLES = {
     "OPENAI_API_KEY": r"openai|^agents\.|^gpt-",
     **dict.fromkeys(("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT", "OPENAI_API_VERSION"), _AZURE),
+    **dict.fromkeys(("AZURE_API_KEY", "AZURE_API_BASE", "AZURE_API_VERSION"), r"^azure/"),  # LiteLLM
     "ANTHROPIC_API_KEY": r"anthropic|^claude-",
     "GOOGLE_API_KEY": r"google.(genai|adk|generativeai)|^gemini[-/]|^google-gla:",
     "MISTRAL_API_KEY": r"mistral",

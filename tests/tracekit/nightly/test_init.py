@@ -236,6 +236,13 @@ def test_azure_needs_more_than_a_key(cli, client):
     assert {*azure, "OPENAI_API_VERSION"} <= set(cli("init", "--json").json["secrets"])
 
 
+def test_azure_through_litellm_gets_an_address_on_a_fork(cli):
+    Path("app.py").write_text("import litellm\ndef agent(text): litellm.completion('azure/gpt-4o')")
+    assert {"AZURE_API_KEY", "AZURE_API_BASE"} <= set(cli("init", "--json").json["secrets"])
+    [workflow] = Path(".github/workflows").iterdir()
+    assert "'https://contract-mode.invalid' || secrets.AZURE_API_BASE" in workflow.read_text()
+
+
 def test_a_second_init_names_the_same_secrets_and_next_steps(cli):
     Path("app.py").write_text("import openai\ndef agent(text): ...")
     first, second = cli("init", "--json"), cli("init", "--json")
