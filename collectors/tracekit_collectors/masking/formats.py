@@ -27,6 +27,7 @@ FORMATS: tuple[tuple[str, ...], ...] = (
     (r"[?&](?:sig|key)=", r"[A-Za-z0-9%]{24,}"),
     (rf"(?:mysql\w*|mariadb){_OPTIONS}-p(?:{_QUOTE})?", _ARGUMENT),
     (rf"(?:(?:sshpass|mongosh|(?:docker|podman|az|oc) login){_OPTIONS}-p ?)(?:{_QUOTE})?", _ARGUMENT),
+    (rf"ssh-keygen{_OPTIONS}-[NP] (?:{_QUOTE})?", _NO_PORT_OR_WORD),
     (rf"redis-cli{_OPTIONS}-a (?:{_QUOTE})?", _ARGUMENT),
     (rf"curl{_OPTIONS}(?:-u|--user) (?:{_QUOTE})?[\w.@-]*:", _ARGUMENT),
     (rf"(?i:identified (?:with \w+ )?by ){_QUOTE}", r"""[^"'\\\n]+"""),

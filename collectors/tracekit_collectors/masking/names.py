@@ -122,7 +122,7 @@ class Names:
             return weakest
         if name in ("secret", "secrets"):
             return Secrecy.UNLESS_RESOURCE
-        if _ends_with(words, _SECRET) or words.endswith(("password", "passwd")):
+        if _ends_with(words, _SECRET) or words.endswith(("password", "passwd", "secret")):
             return Secrecy.ALWAYS
         if _ends_with(words, _ABBREVIATED) or _JOINED.search(words):
             if name in ("PASS", "Pass"):  # This is a test's result, or a ticket.

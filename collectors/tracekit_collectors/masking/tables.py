@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 _HEADER_KEYS = {"columns", "cols", "columnnames", "header", "headers", "fields", "keys", "description"}
-_COLUMN_NAME = re.compile(r"[^\W\d][\w.#/()'-]{0,40}(?: [\w.#/()'-]{1,40}){0,4}")
+_COLUMN_NAME = re.compile(r"(?:#|[^\W\d])[\w.#/()'-]{0,40}(?: [\w.#/()'-]{1,40}){0,4}")
 _RULE = re.compile(r"[\s|:+=\u2500-\u257f-]*")
 _QUOTED = r'"(?P<quoted>(?:[^"]|""){0,10000}+)"'
 # A field and what ends it. The last delimiter is that of columns which are lined up with spaces.

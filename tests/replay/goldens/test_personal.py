@@ -156,3 +156,40 @@ def test_an_id_is_known_by_its_key_and_replaced_alike_everywhere(key, value):
     assert value not in json.dumps(once)
     assert (once["output_text"], len(stand_in)) == (f"On file: {stand_in}.", len(value))
     assert replaced(once) == once
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        case('To: "Vesper Callaghane" <vc@post.test>'),
+        case("| # | Customer |\n|---|---|\n| 1 | Vesper Callaghane |"),
+        case("emp_no,employee_full_name\n1,Vesper Callaghane"),
+        case("order,bill_to_name\n1,Vesper Callaghane"),
+        case("athlete,born,club\nVesper Callaghane,2003-08-12,Bergen Runners"),
+        case({"columns": ["user_full_name", "seats"], "rows": [["Vesper Callaghane", 2]]}),
+        case("fname,lname\nVesper,Callaghane"),
+        case("name,diagnosis\nVesper Callaghane,Asthma"),
+        case({"name": [{"family": "Callaghane", "given": ["Vesper"]}]}),
+        case('<p><span class="name">Vesper Callaghane</span><span class="email">v@post.test</span></p>'),
+        case("<dl><dt>Full name</dt><dd>Vesper Callaghane</dd><dt>Seat</dt><dd>14C</dd></dl>"),
+        {"input": "Vesper Callaghane has a fever, book her a visit"},
+        {"input": "Offboard Vesper Callaghane and revoke her seat"},
+        {"input": "Cancel the plan of Vesper Callaghane (vc@post.test)"},
+    ],
+)
+def test_the_structure_around_a_name_gives_it_away(document):
+    assert not re.search("Vesper|Callaghane", json.dumps(replaced(document)))
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        case("From: Harbour Books <support@post.test>"),
+        case({"full_name": "Granite Foods"}),
+        {"input": "Who directed Blade Runner, and is he still working?"},
+        {"input": "Upgrade to Creative Cloud for her"},
+        {"input": "Flights to Buenos Aires for my son, he is 9"},
+    ],
+)
+def test_other_words_with_capitals_stay(document):
+    assert replaced(document) == document

@@ -11,14 +11,16 @@ from tracekit_replay.goldens.personal.reserved import Found
 from tracekit_replay.matching.text.dates import calendar_dates
 
 _BIRTH = (
-    r"(?:dob|d\.o\.b|birth ?da(?:te|y)|date of birth|geburts(?:datum|tag)|date de naissance|geboortedatum"
+    r"(?:dob|d\.o\.b|birth ?d(?:ate|ay|t)|date of birth|geburts(?:datum|tag)|date de naissance|geboortedatum"
     r"|(?:fecha de )?nacimiento|(?:data de )?nascimento|data di nascita|data urodzenia|doğum tarihi"
     r"|дата рождения)"
 )
 _BORN = r"(?:born|geboren|geb|née?|nací|nacid[oa]|nasci(?:d[oa])?|nat[oa]|родил(?:ся|ась))"
 _LINK = r"[\s.,:=*\"'(-]*(?:(?:is|was|on|the|of|to|as|am|ist|der|est|le|es|el|é|em|è|il|op)[\s:*]+){0,3}"
 _KEY = re.compile(rf"(?:.* )?(?:{_BIRTH}|birth|born)(?: (?:on|at|value))?")
-_CUED = re.compile(rf"(?:\b{_BIRTH}(?: \([\w/.-]+\)| on file)?|出生日期是?|生日是?|生年月日は?){_LINK}：?$")
+_CUED = re.compile(
+    rf"(?:\b{_BIRTH}(?: \([\w/.-]+\)| on file)?|\bborn(?=:)|出生日期是?|生日是?|生年月日は?){_LINK}：?$"
+)
 # "Born on" is said of the famous too, so it counts only near a word for the user or someone in their care.
 _SAID_OF_OURS = re.compile(
     r"\b(?:i|my|our|your?|patient\w*|passenger|customer|employee|\w*holder|applicant|tenant"

@@ -49,7 +49,12 @@ SPEAKING = re.compile(r",? (?:here|speaking|calling|from|at|with|von|vom|de|da|d
 # "Marco here.", "… again - Steve" and "Walter Moss, DOB …". Each match ends where the name starts.
 NAME_FIRST = re.compile(rf"(?:{_GREETING}[,.!]? )?(?=(?:\S+ ){{1,3}}(?:here|speaking)[,.!:])")
 DASH_SIGNATURE = re.compile(r"(?<=\s)[-–—]{1,2} ?(?=(?:\w+ )?\w+\.?\s*\Z)")
-BEFORE_BIRTH_DATE = re.compile(r"(?<![\w'’-])(?=[\w'’-]++ [\w'’-]++,? \(?(?:dob|date of birth)\b)")
+BEFORE_BIRTH_DATE = re.compile(r"(?<![\w'’-])(?=[\w'’-]++ [\w'’-]++,? \(?(?:dob|date of birth|born)\b)")
+# A name that nothing announces may be given away by what follows: an e-mail address, or "he" or "she".
+# In "Book Hilton Garden for him", he is somebody else.
+FULL_NAME = re.compile(r"(?<![\w'’-])(?=[^\W\d_a-z][\w'’-]*+ [^\W\d_a-z])")
+BEFORE_AN_EMAIL = re.compile(r"""\\?["']? ?[<(][\w.+-]+@""")
+BEFORE_A_PRONOUN = re.compile(r"(?:['’]s)?,?(?: [^.?!\n]{0,60}?)?(?<!for )(?<!to )\b(?:he|she|him|his|her)\b")
 # The agent's question, and how a reply to it may open.
 ASKED_FOR_NAME = re.compile(
     r"\b(?:your|passenger['’]s|patient['’]s) (?:full |first and last )?name\b", re.IGNORECASE
@@ -64,7 +69,8 @@ UNSPACED_NAME = re.compile(
 
 # The words before a private address, and the street that may follow them.
 HOME = re.compile(
-    r"\b(?:(?:my|our) (?:\w+ )?address(?: is| to|:)|i live at|(?:i|we)(?:['’]ve| have)?(?: just)? moved to"
+    r"(?:\b(?:my|our|his|her) (?:\w+ )?address(?: is| to|:)|['’]s (?:\w+ )?address to):? "
+    r"|\b(?:i live at|(?:i|we)(?:['’]ve| have)?(?: just)? moved to"
     r"|(?:ship|deliver|send)(?: \w+){0,2} to|ich wohne in der|meine (?:neue )?adresse (?:ist|lautet)"
     r"|j['’]habite au|mon adresse est(?: le)?|vivo en|mi dirección es|moro na|abito in):? "
 )

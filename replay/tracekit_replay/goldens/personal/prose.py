@@ -5,6 +5,7 @@ from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 from tracekit_replay.goldens.personal import cues
+from tracekit_replay.goldens.personal.contacts import emails
 from tracekit_replay.goldens.personal.records import Label
 from tracekit_replay.goldens.personal.vocabulary import (
     EVERYDAY_WORDS,
@@ -14,6 +15,7 @@ from tracekit_replay.goldens.personal.vocabulary import (
     PARTICLES,
     TITLES,
     folded,
+    is_common_word,
 )
 
 _LETTER = r"(?:[^\W\d_]|[\u0300-\u036f\u0900-\u0963])"
@@ -51,6 +53,9 @@ def personal_phrases(
         is_staff = cue.kind in _ABOUT_OTHERS and all(folded(word) in prompted for word in words)
         if words and not is_staff and _is_name(cue, words, text[end : end + 16]):
             yield _labelled(cue, words, text[end : end + 16])
+    for name in _unannounced_names(text, is_users=question is not None):
+        if not all(folded(word) in prompted for word in name):
+            yield "name", " ".join(name)
     for home in cues.HOME.finditer(lower):
         if street := cues.STREET.match(text, home.end()):
             yield "street address", street[0]
@@ -63,6 +68,26 @@ def names_in_mailbox(address: str) -> list[str]:
     words = re.split("[._]", address.partition("@")[0].rstrip("0123456789"))
     is_name = len(words) == 2 and all(word.isalpha() and len(word) > 1 for word in words)
     return words if is_name and _is_given_name(words[0]) and words[1] not in ORGANISATION_WORDS else []
+
+
+def _unannounced_names(text: str, is_users: bool) -> Iterator[list[str]]:
+    # In "Who directed Blade Runner, and is he alive?" and "my son", the pronoun is somebody else's.
+    counts_pronouns = is_users and not re.search(r"(?i)\b(?:who|my|our)\b", text)
+    position = 0
+    while (counts_pronouns or "@" in text) and (found := cues.FULL_NAME.search(text, position)):
+        words, end = _words_at(text, found.start(), any_case=False)
+        position = max(end, found.start() + 1)
+        if len(words) > 2 and re.search(r"(?:^|[.!?] )$", text[max(0, found.start() - 2) : found.start()]):
+            words = words[1:]  # Any word has a capital at the start of a sentence.
+        if len(words) < 2 or any(map(is_common_word, words)):
+            continue
+        if cues.BEFORE_AN_EMAIL.match(text, end):
+            # Shared mailboxes, such as a shop's, are not among these.
+            if any(email.start < 5 for email in emails(text[end : end + 100])):
+                yield words
+        elif counts_pronouns and cues.BEFORE_A_PRONOUN.match(text, end):
+            counts_pronouns = False  # It is about the first who is named.
+            yield words
 
 
 def _cues(text: str, lower: str, question: str | None) -> Iterator[_Cue]:
@@ -107,7 +132,7 @@ def _words_at(text: str, start: int, any_case: bool) -> tuple[list[str], int]:
 
 def _is_name(cue: _Cue, words: list[str], after: str) -> bool:
     first, ends_phrase = words[0], bool(_END_OF_PHRASE.match(after))
-    is_adjective = any(_ADJECTIVE.fullmatch(word) for word in words)
+    is_adjective = all(_ADJECTIVE.fullmatch(word) for word in words)
     if cue.kind == "named":
         return _is_given_name(first) or not first.islower() or (ends_phrase and not is_adjective)
     if cue.kind == "title":

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import Any, Literal
 
 from tracekit_replay.core.json_files import embedded_json
-from tracekit_replay.goldens.personal.vocabulary import GIVEN_NAMES, folded
+from tracekit_replay.goldens.personal.vocabulary import GIVEN_NAMES, folded, is_common_word
 
 Label = Literal["name", "given name", "family name", "street address", "place or product", "not personal"]
 
@@ -38,9 +39,9 @@ _TOOL_NOISE = re.compile(
     r" (by|for|from|with|in) .*|( (details?|info|information|profile|record|data|account))+$"
 )
 
-_GIVEN = re.compile(r"(.* )?((first|given|middle|fore|nick|preferred) ?names?|vorname|pr[eé]nom)")
-_FAMILY = re.compile(r"(.* )?((last|family|sur|maiden) ?name|nachname|apellidos?|cognome)")
-_OWN_NAME = re.compile(rf"(.* )?({_ROLE} name|name on card)")
+_GIVEN = re.compile(r"(.* )?((first|given|middle|fore|nick|preferred) ?names?|fname|vorname|pr[eé]nom)")
+_FAMILY = re.compile(r"(.* )?((last|family|sur|maiden) ?name|lname|nachname|apellidos?|cognome)")
+_OWN_NAME = re.compile(rf"{_ABOUT_A_PERSON.pattern} (full |legal |display )?name|(.* )?name on card")
 _NAME = re.compile(r"((full|display|legal|real) ?)?name|nombre|nome?")
 _ADDRESS = re.compile(r"(?!.*\b(e ?mail|ip|mac|web|wallet)\b)(.* )?(addr|address(es)?|adresse|direcci[oó]n)")
 _STREET = re.compile(r"(.* )?(street( address| name)?|stra(ss|ß)e|(addr|address|street|line) ?(line)? ?[12])")
@@ -49,11 +50,13 @@ _PLACE_OR_PRODUCT = re.compile(
     r"|colou?r|brand|model|status)"
 )
 
+_BIRTH = re.compile("dob|born|.*birth.*")
 _PERSON_SIGN = re.compile(
-    rf"dob|born|.*birth.*|gender|ssn|passport.*|job title|{_GIVEN.pattern}|{_FAMILY.pattern}"
+    rf"{_BIRTH.pattern}|gender|salary|diagnosis|ssn|passport.*|job title"
+    rf"|{_GIVEN.pattern}|{_FAMILY.pattern}"
 )
 _CONTACT_SIGN = re.compile(r"(.* )?(e ?mails?|phones?|mobile|telefon|correo)( address(es)?| number)?")
-_OWNER_SIGN = re.compile(rf"{_ROLE}( (id|name|e ?mail))?")
+_OWNER_SIGN = re.compile(rf"({_ROLE}|\w+ holder|(ship|bill) to)( (id|name|e ?mail))?")
 _OTHER_SIGN = re.compile(r"cv[vc]2?|pin|iban|(.* )?(card|(national|tax) id)( number)?")
 _THING_SIGN = re.compile(rf"sku|(unit )?price|quantity|cuisine|stars|rating|(opening )?hours|{_THING} id")
 
@@ -98,7 +101,7 @@ def is_about_a_person(subject: str) -> bool:
 
 def is_telling_key(key: str) -> bool:
     """Whether a record with this key may hold personal data."""
-    signs = (_PERSON_SIGN, _CONTACT_SIGN, _OWNER_SIGN, _NAME, _ADDRESS, _STREET, _OTHER_SIGN)
+    signs = (_PERSON_SIGN, _CONTACT_SIGN, _OWNER_SIGN, _OWN_NAME, _NAME, _ADDRESS, _STREET, _OTHER_SIGN)
     return any(sign.fullmatch(field_words(key)) for sign in signs)
 
 
@@ -121,12 +124,18 @@ def labelled_values(value: Any, subject: str, private: bool = False) -> Iterator
 
 
 def _of_record(fields: list[tuple[str, Any]], subject: str, private: bool) -> Iterator[tuple[Label, str]]:
+    if subject == "name":  # {"name": {"given": …, "family": …}}
+        fields = [(f"{key} name" if " " not in key else key, value) for key, value in fields]
     keys = {key for key, _ in fields}
     is_person = _is_person(keys, subject)
     if is_person or any(map(_OWNER_SIGN.fullmatch, keys)):
         private = True
     elif _ABOUT_A_THING.fullmatch(subject):
         private = False
+    if any(map(_BIRTH.fullmatch, keys)) and not any(key.endswith("name") for key in keys):
+        # Whoever has a date of birth is named first, whatever the column is called.
+        texts = (value for key, value in fields if isinstance(value, str) and not is_place_or_product(key))
+        yield from islice((("name", text) for text in texts if _is_unlike_a_thing(text)), 1)
     for key, value in fields:
         for text in value if isinstance(value, list) else [value]:
             if isinstance(text, str) and (label := _label(key, text.strip(), is_person, private)):
@@ -161,10 +170,18 @@ def _label(key: str, text: str, is_person: bool, private: bool) -> Label | None:
     if _FAMILY.fullmatch(key):
         return "family name"
     if _NAME.fullmatch(key):
-        return "name" if is_person else "not personal"
-    words = text.split()
-    is_full_name = len(words) > 1 and not words[0][0].islower() and not words[-1][0].islower()
-    looks_like_name = is_full_name or (text.istitle() and folded(text) in GIVEN_NAMES)
+        return "name" if is_person or (key == "full name" and _is_unlike_a_thing(text)) else "not personal"
+    looks_like_name = _is_full_name(text) or (text.istitle() and folded(text) in GIVEN_NAMES)
     return (
         "name" if _OWN_NAME.fullmatch(key) or (looks_like_name and _ABOUT_A_PERSON.fullmatch(key)) else None
     )
+
+
+def _is_full_name(text: str) -> bool:
+    words = text.split()
+    return len(words) > 1 and not words[0][0].islower() and not words[-1][0].islower()
+
+
+def _is_unlike_a_thing(text: str) -> bool:
+    is_short = _NAME_SHAPE.fullmatch(text) and len(text.split()) < 4
+    return bool(is_short) and _is_full_name(text) and not any(map(is_common_word, text.split()))

@@ -28,7 +28,8 @@ _Row = list[tuple[str, Any]]
 _LABELS = ("name", "key", "field", "label")
 _LONGEST_LITERAL = 1_000_000
 _LINK = re.compile(r"^\[([^\]]*)\]\(\S*\)$")
-_ELEMENT = re.compile(r"<([\w-]{3,40})>([^<>]{1,200})</\1>")
+# In XML a tag names its text, and in HTML a class.
+_ELEMENT = re.compile(r'<(?:\w+ (?:class|itemprop)="(?=[\w-]+")|(?=[\w-]+>))([\w-]{3,40})"?>([^<>]{1,200})</')
 _NAME = re.compile(r"[^\W\d_]+(?:[ '’-][^\W\d_]+){0,3}")
 _LONG_AGO = re.compile(r"(?:19\d\d|200\d)(?:-\d\d-\d\d|, \d\d?, \d\d?\))")
 

@@ -90,3 +90,9 @@ NOT_NAMES = word_set(
     senor senora ik en и я है हूँ
     pepper martens oetker seuss robot clean coffee muscle marvel claude chatgpt siri alexa gemini copilot"""
 )
+
+
+def is_common_word(word: str) -> bool:
+    """Whether a word with a capital is more likely a part of a thing's name than of a person's."""
+    plain = folded(word.strip(".,"))
+    return plain in ORGANISATION_WORDS or plain in NOT_NAMES or (word.isupper() and len(plain) > 1)
