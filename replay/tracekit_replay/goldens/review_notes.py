@@ -12,6 +12,7 @@ from tracekit_replay.matching.policy import ToolPolicy
 from tracekit_replay.matching.values import general_path, leaves, show
 
 LONGEST_OPENING = 60
+_SHELL = re.compile(r"(^|_)(bash|shell|terminal)(_|$)|^(run|execute)_command$", re.IGNORECASE)
 
 
 def possible_refusals(golden: Golden, matching: Matching) -> dict[str, str]:
@@ -43,7 +44,13 @@ def promotion_notes(golden: Golden, matching: Matching) -> list[str]:
     masked = [
         f"{place} is masked, so its value is unchecked." for place in masked_arguments(golden, matching)
     ]
-    return [*possible_refusals(golden, matching).values(), *masked]
+    shells = {call.name for call in _writes(golden, matching) if _SHELL.search(call.name)}
+    coding = [
+        f"{name} must be given the very same commands. If it works on files, delete this golden, and promote "
+        f"again with --workspace FOLDER|COMMIT --workspace-tool {name}."
+        for name in sorted(shells)
+    ]
+    return [*possible_refusals(golden, matching).values(), *masked, *coding]
 
 
 def refusal_rule(call: GoldenCall) -> dict[str, str]:

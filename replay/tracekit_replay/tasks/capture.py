@@ -35,8 +35,11 @@ def run_once(project: Project, launcher: Launcher, case_id: str, given: Any) -> 
 
 
 def run_live(project: Project, launcher: Launcher, case_id: str, case: Golden) -> Trial:
-    live = project.overridden(tools="live", mode="empirical")
-    with Runner(trial_setup(live, launcher, f"capture-{new_run_id()}"), {case_id: case}) as runner:
+    return run_case(project.overridden(tools="live", mode="empirical"), launcher, case_id, case)
+
+
+def run_case(project: Project, launcher: Launcher, case_id: str, case: Golden) -> Trial:
+    with Runner(trial_setup(project, launcher, f"capture-{new_run_id()}"), {case_id: case}) as runner:
         trial = runner.run_trial(case_id)
     assert trial
     store_traces(project.store, [trial])

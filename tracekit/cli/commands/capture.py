@@ -9,6 +9,7 @@ from tracekit.cli import BAD_INPUT
 from tracekit.cli.options import with_project
 from tracekit.cli.output import emit
 from tracekit.cli.running import agent_option, sigterm_as_ctrl_c, timeout_option
+from tracekit.cli.workspaces import starting_workspace, workspace_options
 
 if TYPE_CHECKING:
     from tracekit_replay.project import Project
@@ -27,9 +28,7 @@ if TYPE_CHECKING:
 @click.option(
     "--setup", type=click.Path(path_type=Path), help="JSON of rows by table, put in first. Implies --state."
 )
-@click.option("--workspace", metavar="FOLDER|COMMIT", help="The files that a coding agent starts from.")
-@click.option("--workspace-tool", "tools", metavar="TOOL", multiple=True, help="A tool that works on them.")
-@click.option("--check", metavar="COMMAND", help="What must succeed there. Otherwise the files are compared.")
+@workspace_options
 @with_project
 @sigterm_as_ctrl_c()
 def command(
@@ -58,14 +57,11 @@ def command(
     except ValueError as error:
         raise click.BadParameter(f"not valid JSON: {error}", param_hint="--input-json") from None
     project = project.overridden(**settings)
-    if bool(workspace) != bool(tools) or (check and not workspace) or (workspace and (state or setup)):
-        raise click.UsageError(
-            "--workspace needs --workspace-tool, such as bash, and does not go with --state."
-        )
-    if workspace:
-        from tracekit_replay.tasks.workspace_capture import capture_workspace, starting_point
+    if workspace and (state or setup):
+        raise click.UsageError("--workspace does not go with --state.")
+    if start := starting_workspace(project, workspace, tools, check):
+        from tracekit_replay.tasks.workspace_capture import capture_workspace
 
-        start = starting_point(project.root, workspace, tools, check)
         promotion = capture_workspace(project, launcher(project), case_id, given, start, keep_personal_data)
     elif state or setup:
         from tracekit_replay.tasks.state_capture import capture_state

@@ -9,6 +9,7 @@ from tracekit.cli.options import with_project
 from tracekit.cli.output import agrees, emit, say
 from tracekit.cli.promotions import promotion_json, show_diff, show_promotions, show_replacements
 from tracekit.cli.stores import reads_store
+from tracekit.cli.workspaces import starting_workspace, workspace_options
 from tracekit_collectors.core.errors import TracekitError
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 @click.option("--review", is_flag=True, help="Show each golden, and ask before writing it.")
 @click.option("--dry-run", is_flag=True, help="Say what would happen, and write nothing.")
 @click.option("--keep-personal-data", is_flag=True, help="Write real names, addresses and numbers.")
+@workspace_options
 @with_project
 @reads_store
 def command(
@@ -44,6 +46,9 @@ def command(
     review: bool,
     dry_run: bool,
     keep_personal_data: bool,
+    workspace: str | None,
+    tools: tuple[str, ...],
+    check: str | None,
 ) -> None:
     """Turn good traces into goldens. Exits with 2 if any was refused."""
     from tracekit_replay.evaluators.unchecked import unchecked_answers, unchecked_note
@@ -51,16 +56,33 @@ def command(
 
     if replace and sample:
         raise click.UsageError("--sample picks what the goldens lack, so it cannot go with --replace.")
-    promotions = promote(
-        project,
+    if workspace and (conversation or replace or review or dry_run):
+        raise click.UsageError(
+            "--workspace does not go with --conversation, --replace, --review or --dry-run."
+        )
+    start, runs = (
+        starting_workspace(project, workspace, tools, check),
         _select(project, trace_ids, chosen, sample),
-        case_id=case_id,
-        conversation=conversation,
-        replace=replace,
-        keep_personal_data=keep_personal_data,
-        dry_run=dry_run,
-        approve=_approved if review else None,
     )
+    if start:
+        from tracekit.launcher import launcher
+        from tracekit_replay.tasks.workspace_capture import promote_in_workspace
+
+        promotions = [
+            promote_in_workspace(project, launcher(project), run, start, case_id, keep_personal_data)
+            for run in runs
+        ]
+    else:
+        promotions = promote(
+            project,
+            runs,
+            case_id=case_id,
+            conversation=conversation,
+            replace=replace,
+            keep_personal_data=keep_personal_data,
+            dry_run=dry_run,
+            approve=_approved if review else None,
+        )
     show_promotions(promotions)
     made = {each.case_id: each.golden for each in promotions if each.golden}
     if unchecked := unchecked_answers(made.values(), project.settings, project.suite):

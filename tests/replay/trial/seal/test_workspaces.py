@@ -3,12 +3,14 @@
 import json
 import shutil
 import subprocess
+import sys
 import threading
 from pathlib import Path
 
 import pytest
 
 from examples.coding.model import CodingModel
+from tests.support import run_tracekit
 from tests.support.projects import write_golden
 
 slow = pytest.mark.slow
@@ -131,3 +133,31 @@ def test_the_example_is_captured_measured_and_rescored(folder, cli, monkeypatch)
         model.shutdown()
     assert sum(not trial["passed"] for trial in run["trials"]) == model.mistakes_made > 0
     assert cli("score", run["run_id"], "--json").json["pass_rate"] == run["pass_rate"]
+
+
+@slow
+def test_a_recorded_run_is_promoted_with_what_its_commands_do_to_the_files(folder, cli, monkeypatch):
+    shutil.copytree(EXAMPLE, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.json"))
+    for name, text in {"start": "timeout = 5\n", "work": "timeout = 5\n", "done": "timeout = 30\n"}.items():
+        Path(name).mkdir()
+        Path(name, "service.ini").write_text(text)
+    program = "import agent, os; os.chdir('work'); agent.solve('Raise the timeout')"
+    with CodingModel() as model:
+        threading.Thread(target=model.serve_forever, daemon=True).start()
+        monkeypatch.setenv("OPENAI_BASE_URL", model.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "unused")
+        Path("tracekit.toml").write_text('agent = "agent:solve"\nintercept = ["agent:bash"]')
+        assert run_tracekit("run", "--", sys.executable, "-c", program).code == 0
+        assert "--workspace-tool bash" in cli("promote", "--since", "1h", "--dry-run").text
+
+        promote = ("promote", "--since", "1h", "--workspace-tool", "bash", "--workspace")
+        assert "change no file" in cli(*promote, "done").text
+        assert "exited with 1" in cli(*promote, "start", "--check", "grep 300 service.ini").text
+        [promoted] = cli(*promote, "start", "--json").json
+        golden = json.loads(Path(promoted["path"]).read_text())
+        assert golden["workspace"]["changes"] == {"service.ini": "timeout = 30\n"}
+        assert "one workspace has one outcome" in cli(*promote, "start").text
+        model.mistakes = 0.3
+        run = cli("baseline", "--runs", 8, "--force", "--json").json
+        model.shutdown()
+    assert sum(not trial["passed"] for trial in run["trials"]) == model.mistakes_made > 0
