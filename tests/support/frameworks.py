@@ -58,7 +58,7 @@ STACKS = [
     Stack(
         "agent_framework_agent",
         "Microsoft Agent Framework",
-        ("agent-framework-core>=1.26", "agent-framework-openai"),
+        ("agent-framework-core>=1.26", "agent-framework-openai", "agent-framework-orchestrations"),
     ),
 ]
 

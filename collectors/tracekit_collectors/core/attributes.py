@@ -32,6 +32,9 @@ STATE_CHANGES = "tracekit.tool.state_changes"
 CONTEXT = "tracekit.context"
 """On any span of a run: a JSON object of what the run was given beside its input."""
 
+OPENS_THREAD = "opens_thread"
+"""A key of that object: the run's thread or session was empty, though earlier runs may have had its id."""
+
 APPROVALS = "tracekit.approvals"
 """On any span of a run: a JSON list of what the run asked a person, or was answered. Each has an `id`."""
 

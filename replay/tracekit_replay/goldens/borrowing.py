@@ -12,6 +12,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from tracekit_collectors.core.attributes import OPENS_THREAD
 from tracekit_collectors.core.json_text import json_text
 from tracekit_collectors.core.trajectory import ToolCall
 from tracekit_replay.core.golden import Behaviour, Golden, GoldenCall
@@ -130,7 +131,9 @@ class Lender:
         trace_ids = store.query(_PRODUCTION, [sources or [""]]).to_pydict()["trace_id"]
         for run in store.trajectories(trace_ids) if trace_ids else ():
             if not run.gaps:
-                index.add(map(draft_call, run.tool_calls), has_context=bool(run.context))
+                index.add(
+                    map(draft_call, run.tool_calls), has_context=bool(run.context.keys() - {OPENS_THREAD})
+                )
         return index
 
     def _find_in_production(self, project: Project, case_id: str, call: ToolCall) -> Borrowed | None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from tracekit_collectors.core.attributes import OPENS_THREAD
 from tracekit_collectors.core.trajectory import Gap, Trajectory
 from tracekit_replay.project import Project
 
@@ -34,14 +35,27 @@ def whole_conversations(project: Project, trajectories: Sequence[Trajectory]) ->
         for each in trajectories
     }
     known = _read(project, [trace_id for turns in ids for trace_id in turns], trajectories)
-    return [[known[trace_id] for trace_id in turns] for turns in ids]
+    wanted = {each.trace_id for each in trajectories}
+    threads = (thread for turns in ids for thread in _threads([known[trace_id] for trace_id in turns]))
+    return [thread for thread in threads if any(turn.trace_id in wanted for turn in thread)]
+
+
+def _threads(turns: Sequence[Trajectory]) -> list[list[Trajectory]]:
+    """A program that keeps its threads in memory may call each of them "1"."""
+    threads: list[list[Trajectory]] = []
+    for turn in turns:
+        if not threads or turn.context.get(OPENS_THREAD):
+            threads.append([])
+        threads[-1].append(turn)
+    return threads
 
 
 def with_history(project: Project, trajectories: Sequence[Trajectory]) -> list[Trajectory]:
     """A later turn that recorded no history, because a server kept it, gets it from the earlier traces."""
-    conversations = _conversations(project, [each for each in trajectories if not each.history])
+    conversations = _conversations(project, list(filter(_may_lack_history, trajectories)))
     earlier = [
-        [] if each.history else _before(each, conversations.get(_key(each), [])) for each in trajectories
+        _before(each, conversations.get(_key(each), [])) if _may_lack_history(each) else []
+        for each in trajectories
     ]
     # The first stored turn may have a history of its own.
     openings = _read(project, [turns[0].trace_id for turns in earlier if turns], trajectories)
@@ -49,6 +63,10 @@ def with_history(project: Project, trajectories: Sequence[Trajectory]) -> list[T
         _after(turns, openings[turns[0].trace_id], each) if turns else each
         for turns, each in zip(earlier, trajectories, strict=True)
     ]
+
+
+def _may_lack_history(trajectory: Trajectory) -> bool:
+    return not (trajectory.history or trajectory.context.get(OPENS_THREAD))
 
 
 def _before(trajectory: Trajectory, turns: Sequence[_Turn]) -> list[_Turn]:

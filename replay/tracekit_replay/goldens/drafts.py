@@ -6,6 +6,7 @@ from datetime import datetime, timedelta, timezone
 from itertools import pairwise
 from typing import Any
 
+from tracekit_collectors.core.attributes import OPENS_THREAD
 from tracekit_collectors.core.trajectory import ToolCall, Trajectory
 from tracekit_replay.core.golden import Behaviour, Golden, GoldenApproval, GoldenCall, ModelTurn, Source, Turn
 from tracekit_replay.core.json_files import MAX_DEPTH, too_deep
@@ -92,7 +93,7 @@ def _context(run: Trajectory) -> dict[str, Any]:
             isinstance(value, str) and isinstance(run.input, str) and run.input in value
         )
 
-    context = dict(run.context)
+    context = {key: value for key, value in run.context.items() if key != OPENS_THREAD}
     if isinstance(given := context.get("graph_input"), dict):
         context["graph_input"] = {key: value for key, value in given.items() if not repeats_input(value)}
     return {key: value for key, value in context.items() if not _is_blank(value)}

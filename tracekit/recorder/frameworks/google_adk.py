@@ -85,8 +85,10 @@ def prepare_trials() -> None:
 
 def _keep_starting_state(session: Any) -> None:
     session.state.update(playback.context().pop("state", {}))
-    if (starting := case_data(session.state)) and _records_content():
-        enclosing_span().set_attribute(attributes.CONTEXT, to_json({"state": starting}))
+    is_new = all(event.author == "user" for event in session.events)
+    context = {"state": case_data(session.state), attributes.OPENS_THREAD: is_new}
+    if (context := {key: value for key, value in context.items() if value}) and _records_content():
+        enclosing_span().set_attribute(attributes.CONTEXT, to_json(context))
 
 
 def _intercept_class(kind: type) -> None:

@@ -19,6 +19,7 @@ from tracekit.recorder.patching import Hook, around
 from tracekit.recorder.restoring import restore
 from tracekit.recorder.situation import Question, RunNotes, case_data, recorded_deps
 from tracekit.recorder.values import to_data
+from tracekit_collectors.core.attributes import OPENS_THREAD
 
 _INTERRUPT = "__interrupt__"
 _MOST_PAUSES = 50
@@ -175,6 +176,7 @@ class _Run:
             given = self.input = self._with_state(given, earlier, recorded.pop("graph_input", {}))
         settings = {key: value for key, value in self._settings.items() if not key.startswith("checkpoint_")}
         return {
+            OPENS_THREAD: (self.has_thread and not state) or None,
             "config": case_data(settings),
             "deps": case_data(self.options.get("context")),
             "state": case_data(_plain(state)) if isinstance(state, dict) else None,

@@ -17,6 +17,7 @@ from tracekit_collectors.conventions.assembly.pairing import (
     pair_spans,
     read_requests,
 )
+from tracekit_collectors.conventions.assembly.speakers import name_key, speaker, unannounced_handoffs
 from tracekit_collectors.conventions.assembly.tree import Node
 from tracekit_collectors.conventions.content.messages import ToolResult
 from tracekit_collectors.conventions.content.tool_values import boxed_value, error_text
@@ -83,6 +84,7 @@ def read_calls(nodes: list[Node], exchanges: list[Exchange], own: list[Exchange]
             calls.made.append(item)
     if pauses:
         calls.made = without_denied(calls.made, pauses)
+    handoffs += unannounced_handoffs(nodes, own, calls.made, handoffs) if len(exchanges) > 1 else []
     if handoffs:
         calls.handoffs = [name for _, name in sorted(handoffs)]
     return calls
@@ -115,14 +117,7 @@ def _routed_to(item: TracedCall, own: list[Exchange]) -> str | None:
 
 
 def _agent_of(exchange: Exchange) -> str | None:
-    around = list(exchange.node.ancestors())
-    agent = next((node for node in around if node.kind == "agent" and not node.exact), None)
-    # The agents of a graph are its outermost steps.
-    steps = [node for node in around if node.kind == "step" and node.parent is agent]
-    named = (
-        steps[0] if steps and '"langgraph_node"' in str(steps[0].span.attributes.get("metadata")) else agent
-    )
-    return named.name if named else None
+    return node.name if (node := speaker(exchange)) else None
 
 
 @lru_cache(maxsize=256)
@@ -218,15 +213,15 @@ class Agents:
     def __init__(self, nodes: list[Node]) -> None:
         self.given_control = {node.name for node in nodes if node.kind == "handoff"}
         named = [node for node in nodes if node.name and not node.in_tool]
-        self._agents = {_key(node.name): node.name for node in named if node.kind in ("agent", "handoff")}
-        self._steps = {_key(node.name): node.name for node in named if node.kind == "step"}
+        self._agents = {name_key(node.name): node.name for node in named if node.kind in ("agent", "handoff")}
+        self._steps = {name_key(node.name): node.name for node in named if node.kind == "step"}
 
     def is_unused_handoff(self, item: TracedCall) -> bool:
         """A framework takes one of a reply's hand-offs, and answers the others without running anything."""
         if item.node or not (item.result and item.exchange and _HANDOFF_NAME.fullmatch(item.name)):
             return False
         named = (_HANDOFF_NAME.fullmatch(call.name) for call in item.exchange.call.requested_calls)
-        return any(name and _key(name[1]) in map(_key, self.given_control) for name in named)
+        return any(name and name_key(name[1]) in map(name_key, self.given_control) for name in named)
 
     def target(self, item: TracedCall) -> str | None:
         """Returns the agent that this call hands control to, or None if it is no hand-off."""
@@ -234,8 +229,8 @@ class Agents:
             return None
         if not (match := _HANDOFF_NAME.fullmatch(item.name)):
             # Some frameworks offer their agents by name. No tool answers such a call.
-            return None if item.node or item.result else self._agents.get(_key(item.name))
-        keys = map(_key, [match[1]] if match[1] != "agent" else leaves(item.call.args))
+            return None if item.node or item.result else self._agents.get(name_key(item.name))
+        keys = map(name_key, [match[1]] if match[1] != "agent" else leaves(item.call.args))
         return next(filter(None, (self._agents.get(key) or self._steps.get(key) for key in keys)), None)
 
 
@@ -272,7 +267,3 @@ def _is_passed_on(item: TracedCall) -> bool:
 @lru_cache(maxsize=1024)
 def _has_control_name(name: str) -> bool:
     return bool(_HANDOFF_NAME.fullmatch(name) or _ANSWER_NAME.match(name))
-
-
-def _key(name: object) -> str:
-    return re.sub(r"\W", "_", str(name)).lower()
