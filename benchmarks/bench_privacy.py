@@ -1,7 +1,6 @@
 """How often masking and stand-ins miss what must go, and how often they take what must stay.
 
-The cases in privacy_cases/ are made up and model-labelled. They were written after the rules, and only
-the one with an ARN has been mended since. Before more are, move them to tests/data and write new ones.
+The cases in privacy_cases/ are made up and model-labelled. The rules have seen them, unlike fresh ones.
 With --full, names are also sought with the model of the extra `names`.
 """
 
