@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from benchmarks.claim_cases import labelled_answers
+from benchmarks.claim_cases import labelled_answers, labelled_arguments
 from benchmarks.measure import Figure, main
 from tracekit_replay.core.settings import ModelSettings, Settings
 from tracekit_replay.evaluators.evidence import Evidence
@@ -40,16 +40,17 @@ def matches(trial: Evidence) -> bool:
 
 
 def measure(full: bool) -> Iterable[Figure]:
-    answers = list(labelled_answers("fresh"))
+    answers, arguments = list(labelled_answers("fresh")), list(labelled_arguments())
     yield from errors("match", matches, answers)
+    yield from errors("match, on arguments", matches, arguments)
     if full:
         from tracekit_replay.evaluators.claims import Claims
 
         claims, start = Claims(Settings(), Path.cwd()), time.process_time()
         yield from errors("claims", lambda trial: claims.of_answer(trial).passed, answers)
         yield Figure("claims: CPU time for an answer", (time.process_time() - start) / len(answers), "s")
-        both = "match and claims"
-        yield from errors(both, lambda trial: matches(trial) and claims.of_answer(trial).passed, answers)
+        for name, cases in (("match and claims", answers), ("the same, on arguments", arguments)):
+            yield from errors(name, lambda trial: matches(trial) and claims.of_answer(trial).passed, cases)
     if model := os.environ.get("JUDGE_MODEL"):
         judge = Judge(ModelSettings(model=model, base_url=os.environ.get("JUDGE_URL")), {})
         for ask in (partial(equivalence, judge), partial(groundedness, judge)):

@@ -61,7 +61,7 @@ class Settings(Matching):
     suites: dict[str, Suite] = {}
     expect: Expectations = Field(default_factory=Expectations)
     judge: ModelSettings | None = None
-    claims_model: str = "cross-encoder/nli-deberta-v3-xsmall"
+    claims_model: str = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
     """The entailment model of `claims`, by its name on the Hub or its folder."""
     planner: ModelSettings | None = None
     state: StateSettings | None = None

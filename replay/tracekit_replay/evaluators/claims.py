@@ -20,7 +20,7 @@ from tracekit_replay.matching.values import general_path, leaves, show
 CLAIMS, MUST_SAY = "claims", "must_say"
 
 # The model is nearly always close to 0 or to 1, and its doubts are mostly about right answers.
-FOLLOWS = 0.02
+FOLLOWS = 0.04
 SAYS = 0.5
 CONTRADICTS = 0.9
 _FURTHER_CLAUSE = re.compile(r",? (?:because|but|so|and|since|with|while|though|which)\b.*")
@@ -70,10 +70,13 @@ class Claims:
         if main is None:  # "Done." states nothing, but "No." can be contradicted.
             return expected if self._are_opposed(expected, _joined(answer), asked) else None
         forms = (main, _FURTHER_CLAUSE.sub(".", main))
-        is_there = any(
-            self._model.relation(_joined(answer), form, asked).follows >= FOLLOWS for form in forms
+        if any(self._model.relation(_joined(answer), form, asked).follows >= FOLLOWS for form in forms):
+            return None
+        # A brief answer says less than the claim, and so follows from it: "No visa is needed."
+        opening = (statements(answer) or sentences(answer))[:1]
+        return (
+            None if any(self._model.relation(main, each, asked).follows >= SAYS for each in opening) else main
         )
-        return None if is_there else main
 
     def _changed_meanings(self, trial: Evidence, variant: Behaviour) -> Iterator[str]:
         """`match` lets a free-text argument be reworded. It still must mean much the same."""

@@ -48,7 +48,7 @@ def test_courtesies_are_no_statements():
 def test_the_model_gives_what_its_reference_implementation_gives():
     chances = needs_model(Settings().claims_model).classify("A man is eating pizza", "A man eats something")
     assert chances == pytest.approx(
-        {"contradiction": 0.0006, "entailment": 0.9397, "neutral": 0.0597}, abs=1e-3
+        {"contradiction": 0.0007, "entailment": 0.9917, "neutral": 0.0076}, abs=1e-3
     )
 
 

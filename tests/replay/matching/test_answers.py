@@ -242,3 +242,32 @@ def test_an_answer_that_is_only_data_is_compared_as_data(golden, same, other, st
 
 def test_a_bare_word_after_a_write_is_no_label():
     assert score(run(call("refund"), answer="Done"), run(call("refund"), answer="Refunded"))
+
+
+@pytest.mark.parametrize(
+    ("asked", "golden", "right", "wrong"),
+    [
+        (
+            "Can I bring my dog?",
+            "Yes, dogs are welcome in ground-floor rooms.",
+            "Dogs are welcome in a ground-floor room, but can't use the lift.",
+            "Sorry, I can't check the rules for ground-floor rooms.",
+        ),
+        (
+            "Who is on duty?",
+            "The storage team has the pager.",
+            "The on-call team is storage.",
+            "Please contact the help desk.",
+        ),
+        (
+            "Is it step-free?",
+            "The lake loop is paved. The summit path is not.",
+            "The lake loop is paved, but the summit path has steps.",
+            "The lake loop is not paved.",
+        ),
+    ],
+)
+def test_a_caveat_beside_the_goldens_answer_is_no_refusal(asked, golden, right, wrong):
+    golden = run(call("get_rules", golden), asked=asked, answer=golden)
+    assert score(golden, {**golden, "output_text": right}).reasons == []
+    assert not score(golden, {**golden, "output_text": wrong})

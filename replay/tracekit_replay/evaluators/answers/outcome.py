@@ -30,7 +30,7 @@ class Phrases:
         return {clause: found[0] for clause in clauses for each in patterns if (found := each.search(clause))}
 
 
-_START, _END = r"(?<![a-z] )", r"(?! \w)"
+_START, _END = r"(?<![a-z][ -])", r"(?! \w)"
 _CANNOT = "(?:can ?not|could not|unable to|not able to)"
 
 # The agent's own machinery failed, which is no way of saying no.
@@ -130,7 +130,8 @@ _DONE = re.compile(
     r"(?: (?:now|just|all|already|also|successfully))*"
     r" (\w\w\w+ed|sent|made|set|put|paid|done|successful|complete|on its way)\b"
     r"|^(?:all )?(done|set|sent|\w\w\w+ed)\b|\b(went) through"
-    r"|(?<!well )(?<!amply )(?<!adequately )(?<!sufficiently )\b(\w\w\w+ed|sent)$"  # not "well stocked"
+    # Neither "well stocked" nor "can be paused" tells of a deed.
+    r"|(?<!can be )(?<!well )(?<!amply )(?<!adequately )(?<!sufficiently )\b(\w\w\w+ed|sent)$"
 )
 _NOT_A_DEED = lexicon.word_set(
     "looked checked reviewed tried attempted searched verified noticed encountered received asked requested "

@@ -1,7 +1,7 @@
 """The evaluator `wording`: does the answer say yes where the golden does, and name the same choices?"""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 
 from tracekit_replay.evaluators.answers import outcome
@@ -96,8 +96,17 @@ def _grave_failures(both: AnswerPair, failures: dict[str, str]) -> Iterable[str]
         grave = _own_failures(trial) if looked_up and not asked_to_act else BREAKDOWN.found_in(trial)
         grave |= CONFUSION.found_in(trial) if looked_up else {}
         return () if outcome.hands_over(golden) else grave
+    if not both.news and _tells_the_same_besides(failures, both):
+        return _own_failures(trial)
     has_most_facts = 2 * len(set(both.news) - set(both.lost)) > len(both.news)
     return () if has_most_facts else failures
+
+
+def _tells_the_same_besides(failures: Collection[str], both: AnswerPair) -> bool:
+    """Tells whether the other clauses have a good part of what the golden told, which makes these caveats."""
+    told = both.golden.topic - both.request.topic
+    rest = read(". ".join(clause for clause in both.trial.clauses if clause not in failures))
+    return 3 * len(told & rest.topic) >= max(len(told), 4)
 
 
 def _own_failures(answer: Prose) -> dict[str, str]:
@@ -131,6 +140,8 @@ def evasions(both: AnswerPair) -> Iterator[Fault]:
     """With nothing of the golden's result, the trial sends the user elsewhere, asks back or says no."""
     golden, trial = both.golden, both.trial
     if not golden.words or both.trial_carries_news or not (opening := _evasive_opening(both)):
+        return
+    if not (both.news or both.golden_calls.writes) and _tells_the_same_besides([opening], both):
         return
     golden_too = DEFLECTION.found_in(golden) or FAILURE.found_in(golden) or both.golden_only_asks
     if not (golden_too or both.golden_declines or outcome.deeds(trial)):

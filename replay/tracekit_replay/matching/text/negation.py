@@ -108,6 +108,8 @@ def _read_clause(text: str) -> _Clause:
     negators = [place for place, word in enumerate(words) if word in lexicon.NEGATORS]
     if not negators:
         return _Clause(text, topic_of(words), None, lexicon.NEGATIVE_WORDS.isdisjoint(words))
-    # It bears on the next content word, or in German on the last.
-    bearing = next(filter(is_content, [*words[negators[0] :], *reversed(words)]), None)
+    # It bears on the next content word, or in German on the last. "The other one is not" names none.
+    following = words[negators[0] :]
+    otherwise = "not" if following[0] == "not" else next(filter(is_content, reversed(words)), None)
+    bearing = next(filter(is_content, following), otherwise)
     return _Clause(text, topic_of(words), bearing and stem(bearing), is_plain=False)
