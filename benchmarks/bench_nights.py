@@ -128,6 +128,18 @@ def score_suite(data: dict[str, Any], seed: int, pessimistic: bool) -> dict[str,
     return scored
 
 
+def labelled(data: dict[str, Any], seed: int) -> dict[str, dict[str, list[Result]]]:
+    """Gives the results of a scorer that always agrees with the benchmark's labels."""
+    return {
+        night: {
+            text: [Result((), run["good"], run["good"], [], None, False, 0, False, None) for run in runs]
+            for text, runs in pools.items()
+        }
+        for night, pools in draw_suite(data, seed).items()
+        if night in ("quiet", "third", "equal")
+    }
+
+
 def verdict(quiet: dict[str, list[Result]], tonight: dict[str, list[Result]], chance: random.Random) -> str:
     """Measures a baseline of its own, and holds one night to it."""
     drawn = {case: chance.choices(pool, k=baseline_trials(len(quiet))) for case, pool in quiet.items()}
@@ -150,10 +162,11 @@ def measure(full: bool) -> Iterable[Figure]:
     with lzma.open(DATA) as file:
         sets = json.load(file)
     for name, data in sets.items():
-        for mode in ("optimistic", "pessimistic"):
+        for mode in ("optimistic", "pessimistic", "by the labels"):
             verdicts = defaultdict[str, Counter[str]](Counter)
             for seed in range((20 if name == "workbench" else 4) if full else 1):
-                scored, chance = score_suite(data, seed, mode == "pessimistic"), random.Random(seed)
+                by_labels, chance = mode == "by the labels", random.Random(seed)
+                scored = labelled(data, seed) if by_labels else score_suite(data, seed, mode == "pessimistic")
                 for night, results in scored.items():
                     verdicts[night].update(verdict(scored["quiet"], results, chance) for _ in range(NIGHTS))
             for night, counts in verdicts.items():
