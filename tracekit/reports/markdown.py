@@ -33,7 +33,7 @@ def markdown_report(run: Run) -> str:
         f"## {_SIGNS[run.verdict]} {headline(run)}: {wording.rates(run)}",
         f"Suite {_code(run.suite)} · {wording.label(run)} · run {_code(run.run_id)}",
         f"> {CONTRACT_NOTE}" if run.mode == "contract" else "",
-        _items([_prose(reason) for reason in run.reasons]),
+        _items([_prose(line) for line in (*run.reasons, *map(wording.rise, run.rises))]),
         *_section("What changed", [_cause(cause) for cause in run.causes]),
         *_section("What to do", [_prose(step) for cause in run.causes for step in cause.next_steps]),
         *_section("Blocked", [f"{_prose(wording.block(each))} {_code(each.remedy)}" for each in run.blocks]),

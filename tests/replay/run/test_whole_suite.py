@@ -113,6 +113,8 @@ def test_a_rise_in_steps_is_reported_and_fails_only_past_the_setting(cli, monkey
     result = cli("replay", "--runs", 1, "--json")
     assert (result.code, result.json["rises"]) == (0, [{"measure": "steps", "baseline": 1, "now": 5}])
     assert "A trial takes 5.0 times the baseline's steps" in result.text
+    for form in ("markdown", "junit", "html"):
+        assert "A trial takes 5.0 times" in cli("report", "--format", form).stdout
     write_settings("max_rise = 3")
     assert cli("replay", "--runs", 1).code == 1
     write_settings("max_rise = 6")
