@@ -7,6 +7,7 @@ from tracekit_collectors.core.trajectory import Trajectory
 from tracekit_collectors.store import AnyStore
 from tracekit_replay.core.golden import Golden
 from tracekit_replay.core.records import Run, TrialResult
+from tracekit_replay.core.rules import Rule
 from tracekit_replay.core.trial import CassetteEntry, Crash, PlayedTurn, Trial
 from tracekit_replay.core.workspace import WORKSPACE_EVALUATOR
 from tracekit_replay.evaluators.claims import MUST_SAY
@@ -15,9 +16,14 @@ from tracekit_replay.evaluators.sets import EvaluatorSet
 from tracekit_replay.matching.policy import ToolPolicy
 from tracekit_replay.project import Project
 from tracekit_replay.run.grading import Grader
+from tracekit_replay.trial.cassette import Recordings
 
 BATCH_TRIALS = 32
 _ASKED_ONCE = {*JUDGES, WORKSPACE_EVALUATOR}
+_WOULD_NOT_MISS = (
+    "The agent got an error for a write that today's rules would play back, and may have gone on otherwise "
+    "without it. Run `tracekit replay`."
+)
 
 
 def offline_grader(project: Project, goldens: Mapping[str, Golden]) -> Grader:
@@ -40,9 +46,7 @@ def rescore(project: Project, goldens: Mapping[str, Golden], run: Run) -> list[T
     usable = [old for old in run.trials if old.passed is not None and old.case_id in goldens]
     for start in range(0, len(usable), BATCH_TRIALS):
         batch = list(
-            _stored_trials(
-                project.store, run, usable[start : start + BATCH_TRIALS], goldens, policy, asked_once
-            )
+            _stored_trials(project, run, usable[start : start + BATCH_TRIALS], goldens, policy, asked_once)
         )
         for (old, _), new in zip(batch, grader.grade([trial for _, trial in batch]), strict=True):
             doubt = None if new.passed else old.doubt or new.doubt
@@ -57,13 +61,14 @@ def _graded(result: TrialResult) -> dict[str, object]:
 
 
 def _stored_trials(
-    store: AnyStore,
+    project: Project,
     run: Run,
     results: Sequence[TrialResult],
     goldens: Mapping[str, Golden],
     policy: ToolPolicy,
     asked_once: Container[str],
 ) -> Iterator[tuple[TrialResult, Trial]]:
+    store, rules = project.store, project.settings.rules
     trace_ids = [old.turn_trace_ids or [old.trace_id] for old in results]
     stored = {each.trace_id: each for each in store.trajectories([one for ids in trace_ids for one in ids])}
     for old, ids in zip(results, trace_ids, strict=True):
@@ -72,10 +77,27 @@ def _stored_trials(
         is_whole = len(trajectories) == len(ids) and (len(ids) == len(turns) or trajectories[-1].error)
         pairs = list(zip(turns, trajectories, strict=False))
         if is_whole and all(turn.input == trajectory.input for turn, trajectory in pairs):
+            answered = [_answer_missed_writes(turn, trajectory, policy, rules) for turn, trajectory in pairs]
             played = [_played(store, run, old, turn, trajectory, policy) for turn, trajectory in pairs]
             kept = [each for each in old.scores if each.layer == "state" or each.evaluator in asked_once]
             if not turns[0].workspace or any(each.evaluator == WORKSPACE_EVALUATOR for each in kept):
-                yield old, Trial(old.case_id, played, environment_scores=kept)
+                doubt = _WOULD_NOT_MISS if any(answered) else None
+                yield old, Trial(old.case_id, played, doubt=doubt, environment_scores=kept)
+
+
+def _answer_missed_writes(
+    golden: Golden, trajectory: Trajectory, policy: ToolPolicy, rules: Sequence[Rule]
+) -> bool:
+    """Gives each write that missed its recording under today's rules. Tells whether there was any."""
+    recordings, answered = Recordings(golden, policy, rules), False
+    for call in trajectory.tool_calls:
+        if (
+            not policy.reads(call.name, call.read_only)
+            and (recorded := recordings.take(call))
+            and call.missed
+        ):
+            call.result, call.error, call.missed, answered = recorded.result, recorded.error, False, True
+    return answered
 
 
 def _played(

@@ -79,3 +79,13 @@ def test_an_older_scorers_baseline_is_scored_again_or_else_cannot_raise_an_alarm
     run = cli("replay", "--runs", 6, "--json").json
     assert run["verdict"] == "inconclusive"
     assert "Run `tracekit baseline` again" in run["warnings"][0]
+
+
+@pytest.mark.parametrize(("on_a_miss", "verdict"), [("pass", "pass"), ("raise", "inconclusive")])
+def test_a_write_that_missed_is_no_fault_once_the_rules_allow_it(cli, monkeypatch, on_a_miss, verdict):
+    monkeypatch.setenv("QUEUE", "sales")
+    write_project(AGENT.replace("pass", on_a_miss))
+    assert cli("replay", "--runs", 5).code == 1
+    assert cli("score").code == 1
+    write_settings(ANY_QUEUE)
+    assert cli("score", "--json").json["verdict"] == verdict
