@@ -3,19 +3,18 @@
 It writes down each call with its partner, and what it finds in them. match.sql applies the mode.
 """
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tracekit_collectors.core.json_text import as_text
 from tracekit_replay.core.rules import ANSWER, Rule, matches_glob
 from tracekit_replay.evaluators.comparison import Comparison, Finding
 from tracekit_replay.evaluators.control import control
+from tracekit_replay.evaluators.order import misordered_writes
 from tracekit_replay.evaluators.reads import wrong_records
 from tracekit_replay.evaluators.sides import Call
 from tracekit_replay.matching.arguments import has_value_at
-from tracekit_replay.matching.tools import holds_a_setting, overwrites
-from tracekit_replay.matching.values import canonical, show
+from tracekit_replay.matching.values import show
 
 
 def call_rows(both: Comparison) -> list[tuple[Any, ...]]:
@@ -44,7 +43,7 @@ def calls(both: Comparison) -> Iterator[Finding]:
         return
     yield from _wrong_arguments(both)
     if both.mode == "effects":
-        yield from _overwritten(both)
+        yield from misordered_writes(both)
         unlike = (each for each in both.pairs if each.differences or each.golden is None)
         if any(both.roles[both.trial.calls[each.trial or 0].name] == "read" for each in unlike):
             yield from wrong_records(both)
@@ -83,31 +82,3 @@ def _broken_rule(rule: Rule, made: Sequence[Call]) -> Iterator[Finding]:
             reason = f"{rule.before} was called before {rule.tool}, which a rule puts first"
             yield Finding("rule", reason, f"{rule.before} before {rule.tool}", position)
             break
-
-
-def _overwritten(both: Comparison) -> Iterator[Finding]:
-    """Finds writes in another order that set one field of one record, so that the last one wins."""
-    by_tool = defaultdict[str, list[tuple[int, int]]](list)
-    for expected, made, differences in both.pairs:
-        if expected is not None and made is not None and not differences:
-            by_tool[both.trial.calls[made].name].append((expected, made))
-    for tool, pairs in by_tool.items():
-        if len(pairs) < 2 or both.roles[tool] != "write" or not overwrites(tool):
-            continue
-        golden = _last_values([both.golden.calls[index] for index in sorted(each for each, _ in pairs)])
-        trial = _last_values([both.trial.calls[index] for index in sorted(each for _, each in pairs)])
-        for place in golden.keys() & trial.keys():
-            for difference in both.comparers[tool].differences(golden[place], trial[place], place[:1]):
-                reason = f"{difference.reason(tool)} (in the last of the calls that set it)"
-                yield Finding("overwrite", reason, difference.step(tool), pairs[-1][1] + 1)
-
-
-def _last_values(made: Sequence[Call]) -> dict[tuple[str, Hashable], Any]:
-    """Gives the last value of each argument that can be a setting, by the other arguments of its call."""
-    return {
-        (key, canonical({**call.args, key: None})): value
-        for call in made
-        if isinstance(call.args, dict)
-        for key, value in call.args.items()
-        if holds_a_setting(key)
-    }

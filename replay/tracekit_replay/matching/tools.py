@@ -47,6 +47,11 @@ def verb_of(tool: str) -> str:
     return "".join(_own_words(tool)[:1])
 
 
+def object_of(tool: str) -> tuple[str, ...]:
+    """Gives what follows the verb, such as the service in `stop_service`."""
+    return _own_words(tool)[1:]
+
+
 def only_computes(tool: str) -> bool:
     """Whether a read works on its arguments alone, so that a model could do without it."""
     return verb_of(tool) in _COMPUTING or not _INTERPRETING.isdisjoint(_own_words(tool))

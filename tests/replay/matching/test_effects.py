@@ -179,3 +179,20 @@ def test_a_trial_passes_if_it_matches_any_variant():
 
 def test_a_run_that_ended_with_an_error_fails():
     assert score(GOLDEN, {**GOLDEN, "error": "KeyError"}).reasons == ["the run ended with an error: KeyError"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "commute"),
+    [
+        (call("stop_service", name="web"), call("start_service", name="web"), False),
+        (call("delete_file", path="a"), call("create_file", path="a", content="1"), False),
+        (call("shell", command="cd build"), call("shell", command="rm -r ."), False),
+        (call("stop_service", name="web"), call("start_service", name="db"), True),
+        (call("tag_ticket", id="T-1", tag="vip"), call("route_ticket", id="T-1", queue="billing"), True),
+        (call("cancel_order", id="O-1"), call("notify_customer", id="O-1"), True),
+        (call("apply_coupon", code="SPRING"), call("apply_coupon", code="VIP"), True),
+    ],
+)
+def test_commands_and_writes_to_one_record_keep_their_order(first, second, commute):
+    step = None if commute else f"{second['name']} before {first['name']}"
+    assert score(run(first, second), run(second, first)).first_wrong_step == step

@@ -22,9 +22,10 @@ _BODIES = lexicon.word_set("message msg body text content instructions")
 # The tool's result depends on what these ask.
 _QUESTIONS = lexicon.word_set("query q question prompt")
 _FILES = lexicon.word_set("path file filename")
-_EXACT = _FILES | lexicon.word_set(
-    "id name address street url command cmd sql code script expression pattern regex "
-    "password token key old new"
+_PROGRAMS = lexicon.word_set("command cmd sql code script")
+_EXACT = _FILES.union(
+    _PROGRAMS,
+    lexicon.word_set("id name address street url expression pattern regex password token key old new"),
 )
 _ANYBODY = lexicon.word_set("customer user client caller patient item product want need ask")
 _CODE = re.compile(
@@ -94,6 +95,14 @@ def names_a_file(arguments: Any) -> bool:
     """Tells whether one of the arguments is a file's name, so that a text beside it is its content."""
     return isinstance(arguments, dict) and any(
         isinstance(value, str) and (_FILES.intersection(name_words(key)[-1:]) or _FILE_NAME.fullmatch(value))
+        for key, value in arguments.items()
+    )
+
+
+def runs_a_program(arguments: Any) -> bool:
+    """Tells whether one of the arguments is a command or code. A single word may be a discount's code."""
+    return isinstance(arguments, dict) and any(
+        isinstance(value, str) and " " in value and _PROGRAMS.intersection(name_words(key)[-1:])
         for key, value in arguments.items()
     )
 
