@@ -5,7 +5,7 @@ import inspect
 import re
 import sys
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -15,6 +15,7 @@ from typing import Any
 
 from wrapt import register_post_import_hook
 
+from tracekit.recorder import frameworks
 from tracekit.recorder.faults import describe, report_failed_hook
 from tracekit.recorder.functions import wrap_agent, wrap_tool
 from tracekit.recorder.patching import on_undo
@@ -58,12 +59,16 @@ class _Target:
 _targets: list[_Target] = []
 
 
-def watch(entries: Iterable[str], agent: str | None = None) -> None:
+def watch(entries: Sequence[str], agent: str | None = None) -> None:
     """With `agent`, each call of that function is a run, so that a loop's tool calls share one trace."""
     _targets.extend(map(_Target, entries))
     on_undo(_targets.clear)  # the audit hook cannot be removed, and then has nothing to do
     if agent and ":" in agent and " " not in agent:
         _targets.append(_Target(agent, is_agent=True))
+    if not entries:
+        for target in _targets:
+            register_post_import_hook(functools.partial(_apply_to_a_loop, target), target.module)
+        return
     sys.addaudithook(_watch_for_modules)
     for frame in _module_frames():
         if _runs_a_target_module(frame) and _may_trace():
@@ -86,6 +91,12 @@ def apply_all() -> None:
 def _tool_name(found: Any, fallback: str) -> str:
     name = getattr(found, "name", None)
     return name if isinstance(name, str) else fallback
+
+
+def _apply_to_a_loop(agent: _Target, module: ModuleType) -> None:
+    """A framework marks its own runs. Without one, the input would be known only as the model's prompt."""
+    if not any(framework.runs_tools for framework in frameworks.active):
+        _apply_to_module(agent, module)
 
 
 def _apply_to_module(target: _Target, module: ModuleType) -> None:

@@ -68,7 +68,7 @@ def set_hooks(is_worker: bool = False) -> None:
             if not is_worker:
                 trials.declare_tools_at_exit()
         settings = RecorderSettings.read(recorded_project())
-        if settings.intercept:
+        if settings.intercept or settings.agent:
             from tracekit.recorder import intercept
 
             intercept.watch(settings.intercept, None if playback_url() else settings.agent)

@@ -1,7 +1,7 @@
 """Tells a person what a golden may demand wrongly, and what it cannot check."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from tracekit_collectors.core.json_text import as_text, json_text
 from tracekit_collectors.masking import MASK
@@ -44,13 +44,16 @@ def promotion_notes(golden: Golden, matching: Matching) -> list[str]:
     masked = [
         f"{place} is masked, so its value is unchecked." for place in masked_arguments(golden, matching)
     ]
-    shells = {call.name for call in _writes(golden, matching) if _SHELL.search(call.name)}
-    coding = [
-        f"{name} must be given the very same commands. If it works on files, delete this golden, and promote "
-        f"again with --workspace FOLDER|COMMIT --workspace-tool {name}."
-        for name in sorted(shells)
-    ]
-    return [*possible_refusals(golden, matching).values(), *masked, *coding]
+    return [*possible_refusals(golden, matching).values(), *masked]
+
+
+def shell_note(tools: Iterable[str]) -> str | None:
+    if not (shells := sorted(set(filter(_SHELL.search, tools)))):
+        return None
+    return (
+        f"No two runs give {shells[0]} the same commands. If it works on files, make the golden with "
+        f"--workspace FOLDER|COMMIT --workspace-tool {shells[0]} instead."
+    )
 
 
 def refusal_rule(call: GoldenCall) -> dict[str, str]:

@@ -27,6 +27,8 @@ _SEARCHED = word_set(
     "faq kb knowledge doc docs document file vector "
     "semantic product customer user account order flight hotel"
 )
+# A thing and one of its facts has no verb to write with: `customer_balance`, `order_history`.
+_FOUND = word_set("search lookup balance details info information history overview availability")
 _SEARCHING = word_set("search find query list retrieve grep")
 _CREATING = word_set("create add send book open post submit schedule place issue route transfer refund")
 _OVERWRITING = word_set("set update change edit modify assign rename write")
@@ -91,6 +93,6 @@ def is_named_as_a_read(tool: str) -> bool:
         return False
     if words[0] not in _READING:
         # `web_search` reads, but `save_search` writes, and so may any verb that we don't know.
-        return words[0] in _SEARCHED and words[1:] in (("search",), ("lookup",))
+        return words[0] in _SEARCHED and len(words) == 2 and words[1] in _FOUND
     further_verbs = [after for word, after in pairwise(words) if word in _JOINERS]
     return _READING.issuperset(further_verbs) and _WRITING.isdisjoint(words[1:2] + words[-1:])

@@ -53,6 +53,7 @@ def command(
     """Turn good traces into goldens. Exits with 2 if any was refused."""
     from tracekit_replay.evaluators.unchecked import unchecked_answers, unchecked_note
     from tracekit_replay.goldens.promotion import promote
+    from tracekit_replay.goldens.review_notes import shell_note
 
     if replace and sample:
         raise click.UsageError("--sample picks what the goldens lack, so it cannot go with --replace.")
@@ -84,6 +85,8 @@ def command(
             approve=_approved if review else None,
         )
     show_promotions(promotions)
+    if not start and (note := shell_note(call.name for run in runs for call in run.tool_calls)):
+        say(note, fg="yellow")
     made = {each.case_id: each.golden for each in promotions if each.golden}
     if unchecked := unchecked_answers(made.values(), project.settings, project.suite):
         say(unchecked_note(unchecked), fg="yellow")

@@ -146,7 +146,6 @@ def test_a_recorded_run_is_promoted_with_what_its_commands_do_to_the_files(folde
         threading.Thread(target=model.serve_forever, daemon=True).start()
         monkeypatch.setenv("OPENAI_BASE_URL", model.url)
         monkeypatch.setenv("OPENAI_API_KEY", "unused")
-        Path("tracekit.toml").write_text('agent = "agent:solve"\nintercept = ["agent:bash"]')
         assert run_tracekit("run", "--", sys.executable, "-c", program).code == 0
         assert "--workspace-tool bash" in cli("promote", "--since", "1h", "--dry-run").text
 
