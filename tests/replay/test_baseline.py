@@ -122,7 +122,8 @@ def test_weak_cases_are_flagged():
     )
     lost, weak = baseline_advice(run)
     assert weak.startswith("Too few trials pass in shaky (7 of 10), dead (0 of 10).")
-    assert lost.startswith("Reads often have no recording in lost. List get_order under `live`")
+    assert lost.startswith("Reads often have no recording in lost.")
+    assert 'read_only = ["get_order"]' in lost
 
 
 def test_a_golden_that_most_trials_depart_from_is_to_be_replaced_and_not_added_to():

@@ -228,8 +228,9 @@ def test_an_adk_session_starts_from_its_state_and_must_reach_its_agent(app, mode
     assert "refunds → sales" in run("replay", "--agent", "app:replayed", "--runs", 1).text
 
 
-def test_a_lookup_whose_name_ends_in_tool_is_a_read():
-    assert [ToolPolicy().reads(name) for name in ("faq_lookup_tool", "save_search_tool")] == [True, False]
+def test_a_lookup_or_a_fact_of_a_thing_is_a_read_unless_a_verb_comes_first():
+    assert all(map(ToolPolicy().reads, ("faq_lookup_tool", "customer_balance", "orderHistory")))
+    assert not any(map(ToolPolicy().reads, ("save_search_tool", "adjust_balance", "order_pizza")))
 
 
 ROUTED = """

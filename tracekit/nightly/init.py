@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -65,7 +66,8 @@ class SetUp:
         return True
 
 
-def set_up(project: Project) -> SetUp:
+def set_up(project: Project, only_reads: Callable[[str], bool] = lambda tool: False) -> SetUp:
+    """`only_reads` asks the user about each tool that is named as a read."""
     source = Source(project.root)
     found = [] if project.agent else find_agents(source)
     is_clear = len(found) == 1 or (len(found) > 1 and found[0].rank > found[1].rank)
@@ -78,6 +80,7 @@ def set_up(project: Project) -> SetUp:
         home,
         [each.name for each in found if each.name != result.agent],
         ToolPolicy.of(project.settings),
+        only_reads,
     )
     project = Project.load(project.root, suite=project.suite_name)
     if not project.agent:
@@ -101,18 +104,24 @@ def _module_of(source: Source, agent: str | None) -> Module | None:
 
 
 def _write_settings(
-    result: SetUp, source: Source, home: Module | None, others: list[str], policy: ToolPolicy
+    result: SetUp,
+    source: Source,
+    home: Module | None,
+    others: list[str],
+    policy: ToolPolicy,
+    only_reads: Callable[[str], bool],
 ) -> None:
     intercept = tools_to_intercept(source, home) if home or not result.agent else []
-    result.named_as_reads = _named_as_reads(
-        source, source.reachable(home) if home else [*source.modules.values()], policy
-    )
+    named = _named_as_reads(source, source.reachable(home) if home else [*source.modules.values()], policy)
+    confirmed = [] if (source.root / SETTINGS_FILE).exists() else list(filter(only_reads, named))
+    result.named_as_reads = [name for name in named if name not in confirmed]
     text = _TEMPLATES.get_template("tracekit.toml.jinja").render(
         agent=result.agent,
         is_opaque=result.agent and agent_kind(result.agent) != "python",
         others=others[:5],
         intercept=intercept,
-        reads=result.named_as_reads,
+        reads=named,
+        confirmed=confirmed,
         watch=needs.watch_patterns(source, source.reachable(home)) if home else [],
         knowledge=needs.knowledge_patterns(source),
     )

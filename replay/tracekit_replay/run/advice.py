@@ -3,12 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from tracekit_collectors.core.json_text import json_text
 from tracekit_replay.core.records import CaseResult, Run, TrialResult
 from tracekit_replay.core.rules import Rule
 from tracekit_replay.core.words import listed
 from tracekit_replay.evaluators.answers.wording import GIVING_UP
 from tracekit_replay.evaluators.match import MATCH_EVALUATORS
 from tracekit_replay.run.summary import by_case
+from tracekit_replay.trial.simulated_user import NO_SIMULATED_USER
 
 FLAKY_BELOW = 0.8
 MISSES_OFTEN_FROM = 0.3
@@ -23,18 +25,18 @@ def baseline_advice(run: Run) -> Iterator[str]:
             f"Some values differ from the goldens'. If they may, `tracekit baseline --write-rules` adds "
             f"{listed(rules, 2)} to the goldens, and measures again."
         )
-    misses = {case_id: [trial.missed_reads for trial in own] for case_id, own in trials.items()}
-    missing = [
-        case for case, reads in misses.items() if sum(map(bool, reads)) >= MISSES_OFTEN_FROM * len(reads)
-    ]
+    missing = [case_id for case_id, own in trials.items() if _suffers_from_misses(own)]
     if missing:
-        tools = ", ".join(
-            sorted({tool for case_id in missing for reads in misses[case_id] for tool in reads})
+        tools = sorted(
+            {tool for case_id in missing for trial in trials[case_id] for tool in trial.missed_reads}
         )
         yield (
-            f"Reads often have no recording in {listed(missing)}. List {tools} under `live` for one "
-            "`tracekit baseline`, which adds the results to the goldens."
+            f"Reads often have no recording in {listed(missing)}. If they change nothing, add read_only = "
+            f"{json_text(tools)} to tracekit.toml, so that such a call runs and reaches what `allow` lists. "
+            "Or list them under `live` for one `tracekit baseline`, which adds the results to the goldens."
         )
+    if any(trial.passed is False and trial.doubt == NO_SIMULATED_USER for trial in run.trials):
+        yield NO_SIMULATED_USER
     weak = defaultdict(list)
     for case in run.cases:
         has_advice = case.case_id in run.proposed_rules or case.case_id in missing
@@ -44,6 +46,11 @@ def baseline_advice(run: Run) -> Iterator[str]:
             )
     for remedy, cases in weak.items():
         yield f"Too few trials pass in {listed(cases)}. {remedy}"
+
+
+def _suffers_from_misses(trials: Sequence[TrialResult]) -> bool:
+    missed = [trial for trial in trials if trial.missed_reads]
+    return len(missed) >= MISSES_OFTEN_FROM * len(trials) or any(trial.doubt for trial in missed)
 
 
 def can_be_accepted(trial: TrialResult) -> bool:

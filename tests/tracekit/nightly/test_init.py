@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from tests.support import AGENTS, needs_program
+from tracekit.nightly.init import set_up
 from tracekit.nightly.origin import origin_of
 from tracekit_replay.project import Project
 
@@ -265,6 +266,10 @@ def test_the_tools_that_are_taken_to_read_by_their_names_are_listed_to_confirm(c
     assert "by their names: find_order\n" in cli("init").stdout
     assert '# read_only = ["!*", "find_order"]' in Path("tracekit.toml").read_text()
     assert Project.load().settings.read_only == []
+
+    Path("tracekit.toml").unlink()
+    assert set_up(Project.load(), only_reads=lambda tool: True).named_as_reads == []
+    assert Project.load().settings.read_only == ["find_order"]
 
 
 DISPATCHER = """

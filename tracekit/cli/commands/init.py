@@ -1,10 +1,11 @@
 import os
+import sys
 from typing import TYPE_CHECKING
 
 import click
 
 from tracekit.cli.options import with_project
-from tracekit.cli.output import emit, say
+from tracekit.cli.output import agrees, emit, say
 from tracekit.cli.running import agent_option
 
 if TYPE_CHECKING:
@@ -23,7 +24,11 @@ def command(project: "Project", as_json: bool, agent: str | None) -> None:
     from tracekit_replay.evaluators.unchecked import unchecked_answers, unchecked_note
     from tracekit_replay.goldens.files import load_goldens
 
-    result = set_up(project.overridden(agent=agent))
+    def only_reads(tool: str) -> bool:
+        can_ask = sys.stdin.isatty() and sys.stdout.isatty() and not as_json
+        return can_ask and agrees(f"Does {tool} only read, so that it may run when a call has no recording?")
+
+    result = set_up(project.overridden(agent=agent), only_reads)
     for path in result.written:
         say(f"Wrote {os.path.relpath(path)}", fg="green")
     for path in result.kept:
