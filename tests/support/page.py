@@ -105,6 +105,34 @@ def _bad_night():
     return run
 
 
+def add_nights_with_an_outage(project):
+    """Gives the suite `outage` a pass, an outage, two regressions and another outage."""
+    cut_short = {"verdict": "inconclusive", "complete": False, "pass_rate": 0.18}
+    fall = {"verdict": "regressed", "rate": 0.5}
+    for night, fields in enumerate([{}, cut_short, fall, fall, cut_short]):
+        started = datetime.now(UTC) - timedelta(days=4 - night)
+        save_run(project.store, make_run(100 + night, suite="outage", started_at=started, **fields))
+
+
+RIGHT_TO_LEFT = {
+    "hebrew": ["ההזמנה", "A-1234", "לא", "הגיעה"],
+    "arabic after an id": ["ORD-55812", "لم", "يصل", "الطلب"],
+    "quotes": ["ההזמנה", "A-1234", "תגיע", "עם", '"DHL"', "מחר", "בבוקר"],
+}
+LEFT_EDGES = """(element, words) => words.map((word) => {
+    const [text, range] = [element.firstChild, document.createRange()];
+    range.setStart(text, text.data.indexOf(word));
+    range.setEnd(text, text.data.indexOf(word) + 1);
+    return range.getBoundingClientRect().left;
+})"""
+SHADED_RUNS = """() => {
+    const [canvas, area] = ["canvas", ".u-over"].map((part) => document.querySelector(`#history ${part}`));
+    const runs = JSON.parse(document.querySelector("#history").dataset.runs);
+    const foot = area.offsetTop + area.offsetHeight - 8;
+    const row = canvas.getContext("2d").getImageData(area.offsetLeft, foot, area.offsetWidth, 1);
+    return runs.map((_, at) => row.data[4 * Math.floor((row.width * (at + 0.5)) / runs.length) + 3] > 0);
+}"""
+"""Tells for each run whether anything is drawn for it at the foot of the pass rate's chart."""
 VIEWS = [
     "/",
     "/runs",

@@ -19,8 +19,8 @@ from tracekit_replay.drift.metrics import in_words
 from tracekit_replay.run import experiment_table, wording
 
 LONGEST_TEXT = 20_000
-# A phrase is a line, or a part of it between quotes, as in JSON and in our reasons.
-_PHRASE = re.compile(r'[^\n"“”→]+')
+_LINE = re.compile(r"[^\n→]+")
+_QUOTED = re.compile(r'(["“])((?:[^"“”\\]|\\.)*+)(["”]|$)')
 
 
 def render(template: str, **context: Any) -> str:
@@ -63,14 +63,34 @@ def clean(text: str) -> Prepared:
 
 def in_reading_order(text: str) -> Prepared:
     """Isolates each phrase that is mostly Hebrew or Arabic, or else a Latin id in it reverses its parts."""
-    return Prepared(text if text.isascii() else _PHRASE.sub(_isolated, text))
+    return Prepared(text if text.isascii() else _LINE.sub(_isolated_line, text))
 
 
-def _isolated(phrase: re.Match[str]) -> str:
-    words = (word.lstrip(string.punctuation)[:1] for word in phrase[0].split())
-    directions = Counter(map(unicodedata.bidirectional, filter(None, words)))
-    is_right_to_left = directions["R"] + directions["AL"] >= max(directions["L"], 1)
-    return f"\u2067{phrase[0]}\u2069" if is_right_to_left else phrase[0]
+def _isolated_line(line: re.Match[str]) -> str:
+    """In JSON and in our reasons, the phrases are what stands between quotes. Prose is one phrase."""
+    if _is_right_to_left(_QUOTED.sub(" ", line[0])):
+        return _isolated(line[0])
+    return _QUOTED.sub(
+        lambda quote: quote[1] + _isolated(quote[2]) + quote[3] if _is_right_to_left(quote[2]) else quote[0],
+        line[0],
+    )
+
+
+def _isolated(phrase: str) -> str:
+    return f"\u2067{phrase}\u2069"
+
+
+def _is_right_to_left(text: str) -> bool:
+    initials = (word.lstrip(f"{string.punctuation}\u2067")[:1] for word in text.split())
+    directions = Counter(map(unicodedata.bidirectional, filter(None, initials)))
+    return directions["R"] + directions["AL"] >= max(directions["L"], 1)
+
+
+def _direction(value: object) -> str:
+    """A block of Hebrew or Arabic begins at the right, and so is cut at the left."""
+    if not isinstance(value, str) or value.isascii():
+        return "ltr"
+    return "rtl" if _is_right_to_left(_QUOTED.sub(" ", value[:LONGEST_TEXT])) else "ltr"
 
 
 def _shown(value: object) -> object:
@@ -95,6 +115,7 @@ def _environment() -> Environment:
         clipped=clipped,
         prepared=Prepared,
         counted=words.counted,
+        direction=_direction,
         dollars=words.dollars,
         duration=_duration,
         in_words=in_words,

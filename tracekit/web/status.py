@@ -15,6 +15,8 @@ class Status:
     """The run that speaks for the suite."""
     streak: list[Point]
     """The open alarms, oldest first: the regressions if there are any, else the inconclusive runs."""
+    latest: Point
+    """It is the headline, unless an inconclusive run has followed a regression, which it cannot end."""
 
 
 def suite_status(store: Store, timeline: Timeline) -> Status | None:
@@ -32,7 +34,9 @@ def suite_status(store: Store, timeline: Timeline) -> Status | None:
         still_open = {trouble["run_id"] for trouble in open_troubles(store, timeline.suite, now)}
         troubles = [point for point in troubles if point.run_id in still_open]
     if troubles:
-        return Status(troubles[-1], [point for point in troubles if point.verdict == "regressed"] or troubles)
+        streak = [point for point in troubles if point.verdict == "regressed"] or troubles
+        return Status(streak[-1], streak, troubles[-1])
     trend = set(timeline.trend)
     passes = [point for point in runs if point.verdict == "pass" and point.run_id in trend]
-    return Status((passes or runs)[-1], [])
+    headline = (passes or runs)[-1]
+    return Status(headline, [], headline)

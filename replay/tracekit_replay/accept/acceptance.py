@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tracekit_collectors.core.errors import TracekitError
 from tracekit_collectors.core.trajectory import Trajectory
-from tracekit_replay.accept.missed_writes import how_to_get_a_result, play_to_the_end
+from tracekit_replay.accept.missed_writes import how_to_get_a_result, play_to_the_end, use_a_terminal
 from tracekit_replay.accept.trials import choose_trial, missed_tools, whole_case_id
 from tracekit_replay.core.golden import Behaviour, Golden
 from tracekit_replay.core.settings import Settings
@@ -80,9 +80,9 @@ def accept(
         )
     if project.has_own_code and not launcher:
         raise TracekitError(
-            f"Your own evaluators have to pass it. In a terminal, run: tracekit accept RUN {case_id}"
+            f"Your own evaluators have to pass it. {use_a_terminal(project, run.run_id, case_id)}"
         )
-    served, played = play_to_the_end(project, launcher, case_id, golden, played)
+    served, played = play_to_the_end(project, launcher, run.run_id, case_id, golden, played)
     changed, is_live, replayed = golden, run.tools == "live", []
     for index, turn in enumerate(served.by_turn()):
         trajectory = _without_missed_reads(played[index], case_id)

@@ -5,6 +5,7 @@ are nothing to accept. The case is run again with that write answered, and the a
 """
 
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -17,7 +18,7 @@ from tracekit_replay.goldens.drafts import draft_call
 from tracekit_replay.matching.arguments import Comparer
 from tracekit_replay.matching.calls import is_refusal
 from tracekit_replay.matching.policy import ToolPolicy
-from tracekit_replay.project import Project
+from tracekit_replay.project import DEFAULT_SUITE, Project
 from tracekit_replay.run.loop import store_traces
 from tracekit_replay.run.plan import new_run_id, trial_setup
 from tracekit_replay.trial.agents import Launcher, Outage
@@ -28,8 +29,19 @@ _FIGURE = re.compile(r"(?<![A-Za-z\d_#])(?<![A-Za-z]-)\d")
 """The start of a number that is no part of an id such as T-1."""
 
 
+def use_a_terminal(project: Project, run_id: str, case_id: str) -> str:
+    """The page runs none of the user's code, so it gives the command that does."""
+    suite = [] if project.suite_name == DEFAULT_SUITE else ["--suite", project.suite_name]
+    return f"In a terminal, run `{shlex.join(['tracekit', 'accept', run_id, case_id, *suite])}`."
+
+
 def play_to_the_end(
-    project: Project, launcher: Launcher | None, case_id: str, golden: Golden, played: list[Trajectory]
+    project: Project,
+    launcher: Launcher | None,
+    run_id: str,
+    case_id: str,
+    golden: Golden,
+    played: list[Trajectory],
 ) -> tuple[Golden, list[Trajectory]]:
     """Gives a trial in which no write missed, and the golden with the recordings that answered it."""
     policy = ToolPolicy.of(project.settings)
@@ -45,7 +57,7 @@ def play_to_the_end(
         if launcher is None:
             raise TracekitError(
                 f"{wanted.name} missed in playback, so the agent has to run again to show what follows it. "
-                f"In a terminal, run: tracekit accept RUN {case_id}"
+                f"{use_a_terminal(project, run_id, case_id)}"
             )
         played = _run_again(project, launcher, case_id, golden)
         made = {draft_call(call).key for turn in played for call in turn.tool_calls}

@@ -28,10 +28,10 @@ class Metric:
 METRICS = (
     Metric("pass_rate", "pass_rate", "pass rate", "share", 0.03),
     Metric("path", "path_drift_rate", "path drift", "share", 0.05),
-    Metric("tokens", "mean_tokens", "tokens a trial", "count", 0.1),
-    Metric("cost", "mean_cost_usd", "cost a trial", "usd", 0.1),
+    Metric("tokens", "mean_tokens", "tokens per trial", "count", 0.1),
+    Metric("cost", "mean_cost_usd", "cost per trial", "usd", 0.1),
     # Providers and runners have slow nights.
-    Metric("latency", "mean_seconds", "time a trial", "seconds", 0.25, least_runs=3),
+    Metric("latency", "mean_seconds", "time per trial", "seconds", 0.25, least_runs=3),
 )
 
 

@@ -1,19 +1,36 @@
+import contextlib
 import json
+import re
+import secrets
 import shutil
+import socket
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support import needs_program
+from tests.support import invoke_tracekit, needs_program
 from tests.support.collector import running_collector
-from tests.support.page import CASE, FRESH, GOOD, HOSTILE, VIEWS, ticket
+from tests.support.page import (
+    CASE,
+    FRESH,
+    GOOD,
+    HOSTILE,
+    LEFT_EDGES,
+    RIGHT_TO_LEFT,
+    SHADED_RUNS,
+    VIEWS,
+    add_nights_with_an_outage,
+    request_of,
+    ticket,
+)
+from tests.support.projects import write_golden, write_project
 from tracekit.reports import html_report
 from tracekit_replay.history import load_run
 
 pytestmark = [pytest.mark.slow, needs_program("chromium")]
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-PHONE = {"width": 375, "height": 700}
+PHONE, LAPTOP = {"width": 375, "height": 700}, {"width": 1366, "height": 650}
 expect.set_options(timeout=30_000)
 
 
@@ -148,16 +165,103 @@ def test_reading_needs_a_token_and_writing_asks_for_its_own(browser, project):
         assert (project.root / "other/guarded.json").exists()
 
 
-def test_hebrew_with_an_order_id_in_it_reads_from_right_to_left(page, collector):
-    words = ["ההזמנה", "A-1234", "לא", "הגיעה"]
-    collector.send(ticket("e" * 32, " ".join(words), "billing"))
-    lefts = """(element, words) => words.map((word) => {
-        const [text, range] = [element.firstChild, document.createRange()];
-        range.setStart(text, text.data.indexOf(word));
-        range.setEnd(text, text.data.indexOf(word) + 1);
-        return range.getBoundingClientRect().left;
-    })"""
-    for address, selector in [("/traces?q=A-1234", "a.cut"), (f"/traces/{'e' * 32}", "pre.value")]:
+@pytest.mark.parametrize("words", RIGHT_TO_LEFT.values(), ids=RIGHT_TO_LEFT)
+def test_text_with_an_order_id_in_it_reads_from_right_to_left(page, collector, words):
+    trace_id = secrets.token_hex(16)
+    collector.send(ticket(trace_id, " ".join(words), "billing"))
+    for address, selector in [(f"/traces?q={trace_id[:8]}", "a.cut"), (f"/traces/{trace_id}", "pre.value")]:
         page.goto(address)
-        places = page.locator(selector).first.evaluate(lefts, words)
+        places = page.locator(selector).first.evaluate(LEFT_EDGES, words)
         assert places == sorted(places, reverse=True)
+
+
+def test_a_long_hebrew_input_is_cut_at_its_end(page, collector):
+    page.set_viewport_size(PHONE)
+    collector.send(ticket("7" * 32, "שלום " + "ההזמנה לא הגיעה " * 9, "billing"))
+    page.goto("/traces?q=77777777")
+    [first_word] = page.locator("a.cut").first.evaluate(LEFT_EDGES, ["שלום"])
+    assert 0 < first_word < PHONE["width"]
+
+
+@pytest.mark.parametrize("size", [PHONE, LAPTOP], ids=["phone", "laptop"])
+def test_the_error_of_a_long_trace_is_one_click_away(page, collector, size):
+    tool = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.call.arguments": "{}"}
+    spans = [{"gen_ai.operation.name": "invoke_agent"}]
+    spans += [{**tool, "gen_ai.tool.name": f"step_{number}"} for number in range(2, 1001)]
+    spans[749]["error.type"] = "Timeout"
+    collector.send(request_of(trace_id := secrets.token_hex(16), spans, {}))
+    page.set_viewport_size(size)
+    page.goto(f"/traces/{trace_id}?page=1")
+    expect(page.locator("#errors")).to_be_in_viewport()
+    page.locator("#errors").get_by_role("link", name="step_750").click()
+    expect(page.locator("#span").get_by_role("heading", name="step_750")).to_be_in_viewport()
+    expect(page.get_by_text("rows 601 to 900 are here")).to_be_attached()
+    if size is LAPTOP:
+        expect(page.locator("[data-span][aria-current]")).to_be_in_viewport()
+
+
+def test_an_outage_is_marked_on_the_chart_and_ends_no_alarm(page, project):
+    add_nights_with_an_outage(project)
+    page.set_viewport_size(LAPTOP)
+    page.goto("/?suite=outage")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Regressed")
+    expect(page.get_by_role("link", name=re.compile(r"since \w+ \d+, 2 runs"))).to_be_in_viewport()
+    expect(page.locator("[data-chart=pass_rate] canvas")).to_be_visible()
+    assert page.evaluate(SHADED_RUNS) == [False, True, False, False, True]
+    page.get_by_role("link", name="A later run").click()
+    assert "18%" not in page.locator("section", has_text="Certificate").text_content()
+
+
+@pytest.fixture(scope="module")
+def desk(tmp_path_factory):
+    """Serves a real replay of an agent that neither hands off nor asks, loops, and tries to connect."""
+    agent = """
+        import contextlib, os, socket
+
+        def agent(text):
+            with contextlib.suppress(OSError):
+                socket.create_connection(("127.0.0.1", int(os.environ["DESK_PORT"])))
+            for _ in range(4 if text == "loop" else 1):
+                get_plan("C-1")
+            return "We are closed." if text == "loop" else f"Sent to billing as {route('billing')['ticket']}."
+    """
+    with (
+        contextlib.chdir(folder := tmp_path_factory.mktemp("desk")),
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setenv("DESK_PORT", str(listener.getsockname()[1]))
+        approval = {"name": "route", "args": {"queue": "billing"}}
+        write_project(agent, "[expect]\nmax_loops = 2", handoffs=["Billing"], approvals=[approval])
+        write_golden("loop", input="loop")
+        invoke_tracekit("replay", "--runs", 1)
+    with running_collector(folder) as collector:
+        yield collector
+
+
+@pytest.fixture
+def desk_page(browser, desk):
+    with browser.new_context(base_url=desk.url) as context:
+        yield context.new_page()
+
+
+def test_a_lost_hand_off_and_a_skipped_approval_stand_beside_the_goldens(desk_page):
+    desk_page.goto("/runs/latest/cases/charged")
+    golden, trial = desk_page.locator("li", has_text="Hand-offs and approvals").locator(".sides > div").all()
+    expect(golden).to_contain_text("Hands off to Billing")
+    expect(golden).to_contain_text('Asks for approval of route {"queue": "billing"}: approved')
+    expect(trial).to_contain_text("None")
+    expect(desk_page.locator(".notice")).to_contain_text("route was called without asking for approval")
+
+
+def test_accept_names_another_check_that_fails_and_promises_no_pass(desk_page):
+    desk_page.goto("/runs/latest/cases/loop")
+    desk_page.get_by_role("link", name="Accept as a variant").click()
+    expect(desk_page.locator("main")).to_contain_text("also fails bounded_loop_termination")
+    expect(desk_page.get_by_role("button", name="Accept and write")).to_have_count(0)
+
+
+def test_a_run_shows_what_the_seal_blocked(desk_page):
+    desk_page.goto("/runs/latest")
+    blocked = desk_page.locator("section", has=desk_page.get_by_role("heading", name="Blocked by the seal"))
+    expect(blocked).to_contain_text(re.compile(r'app\.py:\d+.*allow = \["127\.0\.0\.1:'))

@@ -61,6 +61,8 @@ def test_a_passing_canary_or_branch_does_not_end_an_alarm(read, project):
     assert "Regressed Night 15." in night(16, kind="partial")
     assert "Regressed Night 15." in night(17, kind="baseline", on_default_branch=False)
     assert re.search(r"Regressed since \w+ \d+, 2 runs Night 18", night(18, verdict="regressed"))
+    outage = night(19, verdict="inconclusive", complete=False)
+    assert re.search(r"2 runs Night 18.*A later run, on \w+ \d+, was inconclusive.*Night 19", outage)
     assert re.search("canaries Regressed default Regressed other no runs", read("/", suite="other"))
     assert "days old, so it says nothing about today" in read("/", suite="canaries")
 

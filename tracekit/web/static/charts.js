@@ -27,7 +27,7 @@ function axes(words, label) {
   const dates = (_, places) => places.map((at) => runs[at]?.tick ?? "");
   return [
     { ...look, label, labelFont: look.font, labelSize: 16, size: 30, gap: 9, space: runs[0].tick.length > 8 ? 100 : 70, incrs: [1, 2, 3, 5, 7, 14, 30, 60, 120, 365], grid: { show: false }, values: dates },
-    { ...look, size: 56, grid: { stroke: colour("line"), width: 1 }, values: (_, values) => values.map(words) },
+    { ...look, size: (_, labels) => 24 + 7 * Math.max(4, ...(labels ?? []).map((label) => label.length)), grid: { stroke: colour("line"), width: 1 }, values: (_, values) => values.map(words) },
   ];
 }
 
@@ -54,13 +54,22 @@ function drawMarks(plot, withLabels) {
   ctx.restore();
 }
 
+/** A run that was cut short has no rate, so a point at any height would be read as one. */
+function drawOutages(plot) {
+  const { ctx, bbox } = plot;
+  const width = Math.min(bbox.width / runs.length, 24 * uPlot.pxRatio);
+  ctx.fillStyle = colour("outage");
+  for (const [at, run] of runs.entries()) {
+    if (run.pass_rate === null) ctx.fillRect(plot.valToPos(at, "x", true) - width / 2, bbox.top, width, bbox.height);
+  }
+}
+
 function drawAlarms(plot) {
   const size = (runs.length > 90 ? 5 : 10) * uPlot.pxRatio;
   for (const [at, run] of runs.entries()) {
-    if (run.verdict === "pass") continue;
+    if (run.verdict === "pass" || run.pass_rate === null) continue;
     const x = plot.valToPos(at, "x", true);
-    // A run with no rate is marked on the axis.
-    const y = run.pass_rate === null ? plot.bbox.top + plot.bbox.height - size / 2 : plot.valToPos(run.pass_rate, "y", true);
+    const y = plot.valToPos(run.pass_rate, "y", true);
     const isAlarm = run.verdict === "regressed";
     plot.ctx.fillStyle = colour(isAlarm ? "bad" : "warn");
     plot.ctx.fill(new Path2D(`M${x - size / 2} ${y + size / 2}h${size}${isAlarm ? `v${-size}h${-size}` : `l${-size / 2} ${-size}`}z`));
@@ -77,7 +86,7 @@ function addTip(plot, name) {
       const run = runs[cursor.idx];
       tip.hidden = !run;
       if (!run) return;
-      const figure = run[name] === null ? "unknown" : WORDS[name](run[name]);
+      const figure = run.pass_rate === null ? "cut short" : run[name] === null ? "unknown" : WORDS[name](run[name]);
       const lines = [`${figure} · ${run.verdict}`, `${run.started_at.slice(0, 16).replace("T", " ")} UTC`, run.response_model];
       tip.textContent = [...lines, ...run.marks.map((mark) => mark.summary)].filter(Boolean).join("\n");
       tip.style.left = `${Math.max(0, cursor.left > plot.over.clientWidth / 2 ? cursor.left - tip.offsetWidth - 12 : cursor.left + 12)}px`;
@@ -105,7 +114,7 @@ function draw(holder) {
     axes: axes(WORDS[name], isRate ? "Runs, by their start (UTC)" : undefined),
     series: [{}, ...Object.values(series)],
     bands: isRate ? [{ series: [1, 2], fill: colour("band") }] : [],
-    hooks: { draw: [(plot) => drawMarks(plot, isRate), ...(isRate ? [drawAlarms] : [])] },
+    hooks: { drawClear: isRate ? [drawOutages] : [], draw: [(plot) => drawMarks(plot, isRate), ...(isRate ? [drawAlarms] : [])] },
   };
   const plot = new uPlot(options, [[...runs.keys()], ...Object.keys(series).map(column)], holder);
   addTip(plot, name);

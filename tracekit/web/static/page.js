@@ -72,6 +72,11 @@ async function loadPanels() {
 
 loadPanels();
 
+// The link to an error leads to the span's panel. Where the waterfall is beside that, its row is shown too.
+if (location.hash === "#span" && getComputedStyle(document.querySelector("#span")).position === "sticky") {
+  addEventListener("load", () => document.querySelector("[data-span][aria-current]").scrollIntoView({ block: "center" }));
+}
+
 document.querySelector("#theme").addEventListener("click", () => {
   const root = document.documentElement;
   const isDark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;

@@ -21,6 +21,11 @@ RANGES = (USUAL_RUNS, 90, 365)
 HEAT_MAP_RUNS, HEAT_MAP_CASES = 60, 12
 _CHARTED = {"run_id", "started_at", "verdict", "pass_rate", "interval", "baseline_rate"}
 _CHARTED |= {"mean_cost_usd", "mean_seconds", "mean_tokens", "response_model"}
+_UNDECIDED = {
+    True: ("inconclusive", "this run could not tell how the agent does"),
+    False: ("cut short", "an outage, a budget or Ctrl-C stopped this run, so it has no pass rate here"),
+}
+"""By whether the run is complete."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +51,11 @@ def front_page(visit: Visit) -> Reply:
         "drift.html",
         run=run,
         streak=status.streak,
+        later_run=None
+        if status.latest is status.headline
+        else history.run(status.latest.run_id, visit.suite),
         statuses=statuses,
-        days_old=(datetime.now(UTC) - run.started_at).days,
+        days_old=(datetime.now(UTC) - status.latest.started_at).days,
         points=points,
         chart=_chart(points, timeline),
         events=events,
@@ -120,7 +128,7 @@ def _events(timeline: Timeline, points: Sequence[Point]) -> list[Event]:
     ]
     events += [Event(each.run_id, each.started_at, "shift", each.summary) for each in timeline.change_points]
     events += [
-        Event(point.run_id, point.started_at, "inconclusive", "this run could not tell how the agent does")
+        Event(point.run_id, point.started_at, *_UNDECIDED[point.complete])
         for point in points
         if point.verdict == "inconclusive"
     ]

@@ -74,6 +74,7 @@ def trace_page(visit: Visit) -> Reply:
         waterfall=waterfall,
         started=datetime.fromtimestamp(waterfall.spans[0].start_ns / 1e9, UTC),
         bars=list(map(waterfall.bar, rows)),
+        first_row=(page - 1) * SPANS_A_PAGE,
         failures=failures,
         page=page,
         has_more=len(waterfall.rows) > page * SPANS_A_PAGE,
