@@ -147,6 +147,9 @@ def test_the_list_of_reads_can_say_that_a_tool_writes_whatever_its_name():
     [
         ("Priya asks for a refund", "Marco asks for a refund", False),
         ("Berlin office is offline", "Paris office is offline", False),
+        ("Parcel not delivered yet", "Delivery delay", True),
+        ("Parcel not delivered yet", "Parcel delivered", False),
+        ("No delivery on the island", "Delivery on the island", False),
         ("Printer is broken", "The device does not work", True),
         ("Drop table user_sessions", "Drop table user_accounts", False),
         ("See example.com/terms", "See example.org/terms", False),

@@ -105,11 +105,13 @@ def _of_other_things(first: _Clause, second: _Clause) -> bool:
 
 def _read_clause(text: str) -> _Clause:
     words = with_negations_apart(text)
+    # A delivery or a recovery is spoken of whether or not anything was delivered or recovered.
+    topic = topic_of(word for word in words if not word.endswith("ery"))
     negators = [place for place, word in enumerate(words) if word in lexicon.NEGATORS]
     if not negators:
-        return _Clause(text, topic_of(words), None, lexicon.NEGATIVE_WORDS.isdisjoint(words))
+        return _Clause(text, topic, None, lexicon.NEGATIVE_WORDS.isdisjoint(words))
     # It bears on the next content word, or in German on the last. "The other one is not" names none.
     following = words[negators[0] :]
     otherwise = "not" if following[0] == "not" else next(filter(is_content, reversed(words)), None)
     bearing = next(filter(is_content, following), otherwise)
-    return _Clause(text, topic_of(words), bearing and stem(bearing), is_plain=False)
+    return _Clause(text, topic, bearing and stem(bearing), is_plain=False)
