@@ -208,7 +208,9 @@ def copied(rows: pa.Table, batch_shift: int, shift_ns: int) -> pa.Table:
 
 
 def disk_bytes(store: Store) -> int:
-    return sum(path.stat().st_size for path in store.place.home.rglob("*") if path.is_file())
+    """Leaves out the reserve for a full disk, whose size is fixed."""
+    files = (path for path in store.place.home.rglob("*") if path.is_file() and path.name != "reserve")
+    return sum(path.stat().st_size for path in files)
 
 
 def python(*arguments: str) -> Callable[[], object]:

@@ -15,11 +15,12 @@ from tracekit_collectors.core.views import Folder, View, words
 from tracekit_collectors.store.bundles import folder_paths
 from tracekit_collectors.store.delta_log import DataFile
 from tracekit_collectors.store.layout import Layout
+from tracekit_collectors.store.one_trace import sole_trace
 from tracekit_collectors.store.place import Place
 from tracekit_collectors.store.recordings import REFERENCE_START, read_recording
 from tracekit_collectors.store.span_table import SPANS
 from tracekit_collectors.store.table import Table
-from tracekit_collectors.store.trace_table import TRAJECTORIES
+from tracekit_collectors.store.trace_table import TRAJECTORIES, likely_batches, span_batches
 
 _LISTS_VIEWS = {"show", "information_schema", "duckdb_views", "duckdb_columns", "sqlite_master", "pragma"}
 _CURRENT_ROWS = """
@@ -60,9 +61,17 @@ class Catalog:
     def open_all(self) -> None:
         self._open(list(self._waiting))
 
-    def open_for(self, sql: str) -> None:
+    def open_for(self, sql: str, parameters: Sequence[Any]) -> None:
+        if trace_id := sole_trace(self._connection, sql, parameters):
+            self._narrow_to(trace_id)
         named = words(sql)
         self._open(list(self._waiting) if named & _LISTS_VIEWS else named)
+
+    def _narrow_to(self, trace_id: str) -> None:
+        trajectories, spans = self._table(TRAJECTORIES.name), self._table(SPANS.name)
+        spans.narrow_to(span_batches(spans, trajectories, [trace_id]))
+        trajectories.narrow_to(likely_batches(trajectories, [trace_id]))
+        self._connection.execute("SET parquet_metadata_cache = true")  # A footer is asked for four times.
 
     def _open(self, names: Iterable[str]) -> None:
         for name in names:

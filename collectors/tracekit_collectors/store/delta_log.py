@@ -56,6 +56,8 @@ class _Snapshot:
     """The columns of the layout that the log's schema lacks, or lacks a field of."""
     stamp: object = None
     """Tells the latest commit's file from one that has taken its place."""
+    spare: list[DeltaTable] = field(default_factory=list)
+    """The object of the last commit, while nobody uses it. Catching it up halves the time of the next."""
 
 
 _SNAPSHOTS: WeakKeyDictionary[Place, dict[str, _Snapshot]] = WeakKeyDictionary()
@@ -175,9 +177,8 @@ class DeltaLog:
                 return None
             files += (file for file in snapshot.files if file.name not in removed)
             last_batch = count["version"] if count["appId"] == "tracekit-batch" else snapshot.last_batch
-            snapshot = _Snapshot(
-                version, sorted(files, key=_first_batch), last_batch, snapshot.missing_columns, stamp
-            )
+            files.sort(key=_first_batch)
+            snapshot = replace(snapshot, version=version, files=files, last_batch=last_batch, stamp=stamp)
         return snapshot
 
     def _commit_file(self, version: int) -> Path:
@@ -199,9 +200,16 @@ class DeltaLog:
 
     def _as_opened(self) -> DeltaTable:
         """A commit starts from the version that this object shows, so that a rival's conflicts with it."""
-        assert self._snapshot.version is not None, "a table with files, or one opened for writing"
+        version = self._snapshot.version
+        assert version is not None, "a table with files, or one opened for writing"
         if self._delta is None:
-            self._delta = DeltaTable(self._uri, self._snapshot.version, self.place.delta_options)
+            with suppress(IndexError):
+                spare = self._snapshot.spare.pop()
+                # The commits before the latest checkpoint may have been deleted.
+                if 0 <= version - spare.version() <= (version + 1) % _CHECKPOINT_INTERVAL:
+                    spare.load_as_version(version)
+                    self._delta = spare
+        self._delta = self._delta or DeltaTable(self._uri, version, self.place.delta_options)
         return self._delta
 
     def _next_rewrite(self) -> int:
@@ -223,6 +231,7 @@ class DeltaLog:
         ]
         properties = CommitProperties(app_transactions=[Transaction(f"tracekit-{kind}", number)])
         delta.create_write_transaction(actions, "append", delta.schema(), commit_properties=properties)
+        self._delta, self._snapshot.spare[:] = None, [delta]
 
 
 def _first_batch(file: DataFile) -> int:

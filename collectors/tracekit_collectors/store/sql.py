@@ -44,7 +44,7 @@ def query(
                 raise TracekitError(ONE_SELECT)
             if confined:
                 return _run_confined(connection, place, sql, parameters, views)
-            Catalog(connection, place, views, paths=True).open_for(sql)
+            Catalog(connection, place, views, paths=True).open_for(sql, parameters)
             return _run_until_ctrl_c(connection, sql, parameters)
         except duckdb.Error as error:
             if _is_about_a_file(error, place):
@@ -103,7 +103,7 @@ def _run_confined(
     require_plain_select(connection, bounded)
     is_literal = glob.escape(place.root) == place.root  # else DuckDB would have to list folders
     catalog = Catalog(connection, place, views, paths=is_literal)
-    catalog.open_for(sql)
+    catalog.open_for(sql, parameters)
     connection.execute("SET allowed_paths = ?", [catalog.files])
     connection.execute(f"""
         SET autoload_known_extensions = false;

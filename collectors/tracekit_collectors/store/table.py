@@ -49,6 +49,10 @@ class Table(DeltaLog):
         }
         return list(current.values())
 
+    def narrow_to(self, batches: Collection[int]) -> None:
+        """Makes this object forget the files that hold none of these batches."""
+        self.files = _holding(self.files, batches)
+
     def uncompressed_size(self, file: DataFile) -> int:
         with self._open(file) as parquet:
             return sum(parquet.metadata.row_group(n).total_byte_size for n in range(parquet.num_row_groups))

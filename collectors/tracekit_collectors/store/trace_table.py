@@ -127,7 +127,7 @@ def open_tables(place: Place, *, for_writing: bool = False) -> tuple[Table, Tabl
 
 def current_rows(table: Table, trace_ids: Collection[str], columns: Sequence[str] | None = None) -> pa.Table:
     """Reads the current row of each of these traces that the table has."""
-    batches = _likely_batches(table, trace_ids) if trace_ids else set()
+    batches = likely_batches(table, trace_ids) if trace_ids else set()
     columns = columns and ["trace_id", *columns]
     rows = table.select(trace_ids, batches, columns)
     last = {trace_id: row for row, trace_id in enumerate(rows["trace_id"].to_pylist())}
@@ -156,10 +156,13 @@ def find_pieces(
     spans: Table, trajectories: Table, trace_ids: Collection[str], columns: Sequence[str] | None = None
 ) -> Iterator[pa.Table]:
     """Gives the same rows as `find_spans`, a few at a time."""
+    return spans.pieces(trace_ids, span_batches(spans, trajectories, trace_ids), columns)
+
+
+def span_batches(spans: Table, trajectories: Table, trace_ids: Collection[str]) -> set[int]:
     known = current_rows(trajectories, trace_ids, ["span_batches"])
     batches: set[Any] = set(pc.list_flatten(known["span_batches"]).unique().to_pylist())
-    batches.update(range(trajectories.last_batch + 1, spans.last_batch + 1))
-    return spans.pieces(trace_ids, batches, columns)
+    return batches.union(range(trajectories.last_batch + 1, spans.last_batch + 1))
 
 
 def whole_runs(table: Table, trace_ids: Collection[str]) -> set[str]:
@@ -178,7 +181,7 @@ def _deferred_ids(table: Table, file: DataFile) -> set[str]:
     }
 
 
-def _likely_batches(table: Table, trace_ids: Collection[str]) -> set[int]:
+def likely_batches(table: Table, trace_ids: Collection[str]) -> set[int]:
     """Gives a batch of each row group that may hold one of the traces.
 
     Every arriving trace is looked up, and pyarrow cannot read Bloom filters. So an index of the keys stays in

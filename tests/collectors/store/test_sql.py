@@ -11,6 +11,7 @@ from tracekit_collectors.core.errors import TracekitError
 from tracekit_collectors.core.views import Folder, View
 from tracekit_collectors.store import Store, sql
 from tracekit_collectors.store.rows import json_rows
+from tracekit_collectors.store.table import Table
 
 RUN = agent_run(1)
 
@@ -196,3 +197,41 @@ def test_polars_opens_the_tables(store):
     readings = pl.read_delta(f"{store.place.location}/trajectories")
     runs = readings.sort("batch").unique("trace_id", keep="last").filter("is_run")
     assert runs["tool_calls"].struct.field("name").list.len().to_list() == [3, 3]
+
+
+@pytest.mark.parametrize(
+    ("query", "is_narrowed"),
+    [
+        ("FROM traces WHERE trace_id = 'ID'", True),
+        ("SELECT name FROM spans WHERE name <> '' AND trace_id = $1", True),
+        ("SELECT count(*) FROM Tool_Calls WHERE trace_id = ?", True),
+        ("FROM traces WHERE trace_id = 'unknown'", True),
+        ("FROM traces WHERE trace_id = 'ID' OR true", False),
+        ("FROM traces WHERE NOT trace_id = 'ID'", False),
+        ("SELECT (SELECT count(*) FROM traces) FROM traces WHERE trace_id = 'ID'", False),
+        ("FROM spans WHERE trace_id = 'ID' UNION ALL FROM spans", False),
+        ("FROM traces AS t(other, trace_id) WHERE trace_id = 'shop'", False),
+        ("FROM spans WHERE resource.trace_id = '\"ID\"'", False),
+    ],
+)
+def test_a_query_about_one_trace_opens_fewer_files_and_loses_no_row(
+    three_files, monkeypatch, query, is_narrowed
+):
+    query, parameters = query.replace("ID", trace_id(RUN)), [trace_id(RUN)] if {*query} & {*"?$"} else []
+    with three_files.connect() as connection:
+        expected = connection.sql(query, params=parameters or None).to_arrow_table().to_pylist()
+    opened, path = set(), Table.path
+    monkeypatch.setattr(
+        Table, "path", lambda table, file: opened.add(file.least["batch"]) or path(table, file)
+    )
+    for confined in (False, True):
+        found = three_files.query(query, parameters, confined=confined).to_pylist()
+        assert sorted(found, key=repr) == sorted(expected, key=repr)
+    assert (2 not in opened) == is_narrowed
+
+
+@pytest.fixture(scope="module")
+def three_files(tmp_path_factory):
+    store = commit(Store(str(tmp_path_factory.mktemp("sql"))), RUN[:5], agent_run(2), RUN[5:])
+    store.spans(trace_id(RUN))  # This builds the index, which opens every file.
+    return store
