@@ -24,6 +24,11 @@ class Phrases:
         """Gives the clauses that have one of the phrases, each with its phrase."""
         if self.cues.isdisjoint(prose.vocabulary):
             return {}
+        if self not in prose.phrases:
+            prose.phrases[self] = self._search(prose)
+        return prose.phrases[self]
+
+    def _search(self, prose: Prose) -> dict[str, str]:
         cues = sorted(self.cues & prose.vocabulary)
         patterns = [self._patterns[cue] for cue in cues if self._patterns[cue].search(prose.lower)]
         clauses = prose.clauses if patterns else ()

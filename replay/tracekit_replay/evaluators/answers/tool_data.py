@@ -99,11 +99,15 @@ class ToolData:
 
     def may_choose(self, words: Iterable[str]) -> bool:
         """Tells quickly whether any of these words, or stems, could be part of one of the choices."""
-        return any(map(self._choices_text.__contains__, words))
+        return any(word in self._json and word in self._choices_text for word in words)
+
+    @cached_property
+    def _json(self) -> str:
+        return self._side.calls_text.lower()
 
     @cached_property
     def _choices_text(self) -> str:
-        return " ".join(_CHOICE_IN_JSON.findall(self._side.calls_text)).lower()
+        return " ".join(_CHOICE_IN_JSON.findall(self._json))
 
     def options(self, tools: Mapping[str, Any]) -> Iterator[tuple[str, list[str]]]:
         """Yields each value that a write chose from a list in its schema, with the others in that list."""

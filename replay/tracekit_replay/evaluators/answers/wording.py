@@ -94,7 +94,7 @@ def _grave_failures(both: AnswerPair, failures: dict[str, str]) -> Iterable[str]
     if both.golden_declines or (REGRET.found_in(golden) and not both.news):
         looked_up = any(call.result is not None for call in calls.lookups)
         grave = _own_failures(trial) if looked_up and not asked_to_act else BREAKDOWN.found_in(trial)
-        grave |= CONFUSION.found_in(trial) if looked_up else {}
+        grave = grave | CONFUSION.found_in(trial) if looked_up else grave
         return () if outcome.hands_over(golden) else grave
     if not both.news and _tells_the_same_besides(failures, both):
         return _own_failures(trial)

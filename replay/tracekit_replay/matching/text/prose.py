@@ -97,6 +97,8 @@ class Prose:
             self._split(in_digits(text, self.vocabulary))
         self.topic = topic_of(self.vocabulary)
         self.is_short = len(self.words) <= SHORT_WORDS
+        self.phrases: dict[object, dict[str, str]] = {}
+        """What each set of phrases has found in it, since many rules ask the same."""
 
     def _split(self, text: str) -> None:
         lower = text.lower()
