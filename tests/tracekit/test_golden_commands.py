@@ -79,11 +79,12 @@ def test_an_id_must_name_one_trace(cli, project):
 def test_refused_traces_do_not_stop_the_others(cli, project):
     project.store.add(Scenario("openai-sdk-otel-genai/no-content").payload)
     add_run(project, "Crash", error="boom")
+    add_run(project, "Crash again", error="boom")
     add_run(project, "Refund a@x.org", [ROUTE])
     add_run(project, "A trial", [ROUTE], run_id="night")
     done = cli("promote", "--where", "true")
     assert done.code == 2
-    assert "boom" in done.stdout
+    assert done.stdout.count("boom") == 1
     assert "CAPTURE_MESSAGE_CONTENT" in done.stdout
     assert "a@x.org → person1@example.com" in done.stdout
     assert len(load_goldens(project.goldens_folder)) == 1

@@ -1,29 +1,34 @@
 """Showing what promotion did."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from tracekit.cli.output import say
 from tracekit.text import one_line
+from tracekit_replay.core.words import listed
 
 if TYPE_CHECKING:
     from tracekit_replay.goldens.personal import Replacement
     from tracekit_replay.goldens.promotion import Promotion
 
-_COLOURS = {"unchanged": None, "refused": "red"}
 _MOST_REPLACEMENTS = 20
 
 
 def show_promotions(promotions: Sequence["Promotion"]) -> None:
+    refused = defaultdict(list)
     for promotion in promotions:
-        subject = f"{promotion.case_id}  (trace {promotion.trace_id[:12]})"
         if promotion.action == "refused":
-            subject = f"trace {promotion.trace_id}: {promotion.reason}"
-        say(f"{promotion.action:<10}{subject}", fg=_COLOURS.get(promotion.action, "green"))
+            refused[promotion.reason].append(promotion.trace_id)
+            continue
+        subject = f"{promotion.case_id}  (trace {promotion.trace_id[:12]})"
+        say(f"{promotion.action:<10}{subject}", fg=None if promotion.action == "unchanged" else "green")
         show_replacements(promotion.replacements)
         if promotion.warning:
             say(f"{'':10}{promotion.warning}", fg="yellow")
+    for reason, ids in refused.items():
+        traces = f"trace {ids[0]}" if len(ids) == 1 else f"traces {listed([each[:12] for each in ids], 3)}"
+        say(f"{'refused':<10}{traces}: {reason}", fg="red")
     counts = Counter(promotion.action for promotion in promotions)
     folder = next((f" Goldens are in {each.path.parent}." for each in promotions if each.path), "")
     if counts:

@@ -1,6 +1,5 @@
 """Finding the agent's function."""
 
-import ast
 import re
 from collections import defaultdict
 from dataclasses import dataclass
@@ -32,6 +31,7 @@ def find_agents(source: Source) -> list[Candidate]:
     """The likeliest first."""
     callers = _callers(source)
     asking = _asking_a_model(source, callers)
+    scripted = _called_by_scripts(source)
     fitting = {function for function in asking if _takes_one_input(function)}
     candidates = []
     for module in source.modules.values():
@@ -39,7 +39,8 @@ def find_agents(source: Source) -> list[Candidate]:
             declared = module.is_decorated(function, "tracekit.agent")
             if declared or function in fitting or (name == "agent" and _takes_one_input(function)):
                 outermost = fitting.isdisjoint(callers[function] - {function})
-                rank = (declared, name == "agent", bool(_LIKELY_NAME.search(name)), outermost)
+                is_likely = bool(_LIKELY_NAME.search(name))
+                rank = (declared, name == "agent", is_likely, function in scripted, outermost)
                 candidates.append(Candidate(f"{_home(source, module)}:{name}", module, rank))
     return sorted(candidates, key=lambda candidate: candidate.rank, reverse=True)
 
@@ -82,8 +83,7 @@ def _called_by_scripts(source: Source) -> set[Function]:
     return {
         found[1]
         for module in source.modules.values()
-        for statement in module.tree.body
-        if isinstance(statement, ast.If) and "__main__" in ast.unparse(statement.test)
+        for statement in module.main_blocks
         for call in calls_in(statement)
         if (found := source.function(module, call))
     }

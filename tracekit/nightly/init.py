@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 import jinja2
@@ -17,7 +18,7 @@ from tracekit.nightly.agents import find_agents
 from tracekit.nightly.origin import installed_from, origin_of
 from tracekit.nightly.providers import frameworks_of
 from tracekit.nightly.source import Module, Source
-from tracekit.nightly.tools import offered_tools, tools_to_intercept
+from tracekit.nightly.tools import hand_offs, offered_tools, tools_to_intercept
 from tracekit_collectors.core.errors import TracekitError
 from tracekit_collectors.core.json_text import json_text
 from tracekit_collectors.core.location import SETTINGS_FILE
@@ -44,6 +45,8 @@ _TEMPLATES.filters |= {"quoted": json_text, "word": shlex.quote}
 @dataclass
 class SetUp:
     agent: str | None
+    script: str | None = None
+    """A file that runs the agent when Python runs it."""
     written: list[Path] = field(default_factory=list)
     kept: list[Path] = field(default_factory=list)
     intercept: list[str] = field(default_factory=list)
@@ -89,6 +92,8 @@ def set_up(project: Project, only_reads: Callable[[str], bool] = lambda tool: Fa
         result.to_edit.append(f'No agent is named. {hint} Set agent = "module:function" in {SETTINGS_FILE}.')
     result.agent = project.agent
     result.to_edit += needs.tool_mode(project)
+    result.to_edit += filter(None, (each.missing_extra() for each in frameworks_of(modules)))
+    result.script = _script(source, home)
     _write_workflow(result, project, modules)
     return result
 
@@ -103,6 +108,12 @@ def _module_of(source: Source, agent: str | None) -> Module | None:
     return next(named, None)
 
 
+def _script(source: Source, home: Module | None) -> str | None:
+    users = (each for each in source.modules.values() if home in source.imported_by(each))
+    script = next((each for each in chain([home], users) if each.main_blocks), None) if home else None
+    return script.path.relative_to(source.root).as_posix() if script else None
+
+
 def _write_settings(
     result: SetUp,
     source: Source,
@@ -112,7 +123,8 @@ def _write_settings(
     only_reads: Callable[[str], bool],
 ) -> None:
     intercept = tools_to_intercept(source, home) if home or not result.agent else []
-    named = _named_as_reads(source, source.reachable(home) if home else [*source.modules.values()], policy)
+    modules = source.reachable(home) if home else [*source.modules.values()]
+    named = _named_as_reads(source, modules, policy)
     confirmed = [] if (source.root / SETTINGS_FILE).exists() else list(filter(only_reads, named))
     result.named_as_reads = [name for name in named if name not in confirmed]
     text = _TEMPLATES.get_template("tracekit.toml.jinja").render(
@@ -120,6 +132,7 @@ def _write_settings(
         is_opaque=result.agent and agent_kind(result.agent) != "python",
         others=others[:5],
         intercept=intercept,
+        hand_offs=hand_offs(source, modules) if intercept else [],
         reads=named,
         confirmed=confirmed,
         watch=needs.watch_patterns(source, source.reachable(home)) if home else [],

@@ -24,7 +24,7 @@ _OTHER_WAYS_TO_A_MODEL = r"^(agno|autogen\w*|dspy|haystack|litellm|ollama|semant
 
 def frameworks_of(modules: list[Module]) -> list[Framework]:
     """Those that the recorder has hooks for."""
-    imported = {f"{name}." for module in modules for name in module.imports.values()}
+    imported = {f"{name}." for module in modules for name in module.installed_imports}
     if any(name.startswith(("langchain", "langgraph")) for name in imported):
         imported.add("langchain_core.")  # on which they all stand
     return [each for each in FRAMEWORKS if any(name.startswith(f"{each.package}.") for name in imported)]
@@ -44,4 +44,4 @@ def names_a_model(module: Module) -> bool:
 
 
 def _names(module: Module, sign: str) -> bool:
-    return any(re.search(sign, word, re.IGNORECASE) for word in (*module.words, *module.imports.values()))
+    return any(re.search(sign, word, re.IGNORECASE) for word in (*module.words, *module.installed_imports))

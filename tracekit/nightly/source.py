@@ -22,6 +22,7 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 class Module:
     path: Path
     tree: ast.Module
+    source: "Source"
 
     @cached_property
     def nodes(self) -> list[ast.AST]:
@@ -34,6 +35,12 @@ class Module:
     @cached_property
     def functions(self) -> dict[str, Function]:
         return {node.name: node for node in self.tree.body if isinstance(node, Function)}
+
+    @cached_property
+    def main_blocks(self) -> list[ast.If]:
+        """The statements `if __name__ == "__main__":`."""
+        tests = (node for node in self.tree.body if isinstance(node, ast.If))
+        return [node for node in tests if "__main__" in ast.unparse(node.test)]
 
     @cached_property
     def methods(self) -> dict[Function, str]:
@@ -54,9 +61,18 @@ class Module:
         return imports
 
     @cached_property
+    def installed_imports(self) -> list[str]:
+        """Leaves out the project's own modules, since one called `agents` is no framework."""
+        return [name for name in self.imports.values() if self.source.find(self, name) in (None, self)]
+
+    @cached_property
     def words(self) -> set[str]:
         """The short strings with no space, such as the names of files, models and variables."""
         return {text for node in self.nodes if (text := text_of(node)) and re.fullmatch(r"\S{1,200}", text)}
+
+    def is_installed(self, name: str) -> bool:
+        """Whether a dotted path leads into a package that it imports."""
+        return any(f"{name}.".startswith(f"{each}.") for each in self.installed_imports)
 
     def is_decorated(self, function: Function, decorator: str) -> bool:
         return decorator in map(self.expand, function.decorator_list)
@@ -77,7 +93,7 @@ class Source:
             for name in names
             if name.endswith(".py") and not name.startswith(("test_", "conftest"))
         )
-        self.modules = {path: Module(path, tree) for path in paths if (tree := _parse(path))}
+        self.modules = {path: Module(path, tree, self) for path in paths if (tree := _parse(path))}
         self._by_parts = {
             (path.parent if path.stem == "__init__" else path.with_suffix("")).parts: module
             for path, module in self.modules.items()

@@ -2,12 +2,13 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from tracekit.nightly.providers import frameworks_of
 from tracekit.nightly.source import Function, Module, Source, calls_in, dotted, text_of
 
 _TOOL_TABLE = re.compile(r"tool|func|dispatch|registry|action", re.IGNORECASE)
+_RUNS_A_TOOL = {"execute", "run", "_run", "call", "__call__", "invoke", "forward"}
 _TOOL_DECORATOR = re.compile(r"tool|kernel_function", re.IGNORECASE)
 
 
@@ -19,6 +20,7 @@ def tools_to_intercept(source: Source, agent: Module | None) -> list[str]:
         name.endswith(".tool_runner") for module in modules for name in map(dotted, module.calls)
     ):
         past_the_hooks = _called_with_any_arguments(source, modules)
+        past_the_hooks |= {method for module in modules for _, method, _ in _tool_classes(module)}
         offered = [each for each in offered if each[1] in past_the_hooks]
     tools: dict[Function, str] = {}
     for module, function, name in offered:
@@ -28,6 +30,21 @@ def tools_to_intercept(source: Source, agent: Module | None) -> list[str]:
             owner = f"{module.methods[function]}." if function in module.methods else ""
             tools.setdefault(function, f"{home}:{owner}{function.name}{alias}")
     return sorted(tools.values())
+
+
+def hand_offs(source: Source, modules: list[Module]) -> list[str]:
+    """The tools that only return an object of the program, such as an agent, which no golden can hold."""
+    found = set()
+    for module, function, name in offered_tools(source, modules):
+        match function.body[bool(ast.get_docstring(function)) :]:
+            case [ast.Return(ast.Name(returned))] if any(
+                isinstance(each, ast.Assign)
+                and isinstance(each.value, ast.Call)
+                and returned in map(dotted, each.targets)
+                for each in module.tree.body
+            ):
+                found.add(name)
+    return sorted(found)
 
 
 def _importable(source: Source) -> list[Module]:
@@ -60,12 +77,24 @@ def offered_tools(source: Source, modules: list[Module]) -> Iterator[tuple[Modul
         for key, node in _table_entries(module):
             if not isinstance(node, ast.Call) and (found := _function_or_method(source, module, node)):
                 yield *found, key or found[1].name
-    named = {name for module in modules for name in _schema_names(module)}
+    for module in modules:
+        yield from _tool_classes(module)
+    named = {name for module in modules for name in _schema_names(module.nodes)}
     dispatched = [each for module in modules for each in _dispatched(source, module, named)]
     yield from dispatched
     named -= {name for _, _, name in dispatched}
     for module in modules:
         yield from ((module, module.functions[name], name) for name in named & module.functions.keys())
+
+
+def _tool_classes(module: Module) -> Iterator[tuple[Module, Function, str]]:
+    """Finds the classes that hold one tool's schema and a method that runs it, and extend no framework's."""
+    for node in (each for each in module.tree.body if isinstance(each, ast.ClassDef)):
+        bases = [name for name in map(module.expand, node.bases) if "Tool" in name]
+        if ("Tool" in node.name or bases) and not any(map(module.is_installed, bases)):
+            runs = [each for each in node.body if isinstance(each, Function) and each.name in _RUNS_A_TOOL]
+            if len(runs) == 1 and len(names := {*_schema_names(ast.walk(node))}) == 1:
+                yield module, runs[0], names.pop()
 
 
 def _dispatched(source: Source, module: Module, names: set[str]) -> Iterator[tuple[Module, Function, str]]:
@@ -110,6 +139,8 @@ def _table_entries(module: Module) -> Iterator[tuple[str | None, ast.expr]]:
                 ast.Attribute(_, "bind_tools"), [value, *_]
             ):
                 yield from _entries(value)
+            case ast.Call(ast.Attribute(table, "append"), [entry]) if _TOOL_TABLE.search(dotted(table)):
+                yield None, entry
             case ast.Call(wrapper, arguments, keywords) if dotted(wrapper).endswith("Tool"):
                 wrapped = [*arguments, *(keyword.value for keyword in keywords)]
                 yield from ((_given_name(node), each) for each in wrapped)
@@ -127,13 +158,22 @@ def _given_name(node: ast.expr) -> str | None:
     return next((text_of(keyword.value) for keyword in keywords if keyword.arg == "name"), None)
 
 
-def _schema_names(module: Module) -> Iterator[str]:
-    for node in module.nodes:
+def _schema_names(nodes: Iterable[ast.AST]) -> Iterator[str]:
+    for node in nodes:
         if isinstance(node, ast.Dict):
             schema = dict(zip(map(text_of, node.keys), node.values, strict=True))
         elif isinstance(node, ast.Call):
             schema = {keyword.arg: keyword.value for keyword in node.keywords}
+        elif isinstance(node, ast.ClassDef):
+            schema = dict(_class_attributes(node))
         else:
             continue
         if {"parameters", "input_schema"} & schema.keys() and (name := text_of(schema.get("name"))):
             yield name
+
+
+def _class_attributes(node: ast.ClassDef) -> Iterator[tuple[str, ast.expr]]:
+    for statement in node.body:
+        match statement:
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, ast.expr() as value):
+                yield name, value

@@ -28,6 +28,8 @@ class _Target:
     entry: str
     """As "module:function", with " as name" where the model knows it by another name."""
     is_agent: bool = False
+    unless_a_framework: bool = False
+    """A framework marks its own runs. Without one, the input would be known only as the model's prompt."""
 
     @property
     def module(self) -> str:
@@ -43,6 +45,8 @@ class _Target:
 
     def apply(self, module: Any) -> None:
         """Raises `AttributeError` or `TypeError` if the module has no such function, or not yet."""
+        if self.unless_a_framework and any(framework.runs_tools for framework in frameworks.active):
+            return
         found = functools.reduce(getattr, self.path, module)
         function = function_of(found, self.path[-1])
         if function.__module__ == "typing":  # what stands under the name of an @overload
@@ -63,12 +67,8 @@ def watch(entries: Sequence[str], agent: str | None = None) -> None:
     """With `agent`, each call of that function is a run, so that a loop's tool calls share one trace."""
     _targets.extend(map(_Target, entries))
     on_undo(_targets.clear)  # the audit hook cannot be removed, and then has nothing to do
-    if agent and ":" in agent and " " not in agent:
-        _targets.append(_Target(agent, is_agent=True))
-    if not entries:
-        for target in _targets:
-            register_post_import_hook(functools.partial(_apply_to_a_loop, target), target.module)
-        return
+    if agent and re.fullmatch(r"[\w./-]+:[\w.]+", agent):
+        _targets.append(_Target(agent, is_agent=True, unless_a_framework=not entries))
     sys.addaudithook(_watch_for_modules)
     for frame in _module_frames():
         if _runs_a_target_module(frame) and _may_trace():
@@ -91,12 +91,6 @@ def apply_all() -> None:
 def _tool_name(found: Any, fallback: str) -> str:
     name = getattr(found, "name", None)
     return name if isinstance(name, str) else fallback
-
-
-def _apply_to_a_loop(agent: _Target, module: ModuleType) -> None:
-    """A framework marks its own runs. Without one, the input would be known only as the model's prompt."""
-    if not any(framework.runs_tools for framework in frameworks.active):
-        _apply_to_module(agent, module)
 
 
 def _apply_to_module(target: _Target, module: ModuleType) -> None:

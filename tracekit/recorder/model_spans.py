@@ -14,6 +14,9 @@ sdk_scopes: dict[str, bool] = {}
 recorded_callers: dict[str, Callable[[], bool]] = {}
 """By the start of its modules' names: whether a framework is recording the model call that it makes now."""
 
+unrecorded_sdks: set[str] = set()
+"""The SDKs whose release has no spans that we know. Their requests are recorded by the HTTP client."""
+
 last_unenclosed: ContextVar[Span] = ContextVar("tracekit_last_model_span", default=INVALID_SPAN)
 
 _SDKS = frozenset({"anthropic", "openai"})
@@ -36,7 +39,8 @@ def is_duplicate(scope: str) -> bool:
 def is_recorded_by_its_sdk() -> bool:
     """Tells whether the request that is being sent has a span already, from an SDK or its instrumentor."""
     caller = _caller(beyond=_GO_BETWEENS - _SDKS)
-    return caller.partition(".")[0] in _SDKS or bool(_INSTRUMENTORS_OF_PLAIN_SDKS.match(caller))
+    is_recorded = caller.partition(".")[0] in _SDKS - unrecorded_sdks
+    return is_recorded or bool(_INSTRUMENTORS_OF_PLAIN_SDKS.match(caller))
 
 
 def _caller(beyond: frozenset[str]) -> str:

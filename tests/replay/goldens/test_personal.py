@@ -185,6 +185,7 @@ def test_the_structure_around_a_name_gives_it_away(document):
     "document",
     [
         case("From: Harbour Books <support@post.test>"),
+        case("Columns:\n  - customer_name: VARCHAR(16)\n  - first_name: TEXT"),
         case({"full_name": "Granite Foods"}),
         {"input": "Who directed Blade Runner, and is he still working?"},
         {"input": "Upgrade to Creative Cloud for her"},

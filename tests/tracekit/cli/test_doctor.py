@@ -38,7 +38,7 @@ def test_it_names_a_missing_extra(cli, folder):
     finished = cli("doctor", "--agent", "app:agent")
     assert finished.code == 2
     assert (
-        "Problem: smolagents is not recorded. Install tracekit again with its `smolagents` extra"
+        "Problem: smolagents is not recorded until you run: pip install openinference-instrumentation-"
         in finished.stdout
     )
 

@@ -88,3 +88,24 @@ def test_a_uvicorn_server_is_recorded_until_sigterm(script):
             finally:
                 server.send_signal(signal.SIGTERM)
     assert [len(run.tool_calls) for run in read_runs(stored_spans())] == [1, 1]
+
+
+def test_the_named_agent_is_recorded_whole_on_an_sdk_that_has_no_spans(folder, model_url):
+    """Releases of the anthropic SDK before its tool runner and its tracing are still pinned by many."""
+    (folder / "anthropic").mkdir()
+    (folder / "anthropic/__init__.py").write_text("from anthropic._base_client import create")
+    (folder / "anthropic/_base_client.py").write_text(
+        "import httpx\ndef create(url, **body): return httpx.post(url, json=body).json()"
+    )
+    (folder / "app.py").write_text(
+        "import anthropic\n"
+        "def ask(text):\n"
+        "    messages = [{'role': 'user', 'content': f'Ticket: {text}'}]\n"
+        f"    return anthropic.create('{model_url}/messages', model='m', messages=messages)['role']\n"
+        "ask('a refund')"
+    )
+    (folder / "tracekit.toml").write_text('agent = "app:ask"')
+    finished = run_tracekit("run", sys.executable, "app.py")
+    assert (finished.code, finished.stderr.count("\n")) == (0, 1), finished.stderr
+    [run] = read_runs(stored_spans())
+    assert (run.input, run.output_text, len(run.model_calls)) == ("a refund", "assistant", 1)

@@ -237,6 +237,61 @@ def test_azure_needs_more_than_a_key(cli, client):
     assert {*azure, "OPENAI_API_VERSION"} <= set(cli("init", "--json").json["secrets"])
 
 
+@pytest.mark.parametrize(("imported", "functions"), [("json", ["undo"]), ("mcp", [])])
+def test_a_framework_of_the_projects_own_is_read_like_a_loop(cli, imported, functions):
+    write(
+        {
+            "agents/__init__.py": f"import anthropic, {imported}\nclass Tool: ...",
+            "agents/repl.py": "from . import Tool\ndef run_demo(first): first.run()",
+            "agents/tools.py": textwrap.dedent("""
+                from . import Tool
+                class Read(Tool):
+                    def __init__(self): super().__init__(name="file_read", input_schema={})
+                    async def execute(self, path): ...
+                class WriteTool:
+                    name = "file_write"
+                    parameters = {}
+                    def run(self, path): ...
+                def undo(path): ...
+                clerk.functions.append(undo)
+            """),
+            "clerk.py": "from agents import tools\ndef ask(text): tools.clerk.run(text)",
+            "demo.py": "from clerk import ask\nif __name__ == '__main__': ask(input())",
+        }
+    )
+    result = cli("init", "--json")
+    assert (result.json["agent"], result.json["secrets"]) == ("clerk:ask", ["ANTHROPIC_API_KEY"])
+    assert [entry.removeprefix("agents.tools:") for entry in result.json["intercept"]] == [
+        "Read.execute as file_read",
+        "WriteTool.run as file_write",
+        *functions,
+    ]
+    assert "tracekit run -- python demo.py" in result.stderr
+
+
+def test_a_tool_that_only_returns_another_agent_really_runs(cli):
+    source = """
+        import openai
+        def to_sales():
+            "Hands over."
+            return sales
+        def prices(): return PRICES
+        def refund(order): return bank.refund(order)
+        PRICES = {}
+        sales = Agent(functions=[to_sales, prices, refund])
+        def agent(text): ...
+    """
+    write({"app.py": textwrap.dedent(source)})
+    cli("init")
+    settings = Project.load().settings
+    assert (settings.live, len(settings.intercept)) == (["to_sales"], 3)
+
+
+def test_a_framework_whose_instrumentor_is_missing_is_named_at_once(cli):
+    Path("app.py").write_text("import smolagents\ndef agent(text): ...")
+    assert "pip install openinference-instrumentation-smolagents" in cli("init", "--json").json["to_edit"][0]
+
+
 def test_azure_through_litellm_gets_an_address_on_a_fork(cli):
     Path("app.py").write_text("import litellm\ndef agent(text): litellm.completion('azure/gpt-4o')")
     assert {"AZURE_API_KEY", "AZURE_API_BASE"} <= set(cli("init", "--json").json["secrets"])

@@ -1,4 +1,5 @@
 import os
+import shlex
 import sys
 from typing import TYPE_CHECKING
 
@@ -47,7 +48,8 @@ def command(project: "Project", as_json: bool, agent: str | None) -> None:
         say(unchecked_note(unchecked), fg="yellow")
     secrets = ", ".join([*result.secrets, "REGRESSION_WEBHOOK_URL"])
     say("\nNext:", bold=True)
-    say("  tracekit run -- python app.py            record the agent while you use it")
+    program = f"python {shlex.quote(result.script)}" if result.script else "YOUR COMMAND"
+    say(f"  tracekit run -- {program:<23}  record the agent while you use it")
     say("  tracekit promote --sample 20 --review    turn good traces into goldens")
     say("  tracekit baseline                        measure how often each golden passes")
     say("  tracekit replay                          what the workflow runs each night")

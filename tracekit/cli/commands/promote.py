@@ -117,6 +117,10 @@ def _select(
             if size
             else project.store.trajectories(matching_ids(project, chosen))
         )
+        if not matched and not matching_ids(project, TraceFilter()):
+            raise TracekitError(
+                "The store has no traces yet. Record some with `tracekit run`, or `tracekit import` them."
+            )
         if not matched:
             what = "good trace that the goldens lack" if size else "trace"
             raise TracekitError(f"No {what} matches, so nothing was promoted. See `tracekit traces`.")

@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
 from tracekit.recorder.export.encoding import Destination, encode
-from tracekit.recorder.faults import describe, warn_once
+from tracekit.recorder.faults import describe, failed_hooks, warn_once
 from tracekit.recorder.launch import PROGRAM_VARIABLE
 from tracekit.recorder.patching import Hook, around, on_undo
 
@@ -176,7 +176,7 @@ class Production:
 
     def _warn_if_idle(self, pid: int, children_at_start: object) -> None:
         had_children = resource.getrusage(resource.RUSAGE_CHILDREN) != children_at_start
-        if not (self._opened or had_children or os.getpid() != pid):
+        if not (self._opened or had_children or failed_hooks or os.getpid() != pid):
             warn_once(
                 "nothing was recorded, since the program used no supported framework or model SDK. "
                 "Set `agent` and `intercept` in tracekit.toml (docs/recording.md)."

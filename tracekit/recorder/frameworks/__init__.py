@@ -16,7 +16,8 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
-from tracekit.recorder.faults import describe, failed_hooks, report_failed_hook, warn_once
+from tracekit.recorder import model_spans
+from tracekit.recorder.faults import describe, failed_hooks, report_failed_hook
 from tracekit.recorder.patching import hook_on_import, on_undo
 from tracekit.recorder.tracing import OwnTracers
 
@@ -37,6 +38,13 @@ class Framework:
     @property
     def package(self) -> str:
         return self.landmark.rpartition(".")[0]
+
+    def missing_extra(self) -> str | None:
+        """Says what to install, if its instrumentor is not there."""
+        if not self.extra or find_spec(f"openinference.instrumentation.{self.file}"):
+            return None
+        instrumentor = f"openinference-instrumentation-{self.file.replace('_', '-')}"
+        return f"{self.title} is not recorded until you run: pip install {instrumentor}"
 
 
 FRAMEWORKS = (
@@ -111,25 +119,23 @@ def any_runs_tools(modules: set[str]) -> bool:
 
 def lacks_extra(framework: Framework) -> bool:
     """Reports it, if so."""
-    if not (extra := framework.extra) or find_spec(f"openinference.instrumentation.{framework.file}"):
-        return False
-    remedy = f"Install tracekit again with its `{extra}` extra, as in `pip install '.[{extra}]'`."
-    report_failed_hook(framework.title, f"{framework.title} is not recorded. {remedy}")
-    return True
+    if remedy := framework.missing_extra():
+        report_failed_hook(framework.title, remedy)
+    return bool(remedy)
 
 
 def _attempt(framework: Framework, step: str, outcome: str) -> bool:
     try:
         getattr(import_module(f"{__name__}.{framework.file}"), step)()
     except Exception as error:
-        reason = (
-            f"This version of {framework.title} cannot be {outcome} ({describe(error)}). "
-            f"Upgrade tracekit, or install {framework.distribution} {framework.tested}."
-        )
         if step == "record" and not framework.runs_tools:
-            warn_once(reason)  # the tools' spans come from elsewhere, so a trial can still be judged
-        else:
-            report_failed_hook(framework.title, reason)
+            model_spans.unrecorded_sdks.add(framework.package)
+            return True
+        report_failed_hook(
+            framework.title,
+            f"This version of {framework.title} cannot be {outcome} ({describe(error)}). "
+            f"Upgrade tracekit, or install {framework.distribution} {framework.tested}.",
+        )
         return False
     return True
 

@@ -3,9 +3,8 @@
 import os
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
-
-from anthropic.lib.tools._beta_functions import BaseFunctionTool, BetaAsyncFunctionTool, BetaFunctionTool
 
 from tracekit.recorder import model_spans, tool_spans, withholding
 from tracekit.recorder.calls import Call
@@ -15,6 +14,7 @@ from tracekit.recorder.playback import playback_url
 from tracekit.recorder.values import to_data
 from tracekit_collectors.core.json_text import as_text
 
+_HAS_TOOL_RUNNER = bool(find_spec("anthropic.lib") and find_spec("anthropic.lib.tools"))  # since 0.68
 _LIMIT = "max_content_bytes"
 _CONTENT_VARIABLE = "ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE"
 
@@ -47,6 +47,9 @@ def record() -> None:
 
 
 def intercept() -> None:
+    if not _HAS_TOOL_RUNNER:
+        return
+    from anthropic.lib.tools._beta_functions import BetaAsyncFunctionTool, BetaFunctionTool
 
     @around(BetaFunctionTool, "call")
     def call(original: Hook, self: Any, input: Any) -> Any:
@@ -62,7 +65,10 @@ def intercept() -> None:
 def prepare_trials() -> None:
     from tracekit.recorder import known_tools
 
-    known_tools.tool_classes[BaseFunctionTool] = lambda tool: [tool.name]
+    if _HAS_TOOL_RUNNER:
+        from anthropic.lib.tools._beta_functions import BaseFunctionTool
+
+        known_tools.tool_classes[BaseFunctionTool] = lambda tool: [tool.name]
     preload("anyio._backends._asyncio", "encodings.idna", "httpcore2", "truststore")
     preload("anthropic.resources.messages.messages")
 

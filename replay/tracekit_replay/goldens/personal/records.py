@@ -63,7 +63,8 @@ _THING_SIGN = re.compile(rf"sku|(unit )?price|quantity|cuisine|stars|rating|(ope
 _NAME_SHAPE = re.compile(r"[^\d_@/\\:;()\[\]{}<>=&!?#|\n]{2,80}")
 _NOBODY = re.compile(
     r"\b(inc|llc|ltd|gmbh|corp|corporation|company|plc|team|support|bank|unknown|none|null|anonymous|guest"
-    r"|unassigned|admin|system|assistant|customer|user|person|with|who|not|redacted|masked)\b",
+    r"|unassigned|admin|system|assistant|customer|user|person|with|who|not|redacted|masked"
+    r"|str|string|text|n?(var)?char|character|varying)\b",
     re.IGNORECASE,
 )
 _LABELLED = re.compile(
