@@ -31,8 +31,11 @@ def test_the_queries_on_the_page_are_among_the_examples():
     assert len(shown) == PAGE.count("```sql") and shown.items() <= example_queries().items()
 
 
-def test_the_page_lists_every_column_of_every_view(project):
-    listed = dict(re.findall(r"^\| `(\w+)` \|.*\| (.+) \|$", PAGE, re.MULTILINE))
-    for view in (*STORE_VIEWS, *project_views(project)):
-        columns = project.store.query(f"FROM {view.name} LIMIT 0", views=project_views(project)).column_names
-        assert sorted(listed[view.name].split(", ")) == sorted(columns), view.name
+def test_the_page_explains_every_column_of_every_view(project):
+    sections = dict(re.findall(r"^### `(\w+)`\n(.*?)(?=^#)", PAGE, re.MULTILINE | re.DOTALL))
+    views = [view.name for view in (*STORE_VIEWS, *project_views(project))]
+    assert sorted(sections) == sorted(views)
+    for view, section in sections.items():
+        explained = re.findall(r"\w+", " ".join(re.findall(r"^\| (`.*?`) \| \S", section, re.MULTILINE)))
+        columns = project.store.query(f"FROM {view} LIMIT 0", views=project_views(project)).column_names
+        assert sorted(explained) == sorted(columns), view

@@ -1,7 +1,7 @@
 """How surprising the latest period is, given that real traffic wanders from one period to the next.
 
 Seven earlier days cannot settle how far it wanders, nor which days were a weekend. So every answer is tried,
-and weighed by how well it explains those days. docs/verdict.md gives the method.
+and weighed by how well it explains those days. docs/statistics.md gives the method.
 """
 
 from dataclasses import dataclass
