@@ -189,7 +189,7 @@ class Inbox:
         with self.lock():
             return sorted(
                 receipt.name
-                for receipt in self._receipts.glob("*")
+                for receipt in self._receipts.glob("[0-9]*")
                 # This is the order in which a file is renamed, so none slips through.
                 if not any(
                     (self.folder / f"{receipt.name}{suffix}").exists()

@@ -132,9 +132,7 @@ def unlisted_files(table: Table, *, only_old: bool = False, marked_too: bool = F
 def folder_damage(place: Place, thorough: bool) -> Iterator[Damage]:
     """Checks the folders of plain Parquet files. They have no log, but each file has a receipt."""
     for folder in sorted({*place.folders(RECEIPTS)} - {"inbox"}):
-        for name in sorted(
-            {f"{stem}.parquet" for stem in place.entries(f"{RECEIPTS}/{folder}")} - {*place.names(folder)}
-        ):
+        for name in sorted(place.written(folder).difference(place.names(folder))):
             yield Damage("other_file", f"{folder}/{name}", MISSING)
     folders = sorted({*place.folders()} - {SET_ASIDE, RECEIPTS, *(layout.name for layout in LAYOUTS)})
     for folder in (*folders, *(f"{each}/bundles" for each in folders)):

@@ -65,8 +65,8 @@ class Place:
         return [entry.base_name for entry in found if not entry.is_file]
 
     def names(self, folder: str) -> list[str]:
-        """Lists the names of a folder's Parquet files, sorted."""
-        return sorted(name for name in self.entries(folder) if name.endswith(".parquet"))
+        """Lists the names of a folder's Parquet files, sorted. A hidden one is the system's, and not ours."""
+        return sorted(name for name in self.entries(folder) if name.endswith(".parquet") and name[0] != ".")
 
     def exists(self, path: str) -> bool:
         return self.filesystem.get_file_info(path).is_file
@@ -88,6 +88,10 @@ class Place:
     def receipt(self, folder: str, name: str) -> str:
         """Gives the path of the empty file which shows that this file was written."""
         return self.path(RECEIPTS, folder, name.removesuffix(".parquet"))
+
+    def written(self, folder: str) -> set[str]:
+        """Names the files of a folder that have a receipt."""
+        return {f"{stem}.parquet" for stem in self.entries(f"{RECEIPTS}/{folder}") if stem[0] != "."}
 
     def write_receipt(self, folder: str, name: str) -> None:
         if self.is_local:

@@ -225,6 +225,14 @@ def test_a_request_that_cannot_be_stored_holds_up_no_other(store, monkeypatch, c
     assert count(store, "traces") == 4
 
 
+def test_the_hidden_files_of_a_file_manager_are_no_damage(original, store):
+    shutil.copytree(original, store.place.home, dirs_exist_ok=True)
+    for folder in ("runs", "receipts/runs", "receipts/inbox"):
+        for name in (".DS_Store", "._one.parquet"):
+            (store.place.home / folder / name).write_text("x")
+    assert (check(store), store.list_files("runs")) == ([], ["one"])
+
+
 def test_an_inbox_file_that_cannot_be_opened_holds_up_no_other(store):
     store.add(request(RUNS[0]))
     (store.inbox.folder / "0-a-folder.otlp").mkdir()
