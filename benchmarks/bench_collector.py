@@ -60,6 +60,7 @@ def measure(full: bool) -> Iterable[Figure]:
 def real_figures(full: bool) -> Iterator[Figure]:
     """MLflow gets the start of the same load. Our figure includes merging all the files afterwards."""
     for name, (bodies, peers_share) in {
+        "512-span batches": (load(512, full), 40),
         "real frameworks": (_corpus_load(full), 10),
         "long coding runs": (_coding_load(12 if full else 2), 12),
         "lone model calls": (_lone_calls(full), 0),

@@ -12,7 +12,7 @@ from deltalake.exceptions import CommitFailedError
 from tracekit_collectors.store.delta_log import GRACE_HOURS, DataFile
 from tracekit_collectors.store.layout import Layout
 from tracekit_collectors.store.place import Place
-from tracekit_collectors.store.span_table import SPANS
+from tracekit_collectors.store.span_table import SPANS, where
 from tracekit_collectors.store.table import REPLACED, Table
 from tracekit_collectors.store.trace_table import TRAJECTORIES
 
@@ -152,7 +152,7 @@ def _latest_batches(table: Table) -> pa.Table:
 
 def _drop_superseded(latest: pa.Table, first_batch: int, rows: pa.Table) -> pa.Table:
     newest: Any = latest["batch"].take(pc.index_in(rows["key"], latest["key"].combine_chunks()))
-    rows = rows.filter(pc.greater_equal(rows["batch"], newest.fill_null(0)))
+    rows = where(rows, pc.greater_equal(rows["batch"], newest.fill_null(0)))
     # A row whose forerunners were all in these files has none left, and the views need not look for them.
     supersedes = pc.if_else(pc.less(rows["supersedes"], pa.scalar(first_batch)), rows["supersedes"], 0)
     return rows.set_column(rows.schema.get_field_index("supersedes"), "supersedes", supersedes)

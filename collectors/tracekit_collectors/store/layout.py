@@ -43,14 +43,15 @@ class Layout:
         described = ", ".join(f"{field.name} {field.type}" for field in self.schema)
         return hashlib.sha256(described.encode()).hexdigest()[:8]
 
-    def writer(self, stream: pa.NativeFile) -> pq.ParquetWriter:
+    def writer(self, stream: pa.NativeFile, first_group: pa.Table) -> pq.ParquetWriter:
+        # Large spans repeat a history. zstd finds that far back at level 3, and then takes half the time.
+        is_large = _are_large_spans(first_group)
         return pq.ParquetWriter(
             stream,
             self.schema,
             compression="zstd",
-            # This level finds a long history again in the next span, which also makes it the fastest.
-            compression_level=3,
-            data_page_size=_LARGE_ROWS_GROUP_BYTES,
+            compression_level=3 if is_large else 1,
+            data_page_size=_LARGE_ROWS_GROUP_BYTES if is_large else None,
             use_dictionary=list(self.repetitive),  # type: ignore[arg-type]
             write_statistics=[*self.ranged, "start_time"],
             bloom_filter_options={"trace_id": {"ndv": 8192, "fpp": 0.001}},
@@ -126,12 +127,16 @@ def _text_bytes(values: Any) -> Any:
     return 0
 
 
+def _are_large_spans(rows: pa.Table) -> bool:
+    return "span_id" in rows.column_names and rows.nbytes >= _LARGE_ROW_BYTES * len(rows)
+
+
 def _by_trace(rows: pa.Table) -> Iterator[pa.Table]:
     """Sorts large spans by trace into small groups, so that reading one long run skips most of the others.
 
     The steps of a run repeat each other, so they also compress far better side by side.
     """
-    if "span_id" not in rows.column_names or rows.get_total_buffer_size() < _LARGE_ROW_BYTES * len(rows):
+    if not _are_large_spans(rows):
         yield rows
         return
     order = pc.sort_indices(rows["trace_id"]).to_numpy().astype(np.int64)

@@ -108,7 +108,7 @@ class Table(DeltaLog):
         rows, ranges, memory = 0, [], pa.BufferOutputStream() if self.place.in_memory else None
         with ExitStack() as opened:
             stream = memory or opened.enter_context(self.place.writing(self.place.path(layout.name, name)))
-            with layout.writer(stream) as writer:
+            with layout.writer(stream, group) as writer:
                 while group is not None:
                     writer.write_table(group, len(group))
                     rows += len(group)
