@@ -29,8 +29,10 @@ class Candidate:
 
 def find_agents(source: Source) -> list[Candidate]:
     """The likeliest first."""
-    callers = _callers(source)
-    asking = _asking_a_model(source, callers)
+    naming = list(filter(names_a_model, source.modules.values()))
+    modules = _with_importers(source, naming)
+    callers = _callers(source, modules)
+    asking = _asking_a_model(source, naming, modules, callers)
     scripted = _called_by_scripts(source)
     fitting = {function for function in asking if _takes_one_input(function)}
     candidates = []
@@ -53,9 +55,17 @@ def _home(source: Source, module: Module) -> str:
     )
 
 
-def _callers(source: Source) -> dict[Function, set[Function]]:
-    callers = defaultdict(set)
+def _with_importers(source: Source, modules: list[Module]) -> list[Module]:
+    importers = defaultdict(list)
     for module in source.modules.values():
+        for imported in source.imported_by(module):
+            importers[imported].append(module)
+    return closure(modules, importers.__getitem__)
+
+
+def _callers(source: Source, modules: list[Module]) -> dict[Function, set[Function]]:
+    callers = defaultdict(set)
+    for module in modules:
         for function in module.functions.values():
             for call in calls_in(function):
                 if called := source.function(module, call):
@@ -63,18 +73,14 @@ def _callers(source: Source) -> dict[Function, set[Function]]:
     return callers
 
 
-def _asking_a_model(source: Source, callers: dict[Function, set[Function]]) -> set[Function]:
+def _asking_a_model(
+    source: Source, naming: list[Module], modules: list[Module], callers: dict[Function, set[Function]]
+) -> set[Function]:
     """Directly, or through other functions of the project. Tools that ask one are still tools."""
-    importers = defaultdict(list)
-    for module in source.modules.values():
-        for imported in source.imported_by(module):
-            importers[imported].append(module)
-    naming = list(filter(names_a_model, source.modules.values()))
-    modules = closure(naming, importers.__getitem__)
     asking = [each for module in modules for each in module.functions.values() if _asks(module, each)]
     # A framework that we do not know may be asked in any way.
     asking = asking or [each for module in naming for each in module.functions.values()]
-    tools = {function for _, function, _ in offered_tools(source, list(source.modules.values()))}
+    tools = {function for _, function, _ in offered_tools(source, modules)}
     return set(closure(asking, callers.__getitem__)) - (tools - _called_by_scripts(source))
 
 

@@ -2,6 +2,8 @@
 
 import re
 
+import re2
+
 from tracekit.nightly.source import Module
 from tracekit.recorder.frameworks import FRAMEWORKS, Framework
 
@@ -37,10 +39,10 @@ def provider_variables(modules: list[Module]) -> set[str]:
 
 
 def names_a_model(module: Module) -> bool:
-    return bool(
-        frameworks_of([module])
-        or _names(module, "|".join([*PROVIDER_VARIABLES.values(), _OTHER_WAYS_TO_A_MODEL]))
-    )
+    signs = "|".join([*PROVIDER_VARIABLES.values(), _OTHER_WAYS_TO_A_MODEL])
+    # Most of a large project has nothing to do with a model, which its text shows faster than its tree.
+    may_name = re2.search(f"(?i){signs.replace('^', '')}".encode(), module.text)
+    return bool(frameworks_of([module]) or (may_name and _names(module, signs)))
 
 
 def _names(module: Module, sign: str) -> bool:

@@ -4,6 +4,7 @@ import ast
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -21,6 +22,7 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 @dataclass(eq=False)
 class Module:
     path: Path
+    text: bytes
     tree: ast.Module
     source: "Source"
 
@@ -52,7 +54,7 @@ class Module:
     def imports(self) -> dict[str, str]:
         """What each name stands for, as a dotted path. A relative one keeps its leading dots."""
         imports: dict[str, str] = {}
-        for node in self.nodes:
+        for node in _statements(self.tree):
             if isinstance(node, ast.Import):
                 imports |= {alias.asname or alias.name: alias.name for alias in node.names}
             elif isinstance(node, ast.ImportFrom):
@@ -93,7 +95,7 @@ class Source:
             for name in names
             if name.endswith(".py") and not name.startswith(("test_", "conftest"))
         )
-        self.modules = {path: Module(path, tree, self) for path in paths if (tree := _parse(path))}
+        self.modules = {path: module for path in paths if (module := self._read(path))}
         self._by_parts = {
             (path.parent if path.stem == "__init__" else path.with_suffix("")).parts: module
             for path, module in self.modules.items()
@@ -135,6 +137,14 @@ class Source:
         path = next(module.path.relative_to(top) for top in tops if module.path.is_relative_to(top))
         return ".".join(path.with_suffix("").parts).removesuffix(".__init__")
 
+    def _read(self, path: Path) -> Module | None:
+        """What Python could not import is not the agent."""
+        with suppress(OSError, SyntaxError, ValueError, RecursionError, MemoryError):
+            if path.is_file() and path.stat().st_size <= LARGEST_FILE:
+                with warnings.catch_warnings(action="ignore"):
+                    return Module(path, text := path.read_bytes(), ast.parse(text), self)
+        return None
+
     @cached_property
     def _tops(self) -> tuple[Path, ...]:
         """Where replay looks for modules. `src` may be a package itself."""
@@ -168,14 +178,10 @@ def calls_in(node: ast.AST) -> Iterator[ast.Call]:
     return (each for each in ast.walk(node) if isinstance(each, ast.Call))
 
 
-def _parse(path: Path) -> ast.Module | None:
-    """What Python could not import is not the agent."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return (
-                ast.parse(path.read_bytes())
-                if path.is_file() and path.stat().st_size <= LARGEST_FILE
-                else None
-            )
-    except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
+def _statements(tree: ast.Module) -> list[ast.AST]:
+    """Outer ones first. They are a tenth of all nodes."""
+    found: list[ast.AST] = [tree]
+    for node in found:
+        for part in ("body", "handlers", "cases", "orelse", "finalbody"):
+            found += getattr(node, part, ())
+    return found
