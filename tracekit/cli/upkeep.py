@@ -2,11 +2,14 @@
 
 import os
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from tracekit.cli.output import say, say_table
 from tracekit_replay.core.words import counted, listed
-from tracekit_replay.upkeep.drafts import Draft
 from tracekit_replay.upkeep.review import OutdatedCase, Review
+
+if TYPE_CHECKING:
+    from tracekit_replay.upkeep.drafts import Draft
 
 MOST_GAPS = 20
 
@@ -36,7 +39,7 @@ def _show_outdated(cases: Sequence[OutdatedCase]) -> None:
         say("Correct them, or retire them with `tracekit coverage --retire`.")
 
 
-def _show_drafts(drafts: Sequence[Draft]) -> None:
+def _show_drafts(drafts: Sequence["Draft"]) -> None:
     say()
     rows = [[each.gap, each.status, each.reason or os.path.relpath(each.path or "")] for each in drafts]
     say_table(["gap", "draft", ""], rows, width=160)

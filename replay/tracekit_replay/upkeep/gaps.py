@@ -4,14 +4,16 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
-
-from sqlalchemy import Table
+from typing import TYPE_CHECKING, Any, Literal
 
 from tracekit_replay.core.golden import Golden
 from tracekit_replay.matching.values import leaves, show
-from tracekit_replay.state.database import Schema
 from tracekit_replay.state.outdated import Tools, alternatives, rows_named
+
+if TYPE_CHECKING:
+    from sqlalchemy import Table
+
+    from tracekit_replay.state.database import Schema
 
 # As people write it, and as PostgreSQL gives it back: `status = ANY (ARRAY['open'::text, …])`.
 _ONE_OF = re.compile(
@@ -31,7 +33,7 @@ class Gap:
         return f"{self.name} = {show(self.value)}" if self.kind == "value" else self.name
 
 
-def find_gaps(goldens: Collection[Golden], tools: Tools, schema: Schema) -> list[Gap]:
+def find_gaps(goldens: Collection[Golden], tools: Tools, schema: "Schema") -> list[Gap]:
     called, tables, values = set[str](), set[str](), defaultdict[str, list[Any]](list)
     for call in (call for golden in goldens for call in golden.accepted_calls):
         called.add(call.name)
@@ -74,7 +76,7 @@ def _tool_choices(name: str, tool: Mapping[str, Any]) -> Iterator[tuple[str, Any
             seen.update(map(id, parts.values()))
 
 
-def _table_choices(name: str, table: Table) -> Iterable[tuple[str, str]]:
+def _table_choices(name: str, table: "Table") -> Iterable[tuple[str, str]]:
     choices = [(column.name, value) for column in table.c for value in getattr(column.type, "enums", ())]
     for condition in sorted(str(getattr(each, "sqltext", "")) for each in table.constraints):
         if (found := _ONE_OF.fullmatch(condition)) and not re.search(

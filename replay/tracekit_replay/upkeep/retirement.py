@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tracekit_collectors.core.errors import TracekitError
 from tracekit_replay.core.case_state import CaseState
@@ -12,10 +13,12 @@ from tracekit_replay.goldens.editing import with_behaviours
 from tracekit_replay.goldens.files import golden_path, write_golden
 from tracekit_replay.history.baseline import forget_case
 from tracekit_replay.project import Project
-from tracekit_replay.state.database import Database, Schema
 from tracekit_replay.state.findings import Gone
 from tracekit_replay.state.outdated import outdated_calls, outdated_tables
 from tracekit_replay.upkeep.toolbox import Toolbox
+
+if TYPE_CHECKING:
+    from tracekit_replay.state.database import Database, Schema
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Outdated:
 
 
 def find_outdated(
-    goldens: Mapping[str, Golden], toolbox: Toolbox, database: Database | None
+    goldens: Mapping[str, Golden], toolbox: Toolbox, database: "Database | None"
 ) -> Iterator[Outdated]:
     schema = database.schema() if database else {}
     for case_id, golden in goldens.items():
@@ -68,7 +71,7 @@ def folder_beside(project: Project, purpose: str) -> Path:
     return project.goldens_folder.with_name(f"{project.goldens_folder.name}_{purpose}")
 
 
-def _state_reasons(state: CaseState, database: Database, schema: Schema) -> Iterator[str]:
+def _state_reasons(state: CaseState, database: "Database", schema: "Schema") -> Iterator[str]:
     yield from outdated_tables(state, schema)
     for check in state.sql:
         try:

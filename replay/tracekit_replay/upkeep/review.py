@@ -4,16 +4,19 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tracekit_replay.core.golden import Golden
 from tracekit_replay.goldens.files import load_goldens
 from tracekit_replay.project import Project
-from tracekit_replay.state.environment import Environment
 from tracekit_replay.trial.agents import Launcher
-from tracekit_replay.upkeep.drafts import Draft, Drafter
 from tracekit_replay.upkeep.gaps import Gap, find_gaps
 from tracekit_replay.upkeep.retirement import find_outdated, retire
 from tracekit_replay.upkeep.toolbox import todays_tools
+
+if TYPE_CHECKING:
+    from tracekit_replay.state.environment import Environment
+    from tracekit_replay.upkeep.drafts import Draft
 
 
 @dataclass(frozen=True)
@@ -32,11 +35,15 @@ class Review:
     """What could not be checked, and why."""
     outdated: list[OutdatedCase] = field(default_factory=list)
     untouched: list[Gap] = field(default_factory=list)
-    drafts: list[Draft] = field(default_factory=list)
+    drafts: list["Draft"] = field(default_factory=list)
 
 
 def review_suite(project: Project, launcher: Launcher, *, retiring: bool, drafting: bool) -> Review:
-    drafter = Drafter(project, launcher) if drafting else None
+    drafter = None
+    if drafting:  # Drafts and the application's state need SQLAlchemy, which is slow to import.
+        from tracekit_replay.upkeep.drafts import Drafter
+
+        drafter = Drafter(project, launcher)
     goldens = load_goldens(project.goldens_folder)
     toolbox = todays_tools(project, launcher, goldens)
     review = Review(toolbox.source)
@@ -61,7 +68,9 @@ def review_suite(project: Project, launcher: Launcher, *, retiring: bool, drafti
 
 
 @contextlib.contextmanager
-def _clean_environment(project: Project) -> Iterator[Environment]:
+def _clean_environment(project: Project) -> Iterator["Environment"]:
+    from tracekit_replay.state.environment import Environment
+
     with Environment(project, {}) as environment, environment.as_outage():
         # A reset is what brings the schema up to date.
         environment.prepare(Golden(input="", tool_calls=[]))

@@ -1,7 +1,8 @@
 """Finding out which tools the agent has today, without asking a model or running a tool that writes."""
 
+import contextlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from tracekit_collectors.core.errors import Inconclusive, TracekitError
@@ -15,6 +16,7 @@ from tracekit_replay.trial.agents import AgentInfo, Launcher, agent_kind
 from tracekit_replay.trial.cassette import tool_names
 from tracekit_replay.trial.runner import Runner
 
+_GREETING = "tracekit-greeting"
 _NEWEST_OFFERS = """
 WITH offers AS (FROM model_calls WHERE tool_definitions IS NOT NULL),
      newest AS (SELECT run_id, service, start_time FROM offers ORDER BY start_time DESC LIMIT 1)
@@ -46,15 +48,14 @@ def todays_tools(project: Project, launcher: Launcher, goldens: Mapping[str, Gol
     offline = project.overridden(mode="contract", tools="recorded", live=reads)
     tools: Tools = {}
     try:
-        with Runner(trial_setup(offline, launcher, "coverage"), {}) as runner:
+        with _loaded(offline, launcher, goldens) as (runner, cases):
             loaded = runner.agent_info
-        tools = {
-            **{name: {} for name in (*loaded.intercepted, *project.settings.live)},
-            **loaded.definitions,
-        }
-        if not (loaded.intercepted or loaded.builds_tools):
-            return _from_traces(project, tools, "tracekit can intercept none of the agent's tools")
-        offered = _offered(offline, launcher, _probes(goldens, loaded))
+            tools = {name: {} for name in (*loaded.intercepted, *project.settings.live)}
+            tools |= loaded.definitions
+            if not (loaded.intercepted or loaded.builds_tools):
+                return _from_traces(project, tools, "tracekit can intercept none of the agent's tools")
+            trials = filter(None, map(runner.run_trial, _probes(cases, loaded)))
+            offered = offered_tools(trajectory for trial in trials for trajectory in trial.trajectories)
     except (TracekitError, Inconclusive) as error:
         return _from_traces(project, tools, str(error).rstrip("."))
     if loaded.builds_tools and not offered:
@@ -62,25 +63,36 @@ def todays_tools(project: Project, launcher: Launcher, goldens: Mapping[str, Gol
     return Toolbox({**tools, **offered}, "the agent")
 
 
-def _probes(goldens: Mapping[str, Golden], loaded: AgentInfo) -> dict[str, Golden]:
-    """A case for each tool, to reach every sub-agent. Only cases that replay would let start are played."""
-    playable = {
-        case: golden for case, golden in goldens.items() if tool_names(golden) <= set(loaded.intercepted)
-    }
-    case_of = {tool: case for case, golden in playable.items() for tool in tool_names(golden)}
-    probes = {case: playable[case] for case in case_of.values()}
-    if probes or not loaded.builds_tools:
-        return probes
+@contextlib.contextmanager
+def _loaded(
+    project: Project, launcher: Launcher, goldens: Mapping[str, Golden]
+) -> Iterator[tuple[Runner, Mapping[str, Golden]]]:
+    """Imports the agent once, unless replay refuses some goldens. It then gets only those it can play."""
+    setup = trial_setup(project, launcher, "coverage")
     given = next((golden.input for golden in goldens.values()), "Hello")
-    return {"greeting": Golden(input=given, tool_calls=[], output_text="Hello")}
+    one_of_a_kind = {frozenset(tool_names(golden)): case for case, golden in goldens.items()}
+    cases = {case: goldens[case] for case in one_of_a_kind.values()}
+    cases[_GREETING] = Golden(input=given, tool_calls=[], output_text="Hello")
+    with contextlib.ExitStack() as resources:
+        try:
+            runner = resources.enter_context(Runner(setup, cases))
+        except TracekitError:
+            with Runner(setup, {}) as unused:
+                cases = _playable(cases, unused.agent_info)
+            runner = resources.enter_context(Runner(setup, cases))
+        yield runner, cases
 
 
-def _offered(project: Project, launcher: Launcher, probes: Mapping[str, Golden]) -> Tools:
-    if not probes:
-        return {}
-    with Runner(trial_setup(project, launcher, "coverage"), probes) as runner:
-        trials = filter(None, map(runner.run_trial, probes))
-        return offered_tools(trajectory for trial in trials for trajectory in trial.trajectories)
+def _playable(goldens: Mapping[str, Golden], loaded: AgentInfo) -> dict[str, Golden]:
+    return {case: golden for case, golden in goldens.items() if tool_names(golden) <= set(loaded.intercepted)}
+
+
+def _probes(goldens: Mapping[str, Golden], loaded: AgentInfo) -> list[str]:
+    """A case for each tool, to reach every sub-agent."""
+    case_of = {
+        tool: case for case, golden in _playable(goldens, loaded).items() for tool in tool_names(golden)
+    }
+    return list(dict.fromkeys(case_of.values())) or ([_GREETING] if loaded.builds_tools else [])
 
 
 def _from_traces(project: Project, tools: Tools, problem: str) -> Toolbox:
