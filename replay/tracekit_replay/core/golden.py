@@ -192,7 +192,7 @@ def _document(part: Section, first: tuple[str, ...]) -> dict[str, Any]:
     """As in the file: the keys in `first`, then the others that are not at their defaults."""
     nested = {
         key: [item.document() for item in value]
-        for key, value in part
+        for key, value in vars(part).items()
         if isinstance(value, list) and value and hasattr(value[0], "document")
     }
     values = {

@@ -16,7 +16,7 @@ MAX_BYTES = 64 * 2**20
 MAX_DEPTH = 100
 
 _TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*+:)?|[{}\[\]]|NaN|-?Infinity|-?\d[\d.eE+-]*+')
-_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]|[\ud800-\udfff]")
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _CONFLICT = re.compile("^<{7} ", re.MULTILINE)
 
 
@@ -24,7 +24,7 @@ def read_json(path: Path) -> Any:
     text = _read_text(path)
     try:
         value = json.loads(text, object_pairs_hook=_unique, parse_constant=_refuse, parse_float=_finite)
-        if too_deep(value):
+        if text.count("{") + text.count("[") > MAX_DEPTH and too_deep(value):
             _refuse(value)
     except json.JSONDecodeError as error:
         raise TracekitError(f"{path}{_syntax_problem(error)}") from None
