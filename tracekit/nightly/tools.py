@@ -74,9 +74,14 @@ def offered_tools(source: Source, modules: list[Module]) -> Iterator[tuple[Modul
                         name = f"{_plugin_name(modules, module.methods[function])}-{name}"
                     yield module, function, name
     for module in modules:
-        for key, node in _table_entries(module):
-            if not isinstance(node, ast.Call) and (found := _function_or_method(source, module, node)):
-                yield *found, key or found[1].name
+        for key, entry in _table_entries(module):
+            # An entry may be a record, with a description and a schema beside the function.
+            parts = [*_entries(entry)] or [(None, entry)]
+            given = key or next((text_of(node) for label, node in parts if label == "name"), None)
+            named_parts = (node for _, node in parts if not isinstance(node, ast.Call))
+            held = [found for node in named_parts if (found := _function_or_method(source, module, node))]
+            if len(held) == 1:
+                yield *held[0], given or held[0][1].name
     for module in modules:
         yield from _tool_classes(module)
     named = {name for module in modules for name in _schema_names(module.nodes)}

@@ -287,6 +287,19 @@ def test_a_tool_that_only_returns_another_agent_really_runs(cli):
     assert (settings.live, len(settings.intercept)) == (["to_sales"], 3)
 
 
+@pytest.mark.parametrize(
+    "table",
+    [
+        '{"cat": ("Reads a file", {"path": "string"}, read)}',
+        '{"cat": {"description": "Reads a file", "handler": read}}',
+        '[{"name": "cat", "handler": read}, {"name": "two", "before": check, "after": agent}]',
+    ],
+)
+def test_a_tables_entry_may_hold_its_function_in_a_record(cli, table):
+    write({"app.py": f"def read(args): ...\ndef check(args): ...\ndef agent(text): ...\nTOOLS = {table}"})
+    assert cli("init", "--json").json["intercept"] == ["app:read as cat"]
+
+
 def test_a_framework_whose_instrumentor_is_missing_is_named_at_once(cli):
     Path("app.py").write_text("import smolagents\ndef agent(text): ...")
     assert "pip install openinference-instrumentation-smolagents" in cli("init", "--json").json["to_edit"][0]
