@@ -131,6 +131,21 @@ ADK = """
         answer = FunctionResponse(id=asked.id, name=asked.name, response={"confirmed": approves})
         asyncio.run(send(text, Part(function_response=answer)))
 """
+AGENT_FRAMEWORK = """
+    import asyncio
+    from agent_framework import Agent, Message, tool
+    from agent_framework.openai import OpenAIChatCompletionClient
+    @tool(approval_mode="always_require")
+    def cancel(ticket: str): return "It is cancelled."
+    desk = Agent(OpenAIChatCompletionClient("gpt-4o-mini"), tools=[cancel])
+    async def agent(text): return (await desk.run(text)).text
+    async def resume(text, approves):
+        session = desk.create_session()
+        [asked] = (await desk.run(text, session=session)).user_input_requests
+        await desk.run(Message("user", [asked.to_function_approval_response(approves)]), session=session)
+    loop = asyncio.Runner()
+    def serve(text, approves): loop.run(resume(text, approves))
+"""
 STRANDS_ASKS = 'if tool_context.interrupt("approval") != "y": return "The user said no."\n        '
 ADK_ASKS = """if not (given := tool_context.tool_confirmation):
             tool_context.request_confirmation(hint="Sure?")
@@ -154,6 +169,7 @@ AGENTS = {
         STRANDS.replace("desk.add_hook(gate)", "").replace(RETURNS, STRANDS_ASKS + RETURNS),
         STRANDS_ASKS[:-9],
     ),
+    "agent framework": (AGENT_FRAMEWORK, 'approval_mode="always_require"'),
     "adk": (ADK, ", require_confirmation=True"),
     "adk, in a tool": (
         ADK.replace(", require_confirmation=True", "").replace(RETURNS, ADK_ASKS + RETURNS),

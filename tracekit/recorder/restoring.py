@@ -10,21 +10,17 @@ import operator
 import re
 import sys
 import typing
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
-from tracekit.recorder.values import BYTES_KEY, IMAGE_KEY
+from tracekit.recorder.values import BYTES_KEY, IMAGE_KEY, KIND_KEY, media
 from tracekit_collectors.core.json_text import as_text
 from tracekit_replay.core.user_code import signature
 
 _NAMED_ERROR = re.compile(r"(?:\w+\.)*(?P<kind>[A-Z]\w*)(?:: (?P<text>.*)|\((?P<quoted>.*)\))?", re.DOTALL)
 _NOT_A_LITERAL = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
-
-
-revivers: dict[str, Callable[[dict[str, Any]], Any]] = {}
-"""By framework: makes one of its images or files from the recorded fields, or gives those back."""
 
 
 class RecordedError(Exception):
@@ -77,7 +73,9 @@ def _revived(value: Any) -> Any:
         return import_module("PIL.Image").open(io.BytesIO(base64.b64decode(value[IMAGE_KEY])))
     if (items := _revived(given := list(value.values()))) is not given:
         value = dict(zip(value, items, strict=True))
-    return next((made for revive in revivers.values() if (made := revive(value)) is not value), value)
+    if known := media.get(str(value.get(KIND_KEY))):
+        return known.load({name: item for name, item in value.items() if name != KIND_KEY})
+    return value
 
 
 def _validated(value: Any, declared: Any) -> Any:

@@ -6,24 +6,64 @@ import io
 import json
 import math
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import orjson
 
 BYTES_KEY, IMAGE_KEY = "$bytes", "$image"
 """Each is the only key of an object that holds, in Base64, bytes or a Pillow image."""
+KIND_KEY = "$kind"
+"""Stands beside the fields of a `Media` value, and names its class."""
 MAX_DEPTH = 200
 SMALL_DATA_CHARACTERS = 50_000
 _CHARACTERS_AN_ITEM = 25
 _SCALARS = (str, int, float, bytes, date, time, timedelta, Decimal, UUID, PurePath, Enum, type(None))
 _COLLECTIONS = (Mapping, list, tuple, set, frozenset, deque)
+_PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")
 _OPTIONS = orjson.OPT_NON_STR_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS
+
+
+class Media(NamedTuple):
+    """A class in which tools return images or files. Its values are rebuilt without a declared type."""
+
+    kind: type
+    dump: Callable[[Any], dict[str, Any]]
+    load: Callable[[dict[str, Any]], Any]
+
+
+media: dict[str, Media] = {}
+
+
+def add_media(kind: Any, dump: Any = None, load: Any = None) -> None:
+    """A pydantic model needs neither function."""
+    media[f"{kind.__module__.partition('.')[0]}.{kind.__name__}"] = Media(
+        kind,
+        dump or (lambda value: value.model_dump(mode="json", exclude_none=True)),
+        load or (lambda fields: kind.model_validate_json(json.dumps(fields))),
+    )
+
+
+def as_bytes(recorded: str | bytes) -> bytes:
+    """Bytes that are valid text are recorded as text."""
+    return recorded.encode() if isinstance(recorded, str) else recorded
+
+
+add_media(
+    io.BytesIO, lambda file: {"data": file.getvalue()}, lambda fields: io.BytesIO(as_bytes(fields["data"]))
+)
+
+
+def holds_media(value: Any, depth: int = 8) -> bool:
+    if isinstance(value, dict | list | tuple):
+        items = value.values() if isinstance(value, dict) else value
+        return depth > 0 and any(holds_media(item, depth - 1) for item in items)
+    return isinstance(value, (bytes, *(each.kind for each in media.values())))
 
 
 def to_json(value: Any) -> str:
@@ -79,7 +119,8 @@ def is_small_data(value: Any) -> bool:
 
 def _simpler(value: Any) -> Any:
     try:
-        return _convert(value)
+        name = next((name for name, each in media.items() if isinstance(value, each.kind)), None)
+        return {KIND_KEY: name, **media[name].dump(value)} if name else _convert(value)
     except Exception:
         return _label(value)
 
@@ -101,7 +142,7 @@ def _convert(value: Any) -> Any:
     if isinstance(value, bytes | bytearray):
         return _text_or_base64(value)
     if kind.__module__.startswith("PIL.") and hasattr(value, "save"):
-        value.save(picture := io.BytesIO(), "PNG")
+        value.save(picture := io.BytesIO(), "PNG" if value.mode in _PNG_MODES else "TIFF")
         return {IMAGE_KEY: base64.b64encode(picture.getvalue()).decode()}
     if isinstance(value, date | time):
         return value.isoformat()

@@ -37,6 +37,8 @@ class ToolChange:
             call.name = self._renamed(call.name)
             if isinstance(call, GoldenCall) and call.inside:
                 call.inside = self._renamed(call.inside)
+        if golden.workspace:
+            golden.workspace.tools = list(map(self._renamed, golden.workspace.tools))
         for rule in golden.rules:
             rule.tool, rule.before = self._renamed(rule.tool), rule.before and self._renamed(rule.before)
         if any(call.name == self._renamed(self.tool) for call in _calls(golden)):

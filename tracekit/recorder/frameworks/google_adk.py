@@ -11,6 +11,7 @@ from google.adk.telemetry import context as telemetry
 from google.adk.tools import AgentTool, BaseTool
 from google.adk.tools.tool_confirmation import ToolConfirmation
 from google.adk.workflow import _tool_node
+from google.genai.types import Part
 
 from tracekit.recorder import calls, model_spans, playback, state, tool_spans, withholding
 from tracekit.recorder.calls import Call, MissingRecording
@@ -19,7 +20,7 @@ from tracekit.recorder.patching import Hook, around, on_undo
 from tracekit.recorder.playback import playback_url
 from tracekit.recorder.rehearsal import Gate
 from tracekit.recorder.situation import Question, case_data, note_questions
-from tracekit.recorder.values import to_json
+from tracekit.recorder.values import add_media, holds_media, to_json
 from tracekit_collectors.core import attributes
 
 _CONTENT_VARIABLE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
@@ -53,6 +54,8 @@ def _records_content() -> bool:
 
 
 def intercept() -> None:
+    add_media(Part)
+
     @around(PluginManager, "run_before_run_callback")
     async def before_run(original: Hook, self: Any, *, invocation_context: Any) -> Any:
         if not calls.running.get():
@@ -115,8 +118,8 @@ def _intercept_class(kind: type) -> None:
                 result = await call.play_async(functools.partial(_run_and_answer, call, tool_context, run))
         except MissingRecording as miss:
             return {"error": str(miss)}
-        if not isinstance(result, dict) and _records_content():
-            tool_spans.note_result(result)  # ADK wraps it in {"result": …}
+        if (not isinstance(result, dict) or holds_media(result)) and _records_content():
+            tool_spans.note_result(result)  # ADK wraps it in {"result": …}, and takes its media out.
         return result
 
 

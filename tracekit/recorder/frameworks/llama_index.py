@@ -5,6 +5,7 @@ import functools
 from typing import Any
 
 from llama_index.core.agent.workflow import BaseWorkflowAgent
+from llama_index.core.base.llms.types import AudioBlock, DocumentBlock, ImageBlock, TextBlock, VideoBlock
 from llama_index.core.tools import FunctionTool
 from openinference.instrumentation.llama_index import LlamaIndexInstrumentor, get_current_span
 from openinference.instrumentation.llama_index._handler import _ExportQueue, _Span
@@ -15,6 +16,7 @@ from tracekit.recorder.frameworks import start_instrumentor
 from tracekit.recorder.patching import Hook, around
 from tracekit.recorder.playback import playback_url
 from tracekit.recorder.tracing import routes
+from tracekit.recorder.values import add_media
 
 
 def record() -> None:
@@ -38,6 +40,8 @@ def record() -> None:
 
 
 def intercept() -> None:
+    for kind in (TextBlock, ImageBlock, AudioBlock, VideoBlock, DocumentBlock):
+        add_media(kind)
 
     def call(original: Hook, self: Any, *args: Any, **kwargs: Any) -> Any:
         return original(_stand_in(self, args, kwargs), *args, **kwargs)

@@ -6,7 +6,7 @@ import json
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Annotated, Any
 
 import agents
 from agents.run import AgentRunner
@@ -17,6 +17,7 @@ from agents.tracing.provider import DefaultTraceProvider
 from agents.tracing.traces import NoOpTrace, ReattachedTrace
 from openai.types.responses import Response
 from openinference.instrumentation.openai_agents import OpenAIAgentsInstrumentor
+from pydantic import Field
 
 from tracekit.recorder import model_spans, state, tool_spans
 from tracekit.recorder.calls import Call, MissingRecording
@@ -25,8 +26,12 @@ from tracekit.recorder.frameworks import is_ours, start_instrumentor, warm_ups
 from tracekit.recorder.frameworks.openai_agents_runs import watch_runs
 from tracekit.recorder.patching import Hook, around
 from tracekit.recorder.playback import playback_url
+from tracekit.recorder.values import add_media
 
 _upload_is_off: ContextVar[bool] = ContextVar("tracekit_agents_upload_is_off", default=False)
+
+_McpBlocks = Annotated[list[agents.ToolOutputImageDict | agents.ToolOutputTextDict], Field(min_length=1)]
+_MCP_OUTPUT = agents.ToolOutputImageDict | _McpBlocks | str
 
 
 def record() -> None:
@@ -108,6 +113,8 @@ def _build_response_schemas() -> None:
 
 def intercept() -> None:
     watch_runs()
+    for kind in (agents.ToolOutputText, agents.ToolOutputImage, agents.ToolOutputFileContent):
+        add_media(kind)
 
     @around(Invoker, "__call__")
     async def invoke(original: Hook, self: Any, ctx: Any, input: str) -> Any:
@@ -167,7 +174,7 @@ async def _play(tool: Any, context: Any, arguments: str, run: Callable[[], Await
     function = getattr(tool, "__wrapped__", None)
     call = Call(tool.qualified_name, _parsed(arguments), function, read_only, is_agent=tool._is_agent_tool)
     is_mcp = tool._tool_origin is not None and tool._tool_origin.type == "mcp"
-    call.returns = str if is_mcp else None
+    call.returns = _MCP_OUTPUT if is_mcp else None
     with_content = getattr(getattr(context, "run_config", None), "trace_include_sensitive_data", True)
     tool_spans.declare(read_only)
     try:

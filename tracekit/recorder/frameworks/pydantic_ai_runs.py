@@ -1,6 +1,7 @@
 """Pydantic AI's runs: their deps, their approvals, and the images and files that their tools return."""
 
 import dataclasses
+import functools
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
@@ -10,7 +11,7 @@ from pydantic_ai.messages import MULTI_MODAL_CONTENT_TYPES, BinaryContent
 from pydantic_ai.tool_manager import ToolManager
 from pydantic_ai.toolsets import ApprovalRequiredToolset
 
-from tracekit.recorder import calls, playback, restoring
+from tracekit.recorder import calls, playback, values
 from tracekit.recorder.calls import Call
 from tracekit.recorder.patching import Hook, around
 from tracekit.recorder.rehearsal import Gate
@@ -23,7 +24,6 @@ from tracekit.recorder.situation import (
 )
 
 GATE = Gate("ApprovalRequired", "ApprovalRequired")
-_CLASSES = {kind.kind: kind for kind in (*MULTI_MODAL_CONTENT_TYPES, ToolReturn)}
 
 _asked_unseen: set[str] = set()
 """The ids of calls whose tool asked for approval, though its code does not show that it does."""
@@ -31,7 +31,8 @@ _asked_unseen: set[str] = set()
 
 def watch_runs() -> None:
     """Every way to run an agent is built on `iter`."""
-    restoring.revivers["pydantic_ai"] = _revived
+    for kind in (*MULTI_MODAL_CONTENT_TYPES, ToolReturn):
+        values.add_media(kind, _fields, functools.partial(_rebuilt, kind))
 
     @around(Agent, "iter")
     def start(original: Hook, self: Any, *args: Any, **options: Any) -> Any:
@@ -111,20 +112,17 @@ def _decision(question: Question) -> Any:
 def holds_media(result: Any) -> bool:
     """The framework's own span keeps such a result only in a form from which it cannot be rebuilt."""
     if isinstance(result, ToolReturn):
-        return bool(result.content) or holds_media(result.return_value)
-    if isinstance(result, dict | list | tuple):
-        return any(map(holds_media, result.values() if isinstance(result, dict) else result))
-    return isinstance(result, (bytes, *MULTI_MODAL_CONTENT_TYPES))
+        return bool(result.content) or values.holds_media(result.return_value)
+    return values.holds_media(result)
 
 
-def _revived(fields: dict[str, Any]) -> Any:
-    kind = _CLASSES.get(str(fields.get("kind")))
-    if kind is None or fields.keys() != {field.name for field in dataclasses.fields(kind)}:
-        return fields
-    if kind is ToolReturn:
-        return ToolReturn(**fields)
-    given = {name.lstrip("_"): value for name, value in fields.items()}
+def _fields(value: Any) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+
+
+def _rebuilt(kind: Any, fields: dict[str, Any]) -> Any:
+    if kind is not ToolReturn:
+        fields = {name.lstrip("_"): value for name, value in fields.items()}
     if kind is not BinaryContent:
-        return kind(**given)
-    data = given.pop("data")
-    return BinaryContent.narrow_type(BinaryContent(data.encode() if isinstance(data, str) else data, **given))
+        return kind(**fields)
+    return BinaryContent.narrow_type(BinaryContent(values.as_bytes(fields.pop("data")), **fields))

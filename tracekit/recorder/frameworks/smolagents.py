@@ -3,12 +3,13 @@
 from typing import Any
 
 from openinference.instrumentation.smolagents import SmolagentsInstrumentor
-from smolagents import MultiStepAgent, Tool
+from smolagents import AgentImage, MultiStepAgent, Tool
 
 from tracekit.recorder import tool_spans
 from tracekit.recorder.calls import Call
 from tracekit.recorder.frameworks import start_instrumentor
 from tracekit.recorder.patching import Hook, around
+from tracekit.recorder.values import add_media
 
 
 def record() -> None:
@@ -16,6 +17,7 @@ def record() -> None:
 
 
 def intercept() -> None:
+    add_media(AgentImage, lambda image: {"image": image.to_raw()}, lambda fields: AgentImage(fields["image"]))
 
     @around(Tool, "__call__")
     def call_tool(original: Hook, self: Any, *args: Any, **kwargs: Any) -> Any:

@@ -28,7 +28,7 @@ from tracekit.recorder.patching import Hook, around
 from tracekit.recorder.playback import playback_url
 from tracekit.recorder.rehearsal import Gate
 from tracekit.recorder.situation import Question, note_questions
-from tracekit.recorder.values import to_json
+from tracekit.recorder.values import as_bytes, holds_media, to_json
 from tracekit_collectors.core.json_text import as_text
 
 _GATE = Gate("interrupt", "InterruptException")
@@ -92,6 +92,9 @@ async def _while_running(call: Call, agent: Any, events: Any) -> AsyncIterator[A
     with call.running(), state.watching(call, _AgentState(agent.state), with_content):
         async with aclosing(events):
             async for event in events:
+                # The span has "<replaced>" for the bytes of an image or a document.
+                if with_content and isinstance(event, ToolResultEvent) and holds_media(event.tool_result):
+                    tool_spans.note_result({key: event.tool_result[key] for key in ("status", "content")})
                 yield event
 
 
@@ -135,6 +138,20 @@ def _is_control(tool: Any) -> bool:
     return isinstance(tool, StructuredOutputTool) or home == "strands.multiagent.swarm"
 
 
+def _sources(result: Any) -> list[dict[str, Any]]:
+    """Finds what holds the bytes of a result's images, documents and videos."""
+    blocks = result.get("content") if isinstance(result, dict) and "status" in result else None
+    listed = (block for block in blocks if isinstance(block, dict)) if isinstance(blocks, list) else ()
+    sources = (part.get("source") for block in listed for part in block.values() if isinstance(part, dict))
+    return [source for source in sources if isinstance(source, dict) and "bytes" in source]
+
+
+def _with_bytes(result: Any) -> Any:
+    for source in _sources(result):
+        source["bytes"] = as_bytes(source["bytes"])
+    return result
+
+
 def _stand_in(tool: Any, call: Call) -> Any:
     twin = copy.copy(tool)
 
@@ -142,10 +159,10 @@ def _stand_in(tool: Any, call: Call) -> Any:
         """Strands has validated the arguments, and will word the result or the error as ever."""
         start = functools.partial(tool._tool_func, **arguments)
         call.rehearse(start)
-        return call.play(start)
+        return _with_bytes(call.play(start))
 
     async def async_function(**arguments: Any) -> Any:
-        return await call.play_async(functools.partial(tool._tool_func, **arguments))
+        return _with_bytes(await call.play_async(functools.partial(tool._tool_func, **arguments)))
 
     async def stream(tool_use: Any, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
         async def to_the_end() -> None:
@@ -164,7 +181,7 @@ def _stand_in(tool: Any, call: Call) -> Any:
             finally:
                 call.end()
         else:
-            content = [{"text": as_text(result)}]
+            content = _with_bytes(result)["content"] if _sources(result) else [{"text": as_text(result)}]
             yield ToolResultEvent({"toolUseId": tool_use["toolUseId"], "status": status, "content": content})
 
     if type(tool).stream is DecoratedFunctionTool.stream:
