@@ -87,6 +87,7 @@ def test_a_run_that_a_tool_ended_by_raising_is_sampled_and_one_that_gave_up_is_n
     assert app.faults() == set()
 
 
-def test_a_search_that_the_provider_ran_leaves_no_call_unanswered():
-    run = read_one(chat([said("user", "Any news?")], asks("web_search_call", {}, "ws_1"), "None today."))
+@pytest.mark.parametrize(("name", "call_id"), [("web_search_call", "ws_1"), ("web_search", "srvtoolu_1")])
+def test_a_search_that_the_provider_ran_leaves_no_call_unanswered(name, call_id):
+    run = read_one(chat([said("user", "Any news?")], asks(name, {}, call_id), "None today."))
     assert (run.tool_calls, run.gaps, run.output_text) == ([], [], "None today.")

@@ -199,6 +199,8 @@ def read_call(call: dict[str, Any]) -> ToolCall | None:
         return None
     arguments = fields.get("arguments") or first(fields, "args", "input", "tool_kwargs", "tool.args")
     call_id = call.get("call_id") or call.get("id") or first(call, "toolCallId", "toolUseId", "tool_call_id")
+    if str(call_id).startswith("srvtoolu_"):  # Anthropic runs this one itself.
+        return None
     read = ToolCall(str(name), resolve(decode(arguments or {})))
     read.call_id = str(call_id) if call_id else None
     return read
