@@ -9,7 +9,7 @@ from importlib import import_module, metadata
 
 from tracekit.recorder import frameworks
 from tracekit.recorder.faults import describe, failed_hooks, logger, report_failed_hook
-from tracekit.recorder.own_code import intercept_entries
+from tracekit.recorder.own_code import intercept_entries, named_by_agent
 from tracekit.recorder.playback import NO_TRIAL, ReplayRefused
 from tracekit_collectors.core.errors import TracekitError
 from tracekit_replay.core.protocol import URL_VARIABLE
@@ -31,6 +31,8 @@ class Diagnosis:
     frameworks: list[Finding] = field(default_factory=list)
     tools: list[str] = field(default_factory=list)
     """The agent's tools that can be played back, as far as its import shows."""
+    own_tools: list[str] = field(default_factory=list)
+    """Those of them that its source names."""
     builds_tools: bool = False
     """A framework is loaded that will have any further tools played back."""
     intercept_entries: dict[str, str] = field(default_factory=dict)
@@ -64,7 +66,7 @@ def _examine(agent: str | None) -> Diagnosis:
         diagnosis.problems.append(f"{agent} cannot be loaded: {describe(error)}")
     del os.environ[URL_VARIABLE]
     diagnosis.tools, diagnosis.builds_tools = recording.intercepted_tools(), recording.builds_tools()
-    diagnosis.intercept_entries = intercept_entries()
+    diagnosis.intercept_entries, diagnosis.own_tools = intercept_entries(), named_by_agent(diagnosis.tools)
     used = list(frameworks.active)
     for framework in frameworks.FRAMEWORKS:
         if version := _installed_version(framework):

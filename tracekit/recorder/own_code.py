@@ -35,9 +35,20 @@ def intercept_entries() -> dict[str, str]:
 
 def lazy_imports() -> set[str]:
     """The modules that the agent's loaded modules import inside a function or another block."""
+    return set(_INDENTED_IMPORT.findall(_agent_source()))
+
+
+def named_by_agent(tools: list[str]) -> list[str]:
+    """Leaves out the tools that a framework makes for itself on import, whether or not anyone uses them."""
+    words = set(re.findall(r"\w+", source := _agent_source()))
+    return [tool for tool in tools if tool in words or (not tool.isidentifier() and tool in source)]
+
+
+def _agent_source() -> str:
     files = {Path(names["__file__"]) for _, names in _agent_modules()}
-    sources = (path.read_text(errors="replace") for path in files if path.suffix == ".py" and path.is_file())
-    return {name for source in sources for name in _INDENTED_IMPORT.findall(source)}
+    return "\n".join(
+        path.read_text(errors="replace") for path in files if path.suffix == ".py" and path.is_file()
+    )
 
 
 def agent_module_names() -> list[str]:

@@ -30,6 +30,14 @@ def test_it_tells_what_is_recorded_and_which_tool_would_really_run(cli):
     assert (finished.code, problem.partition(",")[0]) == (2, "The goldens call route_to_queue")
 
 
+@pytest.mark.slow
+def test_it_lists_no_tool_that_a_framework_made_for_itself(cli, folder):
+    (folder / "app.py").write_text("import strands\n@strands.tool\ndef refund(): ...\ndef agent(text): ...")
+    assert (
+        "Tools played back: refund, those of its frameworks\n" in cli("doctor", "--agent", "app:agent").stdout
+    )
+
+
 def test_it_names_a_missing_extra(cli, folder):
     (folder / "smolagents").mkdir()
     (folder / "smolagents/__init__.py").touch()

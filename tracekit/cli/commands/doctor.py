@@ -132,7 +132,8 @@ def _show(diagnosis: "Diagnosis", agent: str | None) -> None:
     elif unused := [found.framework for found in diagnosis.frameworks if not found.used]:
         say(f"\nInstalled, but not imported: {'; '.join(unused)}")
     if agent:
-        say(f"Tools played back: {', '.join(diagnosis.tools) or 'none found'}")
+        others = ["those of its frameworks"] if diagnosis.tools != diagnosis.own_tools else []
+        say(f"Tools played back: {', '.join([*diagnosis.own_tools, *others]) or 'none found'}")
     for warning in diagnosis.warnings:
         say(f"Note: {warning}", fg="yellow")
     for problem in diagnosis.problems:
