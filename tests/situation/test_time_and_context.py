@@ -248,3 +248,36 @@ def test_a_later_turn_of_a_graph_starts_from_the_threads_state_and_config(app, m
     recorded = {golden["output_text"] for golden in app.promote()}
     assert "shop 12 visit 1 tier gold | one | two" in recorded
     assert {app.answer(trial) for trial in app.replay()["trials"]} == recorded
+
+
+STORED_THREADS = {
+    "openai agents": """
+        from agents import Agent, Runner, SQLiteSession, set_default_openai_api
+        set_default_openai_api("chat_completions")
+        def agent(text):
+            desk, session = Agent(name="desk", model="gpt-4o-mini"), SQLiteSession("user-7", "threads/all.db")
+            return Runner.run_sync(desk, text, session=session).final_output
+    """,
+    "graph": """
+        import sqlite3
+        from langchain.agents import create_agent
+        from langgraph.checkpoint.sqlite import SqliteSaver
+        def agent(text):
+            saver = SqliteSaver(sqlite3.connect("threads/all.db", check_same_thread=False))
+            graph, thread = create_agent("openai:gpt-4o-mini", checkpointer=saver), {"thread_id": "user-7"}
+            graph.invoke({"messages": text}, {"configurable": thread})
+            return graph.get_state({"configurable": thread}).values["messages"][-1].text
+    """,
+}
+
+
+@slow
+@pytest.mark.parametrize("name", STORED_THREADS)
+def test_a_thread_that_the_program_picks_is_neither_read_nor_written(name, app, model):
+    model.script = lambda messages: f"That makes {len(messages)} messages."
+    Path("threads").mkdir()
+    app.write(STORED_THREADS[name], settings='allow = ["threads/"]')
+    app.record("agent('Hello'); agent('Hello again')")
+    assert len(app.promote("--conversation")[0]["turns"]) == 1
+    assert app.faults("--runs", 2) == set()
+    app.record("assert agent('Goodbye') == 'That makes 5 messages.'")

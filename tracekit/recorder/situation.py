@@ -5,7 +5,7 @@ questions are answered as they were then."""
 
 import dataclasses
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +23,8 @@ from tracekit_replay.core.protocol import CONVERSATION_KEYS
 _CONNECTION = re.compile(
     r"(^|_)(key|token|secret|password|credentials?|auth|dsn|ur[il]|endpoint|host|headers|cookies?)$", re.I
 )
+
+_memories: dict[str, dict[Any, Any]] = {}
 
 is_inside_run = ContextVar("tracekit_is_inside_run", default=False)
 """A run within a run is a sub-agent's, which gets its context from its caller."""
@@ -93,6 +95,19 @@ def note_questions(questions: Iterable[Question], parent: trace.Span | None = No
         context = trace.set_span_in_context(parent) if parent else None
         notes = {attributes.APPROVALS: to_json(listed)}
         tool_spans.tracer.start_span("approval", context, attributes=notes).end()
+
+
+def trial_memory(thread_id: Any, key: Any, make: Callable[[], Any]) -> Any:
+    """Gives a trial an empty memory of its own where the program has chosen a thread, which may be a user's.
+
+    Gives None for the trial's own thread, and wherever the next turn may come to another process."""
+    conversation_id = playback.sent_situations.get(playback.playback_url() or "", {}).get("conversation_id")
+    if not conversation_id or conversation_id in str(thread_id):
+        return None
+    if conversation_id not in _memories:
+        _memories.clear()
+    memories = _memories.setdefault(conversation_id, {})
+    return memories[key] if key in memories else memories.setdefault(key, make())
 
 
 def case_data(holder: Any) -> Any:

@@ -84,6 +84,7 @@ class Situation(TypedDict, total=False):
     time: str
     """In ISO 8601, with the offset of its zone."""
     context: dict[str, Any]
+    conversation_id: str
     approvals: list[dict[str, Any]]
     """The `name` of each tool or step that asked a person, and whether the tool's own code did."""
     needs_prompt: bool

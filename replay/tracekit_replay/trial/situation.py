@@ -44,6 +44,7 @@ class TrialSituation:
         if number:
             context = self._carried_on(context, earlier)
         self.current = Situation(context=_without_masks(context), approvals=self.approvals.summary())
+        self.current["conversation_id"] = self.conversation_id
         self.current["needs_prompt"] = bool(self.stand_ins.places)
         if times := [turn.time for turn in turns if turn.time]:
             self.current["time"] = times[-1].isoformat()

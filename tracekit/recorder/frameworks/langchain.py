@@ -23,6 +23,7 @@ from tracekit.recorder.patching import Hook, around, hook_on_import, instances_o
 from tracekit.recorder.playback import playback_url
 from tracekit.recorder.rehearsal import Gate
 from tracekit.recorder.restoring import RecordedError, declared_type, restore
+from tracekit.recorder.tracing import routes
 
 _ENTRY_POINTS = ("invoke", "ainvoke", "run", "arun")
 _HANDOFF_NAME = re.compile(r"(?:transfer|handoff)(?:_back)?_to_(.+)")
@@ -60,6 +61,14 @@ def prepare_trials() -> None:
     known_tools.tool_classes[BaseTool] = lambda tool: [] if _has_own_entry_point(tool) else [tool.name]
     preload("langchain_core.tracers.context", "langchain_core.tracers.stdout")
     warm_ups.append(_preload_providers)
+    if routes.held:
+        hook_on_import(
+            {
+                "langgraph.graph.state": lambda _: import_module(
+                    _GRAPH_RUNS
+                ).keep_trials_out_of_stored_threads()
+            }
+        )
 
     @around(BaseChatModel, "bind")
     def bind(original: Hook, self: Any, **kwargs: Any) -> Any:

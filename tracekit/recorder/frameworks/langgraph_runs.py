@@ -8,6 +8,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage, convert_to_messages, convert_to_openai_messages
 from langchain_core.runnables import ensure_config
 from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel import Pregel
 from langgraph.types import Command, Overwrite
 from openinference.instrumentation import TraceConfig
@@ -17,7 +18,7 @@ from tracekit.recorder.calls import Call
 from tracekit.recorder.faults import describe, report_failed_hook
 from tracekit.recorder.patching import Hook, around
 from tracekit.recorder.restoring import restore
-from tracekit.recorder.situation import Question, RunNotes, case_data, recorded_deps
+from tracekit.recorder.situation import Question, RunNotes, case_data, recorded_deps, trial_memory
 from tracekit.recorder.values import to_data
 from tracekit_collectors.core.attributes import OPENS_THREAD
 
@@ -42,6 +43,33 @@ def watch_runs() -> None:
         if _is_nested(config):
             return original(self, input, config, **options)
         return _astream(functools.partial(original, self), _Run(self, input, config, options))
+
+
+def keep_trials_out_of_stored_threads() -> None:
+    def at_config(original: Hook, self: Any, config: Any, *args: Any, **kwargs: Any) -> Any:
+        _leave_stored_threads(self, config)
+        return original(self, config, *args, **kwargs)
+
+    for name in ("get_state", "aget_state", "bulk_update_state", "abulk_update_state"):
+        around(Pregel, name)(at_config)
+
+
+class _TrialSaver(InMemorySaver):  # type: ignore[misc]
+    def __init__(self, replaces: type, serde: Any) -> None:
+        super().__init__(serde=serde)
+        self.replaces = replaces
+
+
+def _leave_stored_threads(graph: Any, config: Any) -> None:
+    saver, thread_id = graph.checkpointer, (config or {}).get("configurable", {}).get("thread_id")
+    if isinstance(saver, _TrialSaver):  # It may be an earlier trial's.
+        kind, thread_id = saver.replaces, None
+    elif isinstance(saver, BaseCheckpointSaver) and not isinstance(saver, InMemorySaver):
+        kind = type(saver)
+    else:
+        return
+    if (own := trial_memory(thread_id, kind, lambda: _TrialSaver(kind, saver.serde))) is not None:
+        graph.checkpointer = own
 
 
 def note_interrupt(call: Call, error: BaseException) -> None:
@@ -122,6 +150,8 @@ class _Run:
     def __init__(self, graph: Any, given: Any, config: Any, options: dict[str, Any]) -> None:
         self.graph, self.input, self.options = graph, given, options
         config = config or {}
+        if playback.sent_situations:
+            _leave_stored_threads(graph, config)
         if recorded := playback.context().pop("config", None):
             config = {**config, "configurable": {**config.get("configurable", {}), **recorded}}
         if deps := recorded_deps(options.get("context"), graph.context_schema):

@@ -16,6 +16,7 @@ from tracekit.recorder.situation import (
     case_data,
     is_inside_run,
     recorded_deps,
+    trial_memory,
 )
 from tracekit_collectors.core import attributes
 
@@ -66,6 +67,9 @@ def watch_runs() -> None:
 
 def _as_recorded(agent: Any, given: Any, options: dict[str, Any]) -> Any:
     """Gives a trial the golden's context, and returns the agent that had the conversation at this point."""
+    if session_id := getattr(options.get("session"), "session_id", None):
+        own = trial_memory(session_id, session_id, lambda: agents.SQLiteSession(session_id))
+        options["session"] = options["session"] if own is None else own
     if isinstance(given, agents.RunState) or not playback.context():
         return agent
     declared = next(iter(typing.get_args(getattr(agent, "__orig_class__", None))), None)
