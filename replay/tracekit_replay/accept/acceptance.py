@@ -148,7 +148,15 @@ def _lost_checks(old: Golden, new: Golden, policy: ToolPolicy) -> list[str]:
         turns = enumerate(golden.all_turns)
         return {number for number, turn in turns if all(each.output_text for each in turn.behaviours())}
 
-    losses = []
+    def gates(golden: Golden) -> set[str]:
+        asked = (
+            [{one.name for one in each.approvals} for each in turn.behaviours()] for turn in golden.all_turns
+        )
+        return {name for variants in asked for name in set.intersection(*variants)}
+
+    losses = [
+        f"This drops the check that {name} asks for approval." for name in sorted(gates(old) - gates(new))
+    ]
     if demands_write(old) and not demands_write(new):
         losses.append("This drops the case's only write: an agent that changes nothing would pass.")
     if checked_answers(old) - checked_answers(new):

@@ -159,3 +159,13 @@ def test_a_fresh_trace_finds_the_accepted_case_and_its_stand_ins(project):
     assert (done.action, done.case_id) == ("replaced", "case-0")
     assert calls_of(done.golden) == [("order", {"to": "person1@example.com", "days": 90}, "RX-2")]
     assert not done.golden.tool_calls[0].carried_over
+
+
+def test_a_trial_that_no_longer_asks_for_approval_is_put_to_the_user(tried):
+    order = dict(zip(("name", "args", "result"), ORDER, strict=True))
+    write_golden("case-0", input="Refill", tool_calls=[order], approvals=[{"name": "order"}])
+    accepted, _ = tried([ORDER], answer="Done.", dry_run=True)
+    assert (accepted.weakens, accepted.notes) == (
+        True,
+        ["This drops the check that order asks for approval."],
+    )
