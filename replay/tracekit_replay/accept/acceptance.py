@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from dataclasses import replace as with_fields
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tracekit_collectors.core.errors import TracekitError
 from tracekit_collectors.core.trajectory import Trajectory
@@ -27,8 +28,10 @@ from tracekit_replay.history import load_run
 from tracekit_replay.matching.policy import ToolPolicy
 from tracekit_replay.project import Project
 from tracekit_replay.run.rescoring import offline_grader
-from tracekit_replay.trial.agents import Launcher
 from tracekit_replay.trial.cassette import Recordings
+
+if TYPE_CHECKING:
+    from tracekit_replay.trial.agents import Launcher
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ def accept(
     trial: int | None = None,
     replace: int | None = None,
     dry_run: bool = False,
-    launcher: Launcher | None = None,
+    launcher: "Launcher | None" = None,
     approve: Callable[[Acceptance], bool] = lambda _: True,
 ) -> Acceptance:
     """Adds a variant, or replaces the one numbered `replace`: 1 is the golden's own calls and answer.

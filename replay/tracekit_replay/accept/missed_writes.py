@@ -7,7 +7,7 @@ are nothing to accept. The case is run again with that write answered, and the a
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tracekit_collectors.core.errors import TracekitError
 from tracekit_collectors.core.json_text import as_text
@@ -19,10 +19,9 @@ from tracekit_replay.matching.arguments import Comparer
 from tracekit_replay.matching.calls import is_refusal
 from tracekit_replay.matching.policy import ToolPolicy
 from tracekit_replay.project import DEFAULT_SUITE, Project
-from tracekit_replay.run.loop import store_traces
-from tracekit_replay.run.plan import new_run_id, trial_setup
-from tracekit_replay.trial.agents import Launcher, Outage
-from tracekit_replay.trial.runner import Runner
+
+if TYPE_CHECKING:
+    from tracekit_replay.trial.agents import Launcher
 
 MOST_RUNS = 5
 _FIGURE = re.compile(r"(?<![A-Za-z\d_#])(?<![A-Za-z]-)\d")
@@ -37,7 +36,7 @@ def use_a_terminal(project: Project, run_id: str, case_id: str) -> str:
 
 def play_to_the_end(
     project: Project,
-    launcher: Launcher | None,
+    launcher: "Launcher | None",
     run_id: str,
     case_id: str,
     golden: Golden,
@@ -122,7 +121,13 @@ def _words(text: str) -> str:
     return " {} ".format(" ".join(re.findall(r"[^\W_]+", text.casefold())))
 
 
-def _run_again(project: Project, launcher: Launcher, case_id: str, golden: Golden) -> list[Trajectory]:
+def _run_again(project: Project, launcher: "Launcher", case_id: str, golden: Golden) -> list[Trajectory]:
+    # The page never runs the agent, and these would double the time of its first Case view.
+    from tracekit_replay.run.loop import store_traces
+    from tracekit_replay.run.plan import new_run_id, trial_setup
+    from tracekit_replay.trial.agents import Outage
+    from tracekit_replay.trial.runner import Runner
+
     reads = list(filter(ToolPolicy.of(project.settings).reads, project.settings.live))
     played_back = project.overridden(tools="recorded", mode="empirical", live=reads)
     with Runner(trial_setup(played_back, launcher, f"accept-{new_run_id()}"), {case_id: golden}) as runner:
