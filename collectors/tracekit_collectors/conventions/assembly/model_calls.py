@@ -56,7 +56,7 @@ def read_exchanges(models: list[Node]) -> list[Exchange]:
         if inputs and not exchanges:  # The first request is read for the question too, but decoded once.
             inputs = [resolve(inputs[0]), *inputs[1:]]
             exchange.known_prompt = read_prompt(inputs)
-        if exchanges and _continues(node, exchanges[-1].node, exchanges[-1].call.system_prompt):
+        if exchanges and _continues(node, exchanges[-1].node):
             call.system_prompt = exchanges[-1].call.system_prompt
         else:
             call.system_prompt, tools = _system_prompt_and_tools(node, inputs)
@@ -93,25 +93,13 @@ def _dated_name(requested: str | None, step: Node) -> str | None:
     return named
 
 
-def _continues(node: Node, previous: Node, system_prompt: str | None) -> bool:
-    """Tells whether the prompt opens as the previous one did, so that it need not be decoded."""
+def _continues(node: Node, previous: Node) -> bool:
+    """Tells whether the prompt is the previous one with more messages, so that it need not be decoded."""
     if len(node.inputs) != 1 or not previous.inputs or node.instructions != previous.instructions:
         return False
     text, before = node.inputs[0], previous.inputs[0]
     is_list = isinstance(before, str) and before[:2] != "[]" and before[:1] == "["
-    if not is_list or not isinstance(text, str):
-        return False
-    # An agent may drop old steps from a long history. The system prompt ends where the next message begins.
-    opening = before[: 2 * len(system_prompt or "") + _OPENING_CHARACTERS]
-    if len(before) > 4 * len(opening) and text.startswith(opening) and text.endswith("]"):
-        return _reaches_conversation(opening) or text.startswith(before[:-1])
-    return text.startswith(before[:-1])
-
-
-@lru_cache(maxsize=16)
-def _reaches_conversation(opening: str) -> bool:
-    """Tells whether the start of a list of messages, cut anywhere, gets past the system's."""
-    return any(role_of(unread) not in (None, "system") for unread in as_list(decode_start(opening)))
+    return is_list and isinstance(text, str) and text.startswith(before[:-1])
 
 
 def _system_prompt_and_tools(node: Node, inputs: Sequence[Any]) -> tuple[str | None, object]:
@@ -121,11 +109,22 @@ def _system_prompt_and_tools(node: Node, inputs: Sequence[Any]) -> tuple[str | N
         is_body = isinstance(source, dict) or (isinstance(source, str) and source[:1] == "{")
         if system and (tools or not is_body):
             continue
-        request = resolve(source)
+        request = _opening(source) or resolve(source)
         instructions, offered = request_settings(request)
         tools = tools or offered
         system = system or (system_text(instructions) if instructions else _leading_system_text(request))
     return system, tools
+
+
+def _opening(source: Any) -> list[Any]:
+    """Decodes a long list of messages only until it is past the system prompt. Gives none for any other."""
+    length = _OPENING_CHARACTERS
+    while isinstance(source, str) and 4 * length < len(source) and (source[0], source[-1]) == ("[", "]"):
+        messages = as_list(decode_start(source[:length]))
+        if any(role_of(unread) not in (None, "system") for unread in messages):
+            return messages
+        length *= 4
+    return []
 
 
 def _leading_system_text(request: object) -> str | None:
