@@ -227,3 +227,27 @@ def test_a_step_that_some_runs_need_is_no_handoff_and_a_reused_thread_id_is_no_c
     ] * 2
     model.script = lambda messages: "yes" if text_of(messages[0]) == "review" else "A draft."
     assert app.faults() == set()
+
+
+SIDE_BY_SIDE = """
+    from langchain.agents import create_agent
+    from langgraph.graph import START, MessagesState, StateGraph
+    def get_notes():
+        "Reads the notes."
+        return "There are none."
+    builder = StateGraph(MessagesState).add_edge(START, "plan")
+    builder.add_edge("plan", "left").add_edge("plan", "right")
+    for name in ("plan", "left", "right"):
+        builder.add_node(name, create_agent("openai:gpt-4o-mini", [get_notes], system_prompt=name, name=name))
+    def agent(text): return builder.compile().invoke({"messages": text})["messages"][-1].text
+"""
+
+
+@pytest.mark.slow
+def test_neither_an_added_read_nor_a_race_changes_who_got_control(app, model):
+    model.script = lambda messages: ANSWER
+    app.write(SIDE_BY_SIDE)
+    app.record("agent('Plan a trip')")
+    assert app.promote()[0]["handoffs"] == ["left", "right"]
+    model.script = lambda messages: ("get_notes", {}) if len(messages) == 2 else ANSWER
+    assert app.faults("--runs", 3) == set()

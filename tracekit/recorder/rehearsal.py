@@ -24,23 +24,25 @@ class Gate:
     pause: str
     """The name of the exception that then stops the tool."""
 
-    def line_in(self, function: Any, seen: tuple[Any, ...] = ()) -> int:
+    def line_in(self, function: Any, known: dict[Any, int] | None = None) -> int:
         """Gives the last line that names the gate, itself or through the program's own functions, or 0."""
-        function = _plain(function)
-        if not isinstance(function, FunctionType) or function in seen:
+        function, known = _plain(function), known or {}
+        if not isinstance(function, FunctionType) or "site-packages" in function.__code__.co_filename:
             return 0
-        if "site-packages" in (code := function.__code__).co_filename:
-            return 0
+        if function in known:
+            return known[function]
+        known[function], code = 0, function.__code__
         codes = [code, *(inner for inner in code.co_consts if isinstance(inner, CodeType))]
         named = {name: function.__globals__.get(name) for each in codes for name in each.co_names}
         gates = {
             name
             for name, value in named.items()
             if self.name in (name, isinstance(value, FunctionType | type) and value.__name__)
-            or self.line_in(value, (*seen, function))
+            or self.line_in(value, known)
         }
         steps = (step for each in codes for step in dis.get_instructions(each) if step.opcode in dis.hasname)
-        return max((_line(step) for step in steps if step.argval in gates), default=0)
+        known[function] = max((_line(step) for step in steps if step.argval in gates), default=0)
+        return known[function]
 
 
 class Rehearsal:

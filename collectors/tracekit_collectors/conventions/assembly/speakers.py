@@ -7,7 +7,7 @@ from itertools import pairwise
 from tracekit_collectors.conventions.assembly.model_calls import Exchange
 from tracekit_collectors.conventions.assembly.pairing import TracedCall
 from tracekit_collectors.conventions.assembly.tree import Node
-from tracekit_collectors.conventions.content.values import guess, leaves
+from tracekit_collectors.conventions.content.values import as_dict, guess, leaves
 
 
 def speaker(exchange: Exchange) -> Node | None:
@@ -25,30 +25,41 @@ def unannounced_handoffs(
 ) -> list[tuple[int, str]]:
     """Gives each one's start and agent."""
     known = {name_key(name) for _, name in announced}
-    agents = (agent for agent in _given_control(nodes, own, made) if name_key(agent.name) not in known)
-    return [(agent.span.start_ns, agent.name) for agent in agents if agent.name]
+    agents = (node for node in nodes if node.kind == "agent" and node.parent)
+    delegates = [(agent.span.start_ns, agent.name) for agent in agents if _is_delegate(agent, made)]
+    found = [*delegates, *_next_speakers(own, made)]
+    return [(start_ns, name) for start_ns, name in found if name and name_key(name) not in known]
 
 
-def _given_control(nodes: list[Node], own: list[Exchange], made: list[TracedCall]) -> Iterator[Node]:
-    """Yields the agents that the program's own code went on to. A step that only some runs need is none."""
-    for node in nodes:
-        if node.kind == "agent" and node.parent and _is_delegate(node, node.parent, made):
-            yield node
-    busy = {id(item.exchange) for item in made}
-    for before, after in pairwise(own):
+def _next_speakers(own: list[Exchange], made: list[TracedCall]) -> Iterator[tuple[int, str | None]]:
+    """Yields whom the first agent passed on to, and whom a later one named. Other steps may be optional."""
+    busy, is_first = {id(item.exchange) for item in made}, True
+    for position, (before, after) in enumerate(pairwise(own), 1):
         if id(before) in busy or not (giver := speaker(before)) or not (taker := speaker(after)):
             continue
         # The dot is in the name of a middleware's step.
-        if giver.name == taker.name or giver.overlaps(taker) or "." in f"{giver.name}{taker.name}":
+        if giver.name == taker.name or "." in f"{giver.name}{taker.name}":
             continue
-        if before is own[0] or _chose(before, taker):
-            yield taker
+        if not _run_together(giver, taker) and (is_first or _chose(before, taker)):
+            # Which of several side by side asks the model first is chance.
+            later = filter(None, map(speaker, own[position:]))
+            names = {each.name for each in later if each is taker or _run_together(each, taker)}
+            yield from ((taker.span.start_ns, name) for name in names)
+        is_first = False
 
 
-def _is_delegate(agent: Node, parent: Node, made: list[TracedCall]) -> bool:
+def _run_together(one: Node, other: Node) -> bool:
+    steps = [as_dict(each.span.attributes.get("metadata")).get("langgraph_step") for each in (one, other)]
+    return one.overlaps(other) or (
+        one.parent is other.parent and steps[0] is not None and steps[0] == steps[1]
+    )
+
+
+def _is_delegate(agent: Node, made: list[TracedCall]) -> bool:
     """It is run by the function that gives its caller's answer, or by code that the model wrote."""
     is_in_code = "smolagents" in agent.emitter and agent.holder and "smolagents" in agent.holder.emitter
-    return parent.kind == "control" or bool(is_in_code and all(item.name != agent.name for item in made))
+    is_answer = agent.parent and agent.parent.kind == "control"
+    return bool(is_answer or (is_in_code and all(item.name != agent.name for item in made)))
 
 
 def _chose(exchange: Exchange, agent: Node) -> bool:
