@@ -326,6 +326,8 @@ def test_an_mcp_server_that_goes_outside_unasked_never_passes_and_gets_nowhere(a
     app.promote()
     assert app.faults() == set()
     app.edit(gate, "")
+    assert app.replay("--runs", 5)["verdict"] == "regressed"
+    app.edit('/", b"")', '/")')  # A GET may be what it does before it asks.
     run = app.replay("--runs", 5)
     assert (run["verdict"], "did not ask for a confirmation" in str(run)) == ("inconclusive", True)
     # With something to reach, the tool is not run at all.

@@ -80,8 +80,14 @@ class RealCalls:
         self._blocked_before_rehearsal.append(frozenset(self._sealed.blocked))
         return len(self._blocked_before_rehearsal) - 1
 
-    def end_rehearsal(self, number: int) -> None:
-        self._forget_blocks(self._blocked_before_rehearsal[number])
+    def end_rehearsal(self, number: int) -> bool:
+        """Tells whether the tool tried to send an HTTP request that changes something."""
+        before = self._blocked_before_rehearsal[number]
+        tried = [
+            attempt.target for remedy, attempt in self._sealed.blocked.copy().items() if remedy not in before
+        ]
+        self._forget_blocks(before)
+        return any(target.startswith(("POST ", "PUT ", "PATCH ", "DELETE ")) for target in tried)
 
     def close(self) -> None:
         """An agent that reports no ends has its live tools counted as running until the turn is over."""

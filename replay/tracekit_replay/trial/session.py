@@ -106,9 +106,10 @@ class Session:
         return self.situation.approvals.answer({**request, "args": self._as_stored(request["args"])})
 
     def still_asks(self, end: RehearsalEnd) -> bool:
-        if self.real_calls:
-            self.real_calls.end_rehearsal(end["id"])
-        return self.situation.approvals.still_asks({**end, "result": self._as_stored(end.get("result"))})
+        wrote = bool(self.real_calls and self.real_calls.end_rehearsal(end["id"]))
+        return self.situation.approvals.still_asks(
+            {**end, "result": self._as_stored(end.get("result"))}, wrote
+        )
 
     def _play_question_back(self, name: str, args: Any) -> None:
         answer = self.situation.approvals.answer({"name": name, "args": args})

@@ -89,7 +89,7 @@ class RecordedApprovals:
             for each in self._recorded
         ]
 
-    def still_asks(self, end: RehearsalEnd) -> bool:
+    def still_asks(self, end: RehearsalEnd, tried_to_write: bool) -> bool:
         """A tool that did not ask may have stopped short of its question, as when it must read first."""
         name, outcome = end["name"], end.get("outcome")
         if outcome == "asked":
@@ -98,13 +98,14 @@ class RecordedApprovals:
         is_done = outcome == "returned" and any(_says_the_same(end["result"], each) for each in results)
         if is_done or outcome == "passed the gate":
             return False
-        if any(each.name == name and each.is_by_server for each in self._recorded):
+        if not any(each.name == name and each.is_by_server for each in self._recorded):
+            return True
+        if not tried_to_write:
             self.doubt = (
                 f"The server of {name} did not ask for a confirmation, and could not finish inside the seal. "
-                "If it has to read something before it asks, delete that approval from the golden."
+                "Check that it still asks. If it only has to read first, delete the golden's approval."
             )
-            return False
-        return True
+        return False
 
     def answer(self, request: ApprovalRequest) -> ApprovalReply:
         name, args = request["name"], request["args"]
