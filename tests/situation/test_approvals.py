@@ -146,6 +146,17 @@ AGENT_FRAMEWORK = """
     loop = asyncio.Runner()
     def serve(text, approves): loop.run(resume(text, approves))
 """
+STRANDS_MIDDLEWARE = """
+    from strands.middleware import ExecuteToolStage
+    async def middleware(context, go_on):
+        if context.interrupt("approval").response == "y":
+            async for event in go_on(context): yield event
+        else:
+            from strands.types._events import ToolResultEvent
+            denial = {"status": "error", "content": [{"text": "The user said no."}]}
+            yield ToolResultEvent({"toolUseId": context.tool_use["toolUseId"], **denial})
+"""
+ADDS_MIDDLEWARE = "desk.add_middleware(ExecuteToolStage, middleware)"
 STRANDS_ASKS = 'if tool_context.interrupt("approval") != "y": return "The user said no."\n        '
 ADK_ASKS = """if not (given := tool_context.tool_confirmation):
             tool_context.request_confirmation(hint="Sure?")
@@ -165,6 +176,10 @@ AGENTS = {
     "pydantic ai": (PYDANTIC_AI, "requires_approval=True"),
     "pydantic ai, raised": (RAISING, RAISES[:-9]),
     "strands": (STRANDS, "desk.add_hook(gate)"),
+    "strands, middleware": (
+        STRANDS.replace("desk.add_hook(gate)", ADDS_MIDDLEWARE) + STRANDS_MIDDLEWARE,
+        ADDS_MIDDLEWARE,
+    ),
     "strands, in a tool": (
         STRANDS.replace("desk.add_hook(gate)", "").replace(RETURNS, STRANDS_ASKS + RETURNS),
         STRANDS_ASKS[:-9],
@@ -291,7 +306,23 @@ MCP_IN_PYDANTIC_AI = """
         toolset = MCPToolset("app.py", elicitation_handler=handler)
         return (await Agent("openai-chat:gpt-4o-mini", toolsets=[toolset]).run(text)).output
 """
+MCP_IN_LANGCHAIN = """
+    async def agent(text):
+        from langchain.agents import create_agent
+        from langchain.mcp import MCPAdapter
+        from langgraph.checkpoint.memory import InMemorySaver
+        from langgraph.types import Command
+        async with MCPAdapter(server) as adapter:
+            tools = await adapter.list_tools()
+            graph = create_agent("openai:gpt-4o-mini", tools, checkpointer=InMemorySaver())
+            state = await graph.ainvoke({"messages": text}, thread := {"configurable": {"thread_id": "1"}})
+            for asked in state.get("__interrupt__", ()):
+                answers = {asked.value["requests"][0]["key"]: (await agree(None, None)).model_dump()}
+                state = await graph.ainvoke(Command(resume={"responses": answers}), thread)
+            return state["messages"][-1].text
+"""
 MCP_AGENTS = {
+    "as an interrupt": (MCP_SERVER + MCP_IN_LANGCHAIN, RESOLVED),
     "in the process": (MCP_SERVER + MCP_CLIENT.replace("WHERE", "server"), RESOLVED),
     "older protocol": (
         MCP_SERVER.replace(RESOLVED, "").replace(RETURNS, ELICITS + RETURNS)
@@ -310,7 +341,7 @@ def test_an_mcp_server_that_no_longer_asks_for_its_confirmation_fails(name, app,
     app.write("import os", source)
     app.record("import asyncio; asyncio.run(agent('Cancel T1'))")
     [golden] = app.promote()
-    assert (len(golden["tool_calls"]), golden["approvals"][0]["answer"]["action"]) == (1, "accept")
+    assert (len(golden["tool_calls"]), str(golden["approvals"]).count("accept")) == (1, 1)
     assert app.faults() == set()
     app.edit(gate, "")
     run = app.replay("--runs", 5)

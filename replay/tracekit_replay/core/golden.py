@@ -63,8 +63,9 @@ class GoldenApproval(Section):
 
     @property
     def is_by_server(self) -> bool:
-        """Tells whether it is an MCP confirmation."""
-        return self.asked_by_tool and isinstance(self.answer, dict) and "action" in self.answer
+        """Tells whether it is an MCP confirmation, by its own answer or by LangChain's list of those."""
+        keys = self.answer.keys() if isinstance(self.answer, dict) else set()
+        return self.asked_by_tool and not keys.isdisjoint(("action", "responses"))
 
     def document(self) -> dict[str, Any]:
         return _document(self, ("name", "args", "approved"))
