@@ -19,6 +19,7 @@ from tracekit_replay.project import Project
 
 _RUN_ID = re.compile(r"latest|20\d{6}-\d{6}(-[0-9a-f]{0,6})?")
 _ID_START = re.compile("[0-9a-fA-F]{4,32}")
+_PUNCTUATION = ",.;:!?\"'“”()"
 _TRIAL = "SELECT run_id, case_id FROM trials WHERE starts_with(trace_id, ?) LIMIT 1"
 
 
@@ -46,7 +47,7 @@ class TraceFilter:
         used = {condition: value for condition, value in given.items() if value is not None}
         conditions = [*used] if self.run else [*used, "run_id IS NULL"]
         parameters = list(used.values())
-        if words := (self.text or "").split():
+        if words := [word.strip(_PUNCTUATION) or word for word in (self.text or "").split()]:
             has_words = " AND ".join(
                 ["contains(lower(concat_ws(' ', input, output_text)), lower(?))"] * len(words)
             )

@@ -130,6 +130,7 @@ def test_traces_are_searched_and_leave_trials_out(collector, read):
 
     assert found() == found(status="ok", period="hour", service=HOSTILE) == {GOOD, FRESH}
     assert found(q="CHARGED twice") == found(q="twice was") == found(q=GOOD[:5].upper()) == {GOOD}
+    assert found(q='"Charged, twice?"') == {GOOD}
     assert found(run="run-003") == {TRIAL}
     assert found(status="error") == found(q="' OR 1=1 --") == found(q="twice outage") == set()
     assert "3 spans" in read("/traces", q=GOOD[:12])
@@ -253,6 +254,21 @@ def test_a_preview_writes_nothing_and_promotion_writes_what_it_showed(collector,
     assert path.read_text() in html.unescape(preview)
     assert "ann.lee" not in path.read_text()
     assert collector.client.post(address, data={"case": "../outside"}).status_code == 400
+
+
+def test_accept_previews_again_if_the_golden_changed_meanwhile(collector, project):
+    def digest():
+        return re.search('previewed" value="(.*?)"', collector.client.get(f"{CASE}/accept").text)[1]
+
+    def accept(previewed):
+        return collector.client.post(f"{CASE}/accept", data={"previewed": previewed}).headers["location"]
+
+    path, stale = project.goldens_folder / "case-0.json", digest()
+    original = path.read_text()
+    path.write_text(edited := json.dumps(json.loads(original) | {"tags": ["edited"]}))
+    assert "changed=1" in accept(stale) and path.read_text() == edited
+    assert "accepted=1" in accept(digest()) and '"variants"' in path.read_text()
+    path.write_text(original)
 
 
 def test_the_process_that_takes_spans_loads_no_store():
