@@ -36,7 +36,7 @@ _CODE = re.compile(
     r"""(?i:null|none|nil|undef(?:ined)?|true|false|yes|no|[01]|str|string|text|required|optional|read|write|inherit|await|new
            |SecretStr)\??$
       | -+[A-Za-z][a-z-]*(?:=|$)|[$@%#][({]|\W+$
-      | [$@*&:!]+[A-Za-z_]+\d?(?:$|[.:(\[]|->)                     # $password, @options, *pointer
+      | [$@*&:!]+[A-Za-z_]+\d?(?:$|[.:&(\[]|->)                    # $password, @options, *pointer
       | [A-Za-z_][\w.]{2,}(?:[(\[][\w.()\[\]=*$:>-]*$|::|->)          # a call, an item or a member
       | [A-Za-z_]+(?:\.[A-Za-z_]+)+$
       | [@~.]*/*[a-z_.-]+(?:/[a-z\d_.-]+)+$                   # a path""",
@@ -95,7 +95,8 @@ def _nearby(secrecy: Secrecy, position: int, raw: bytes) -> tuple[int, int] | No
     passed: list[bytes] = []
     while len(passed) <= WORDS_AHEAD and (found := _NEXT_WORD.match(raw, position)):
         gap, word, position = found["gap"], found["word"], found.end()
-        if _OUT_OF_REACH.match(raw, found.start()):
+        # A second pass must not go on to the word after the secret.
+        if word == b"masked" or _OUT_OF_REACH.match(raw, found.start()):
             return None
         text = word.decode(errors="replace")
         is_literal = not (_CODE.match(text) or _STARTS_CODE.match(raw, position)) and secrecy.hides(text)
