@@ -9,7 +9,7 @@ from tracekit_replay.core.records import EvaluatorResult, Run
 from tracekit_replay.core.words import counted, listed, percent
 from tracekit_replay.evaluators.match import MATCH
 from tracekit_replay.run import wording
-from tracekit_replay.run.advice import can_be_accepted
+from tracekit_replay.run.advice import can_be_accepted, real_result_advice
 
 WIDTH = 110
 MOST = 3
@@ -41,8 +41,11 @@ def show_run(run: Run, further_commands: Sequence[str] = ()) -> None:
     commands += [f"report {run.run_id}", *further_commands, *(["drift"] if run.mode == "empirical" else [])]
     say(f"\nLook further: {' · '.join(f'tracekit {command}' for command in commands)}")
     is_own_change = run.verdict == "regressed" and any(cause.kind in _OWN_CHANGES for cause in run.causes)
-    if is_own_change and run.mode == "empirical" and any(map(can_be_accepted, run.trials)):
-        say(f"If you meant the change: tracekit accept {run.run_id} --replace · tracekit baseline")
+    if is_own_change and run.mode == "empirical":
+        if any(map(can_be_accepted, run.trials)):
+            say(f"If you meant the change: tracekit accept {run.run_id} --replace · tracekit baseline")
+        elif advice := real_result_advice(run.trials):
+            _paragraph(f"If you meant the change: {advice}")
 
 
 def _causes(run: Run) -> list[str]:

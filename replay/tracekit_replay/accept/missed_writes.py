@@ -4,19 +4,16 @@ After a miss the agent saw an error that production would not have given it, so 
 are nothing to accept. The case is run again with that write answered, and the agent shows the rest itself.
 """
 
-import re
 import shlex
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from tracekit_collectors.core.errors import TracekitError
-from tracekit_collectors.core.json_text import as_text
 from tracekit_collectors.core.trajectory import ToolCall, Trajectory
 from tracekit_replay.core.golden import Golden, GoldenCall
 from tracekit_replay.core.settings import Settings
 from tracekit_replay.goldens.drafts import draft_call
-from tracekit_replay.matching.arguments import Comparer
-from tracekit_replay.matching.calls import is_refusal
+from tracekit_replay.goldens.receipts import receipt_for
 from tracekit_replay.matching.policy import ToolPolicy
 from tracekit_replay.project import DEFAULT_SUITE, Project
 
@@ -24,8 +21,6 @@ if TYPE_CHECKING:
     from tracekit_replay.trial.agents import Launcher
 
 MOST_RUNS = 5
-_FIGURE = re.compile(r"(?<![A-Za-z\d_#])(?<![A-Za-z]-)\d")
-"""The start of a number that is no part of an id such as T-1."""
 
 
 def use_a_terminal(project: Project, run_id: str, case_id: str) -> str:
@@ -85,19 +80,9 @@ def _first_missed_write(played: Sequence[Trajectory], policy: ToolPolicy) -> Too
 
 
 def _receipt(missed: ToolCall, case_id: str, golden: Golden, settings: Settings) -> GoldenCall:
-    """Answers the write as the tool answered the golden's, if that answer says no more than "done"."""
-    rules = [*settings.rules, *golden.rules]
-    of_the_tool = [call for call in golden.accepted_calls if call.name == missed.name]
-    for call in of_the_tool:
-        differences = Comparer(call.name, [], exact=True).differences(call.args, missed.args)
-        old_values = [text for each in differences for text in _texts(each.golden)]
-        said = _words(" ".join(_texts(call.result)))
-        worked = call.error is None and not is_refusal(call.name, call.args, call.result, rules)
-        tells_more = any(map(_FIGURE.search, _texts(call.result))) or call.state_changes
-        if worked and not tells_more and not any(_words(old) in said for old in old_values if old.strip()):
-            return call.model_copy(
-                update={"args": missed.args, "inside": missed.inside, "carried_over": True}
-            )
+    if receipt := receipt_for(missed, golden, settings.rules):
+        return receipt
+    of_the_tool = any(call.name == missed.name for call in golden.accepted_calls)
     why = "what it returned there may depend on them" if of_the_tool else "it has no call to that tool"
     rename = (
         "" if of_the_tool else f" If a tool was only renamed: tracekit change-tool OLD --rename {missed.name}"
@@ -106,19 +91,6 @@ def _receipt(missed: ToolCall, case_id: str, golden: Golden, settings: Settings)
         f"Accepting this trial would mean inventing what {missed.name} returns. The golden lacks these "
         f"arguments, and {why}. {how_to_get_a_result(missed.name, case_id)}{rename}"
     )
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
-    elif value is not None:
-        yield as_text(value)
-
-
-def _words(text: str) -> str:
-    """Lets "account_access" be found in "Sent to Account access"."""
-    return " {} ".format(" ".join(re.findall(r"[^\W_]+", text.casefold())))
 
 
 def _run_again(project: Project, launcher: "Launcher", case_id: str, golden: Golden) -> list[Trajectory]:

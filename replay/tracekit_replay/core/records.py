@@ -118,6 +118,8 @@ class TrialResult(Record):
     path_drift: bool = False
     missed_reads: list[str] = []
     missed_writes: list[str] = []
+    needs_real_result: str | None = None
+    """The tool of a write that missed, if `accept` would have to invent its result."""
     response_model: str | None = None
     model_calls: int | None = None
     input_tokens: int | None = None

@@ -1,5 +1,6 @@
 """What to do about the cases of a baseline that will guard poorly. Each remedy is given once."""
 
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -58,7 +59,17 @@ def can_be_accepted(trial: TrialResult) -> bool:
     failed_by = {score.evaluator for score in trial.scores if score.passed is False}
     # A crash is the agent's own only if no write missed, since `accept` then runs the agent again.
     others = {score.evaluator for score in trial.scores if score.layer == "structure" and trial.missed_writes}
-    return trial.passed is False and not trial.doubt and failed_by <= {*MATCH_EVALUATORS, *others}
+    is_beyond_it = trial.doubt or trial.needs_real_result
+    return trial.passed is False and not is_beyond_it and failed_by <= {*MATCH_EVALUATORS, *others}
+
+
+def real_result_advice(trials: Sequence[TrialResult]) -> str | None:
+    """Gives the way to accept the trials for whose writes no result is known."""
+    tools = sorted({trial.needs_real_result for trial in trials if trial.needs_real_result})
+    if not tools:
+        return None
+    options = " ".join(f"--live {shlex.quote(tool)}" for tool in tools)
+    return f"run `tracekit replay {options}` where that can do no harm, and accept that run."
 
 
 def _remedy(run: Run, case: CaseResult, trials: Sequence[TrialResult]) -> str:
@@ -73,4 +84,6 @@ def _remedy(run: Run, case: CaseResult, trials: Sequence[TrialResult]) -> str:
         )
     if steps.keys() - GIVING_UP:
         return f"If the others are right too, add them with `tracekit accept {run.run_id}`."
+    if advice := real_result_advice(failed):
+        return f"If the others are right too, {advice}"
     return "Such a case guards little until its failures are put right."

@@ -21,6 +21,7 @@ from tracekit_replay.evaluators.judge_cache import load_judgements
 from tracekit_replay.evaluators.judges import Judge
 from tracekit_replay.evaluators.match import Result, score_trials
 from tracekit_replay.evaluators.sets import EvaluatorSet, as_score
+from tracekit_replay.goldens.receipts import receipt_for
 from tracekit_replay.matching.policy import ToolPolicy
 
 AnyBehaviour = TypeVar("AnyBehaviour", bound=Behaviour)
@@ -149,7 +150,7 @@ class Grader:
             ),
             seconds=trial.seconds,
         )
-        self._note_misses(result, runs)
+        self._note_misses(result, trial.turns)
         if not trial.outage:
             _conclude(result, turns, trial.environment_scores)
         if result.passed is False:
@@ -159,10 +160,15 @@ class Grader:
             result.failure_class = self._classify(result, [turn.evidence for turn in turns], known)
         return result
 
-    def _note_misses(self, result: TrialResult, runs: Sequence[Trajectory]) -> None:
-        for call in (call for run in runs for call in run.tool_calls if call.missed):
-            reads = self._policy.reads(call.name, call.read_only)
-            (result.missed_reads if reads else result.missed_writes).append(call.name)
+    def _note_misses(self, result: TrialResult, turns: Sequence[PlayedTurn]) -> None:
+        for turn in turns:
+            for call in (call for call in turn.trajectory.tool_calls if call.missed):
+                if self._policy.reads(call.name, call.read_only):
+                    result.missed_reads.append(call.name)
+                    continue
+                if not (result.missed_writes or receipt_for(call, turn.golden, self._settings.rules)):
+                    result.needs_real_result = call.name
+                result.missed_writes.append(call.name)
 
 
 def _missed_read(turns: Sequence[_GradedTurn], result: TrialResult) -> str | None:

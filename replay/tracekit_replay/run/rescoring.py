@@ -57,7 +57,8 @@ def rescore(project: Project, goldens: Mapping[str, Golden], run: Run) -> list[T
 def _graded(result: TrialResult) -> dict[str, object]:
     """Picks what grading decides. The rest, such as the cost, is a fact of the trial."""
     names = ("passed", "score", "scores", "problem", "first_wrong_step", "trace_id", "path_drift")
-    return {name: getattr(result, name) for name in (*names, "match_tables", "missed_reads", "missed_writes")}
+    misses = ("missed_reads", "missed_writes", "needs_real_result")
+    return {name: getattr(result, name) for name in (*names, *misses, "match_tables")}
 
 
 def _stored_trials(

@@ -10,6 +10,7 @@ import pytest
 import tracekit
 from tests.support import run_tracekit
 from tests.support.projects import (
+    GET_PLAN,
     GOOD_AGENT,
     ROUTE,
     tools_run,
@@ -162,6 +163,18 @@ def test_a_meant_change_is_accepted_case_by_case(cli):
     [accepted] = cli("accept", "latest", "--replace", "--json", stdin="n\ny\n").json
     rates = {case.case_id: case.pass_rate for case in tracekit.replay(runs=1).cases}
     assert (rates.pop(accepted["case_id"]), *rates.values()) == (1, 0)
+
+
+@pytest.mark.slow
+def test_accept_is_not_advised_where_it_would_have_to_invent_a_result(cli):
+    write_project(tool_calls=[GET_PLAN, ROUTE | {"result": {"ticket": "T-1", "queue": "billing"}}])
+    assert cli("replay", "--runs", 1).code == 0
+    write_agent(GOOD_AGENT.replace("billing", "sales"))
+    advice = cli("replay", "--runs", 5).text
+    assert "run `tracekit replay --live route`" in advice and "tracekit accept" not in advice
+    assert cli("accept", "latest", "charged").code == 2
+    cli("replay", "--runs", 1, "--live", "route")
+    assert cli("accept", "latest", "charged", "--replace").code == 0
 
 
 @pytest.mark.slow
