@@ -53,7 +53,15 @@ def _operation_route(collector: Collector, name: str) -> Route:
     async def operate(request: Request) -> Response:
         with collector.api_memory.request() as claim:
             body = await read_body(request, claim)
-            answer = await collector.bounded(_perform, name, body, collector.settings.query_memory_mb // 8)
+            largest_mb = collector.settings.query_memory_mb // 8
+            try:
+                answer = await collector.bounded(_perform, name, body, largest_mb)
+            except Refusal as refusal:
+                # A worker that died in a drain has left its mark, so the next one gets round the cause.
+                has_died = refusal.status is HTTPStatus.INTERNAL_SERVER_ERROR
+                if not (has_died and name in _READING and collector.intake.inbox.mark.exists()):
+                    raise
+                answer = await collector.bounded(_perform, name, body, largest_mb)
         return Response(answer, media_type="application/json")
 
     return Route(f"/api/{name}", operate, methods=["POST"])

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from tests.support.collector import running_collector
 from tests.support.stores import agent_run, count, request, trace_id
 from tracekit_collectors.store.maintenance import MaintenancePlan, maintain
 
@@ -68,3 +69,16 @@ def test_a_drainer_that_was_killed_from_outside_costs_nothing(store, kill_in):
     kill_in("derive", "read_runs", "True").unlink()
     assert [run.gaps for run in store.trajectories([trace_id(run) for run in RUNS])] == [[], [], []]
     assert store.inbox.failed() == []
+
+
+def test_a_collector_answers_the_query_whose_worker_was_killed(folder, tmp_path_factory):
+    planted = tmp_path_factory.mktemp("fault")
+    is_fatal = f"{FATAL[0].trace_id!r} in b''.join(given)"
+    fault = FAULT.format(module="arrivals", function="request_rows", is_fatal=is_fatal)
+    (planted / "sitecustomize.py").write_text(fault)
+    with running_collector(folder, env={"PYTHONPATH": str(planted)}) as collector:
+        collector.sql("SELECT 1")  # The worker is warm, and so comes before the upkeep.
+        for run in RUNS:
+            collector.send(request(run)).raise_for_status()
+        assert collector.sql("SELECT count(*) AS n FROM traces") == [{"n": 2}]
+        assert collector.metric("inbox_failed_requests") == 1
