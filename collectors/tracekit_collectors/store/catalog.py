@@ -62,14 +62,16 @@ class Catalog:
         self._open(list(self._waiting))
 
     def open_for(self, sql: str, parameters: Sequence[Any]) -> None:
-        if trace_id := sole_trace(self._connection, sql, parameters):
-            self._narrow_to(trace_id)
         named = words(sql)
+        if trace_id := sole_trace(self._connection, sql, parameters):
+            self._narrow_to(trace_id, with_spans=bool(named & {"spans", "logs"}))
         self._open(list(self._waiting) if named & _LISTS_VIEWS else named)
 
-    def _narrow_to(self, trace_id: str) -> None:
-        trajectories, spans = self._table(TRAJECTORIES.name), self._table(SPANS.name)
-        spans.narrow_to(span_batches(spans, trajectories, [trace_id]))
+    def _narrow_to(self, trace_id: str, *, with_spans: bool) -> None:
+        trajectories = self._table(TRAJECTORIES.name)
+        if with_spans:
+            spans = self._table(SPANS.name)
+            spans.narrow_to(span_batches(spans, trajectories, [trace_id]))
         trajectories.narrow_to(likely_batches(trajectories, [trace_id]))
         self._connection.execute("SET parquet_metadata_cache = true")  # A footer is asked for four times.
 
