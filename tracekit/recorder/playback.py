@@ -88,8 +88,10 @@ def ask(
     if url == NO_TRIAL:
         return {"action": "miss", "error": f"{MISS_MARKER} of {name}: {_NO_TRIAL_IS_OPEN}"}
     request = CallRequest(
-        name=name, args=args, read_only=read_only, is_agent=is_agent, reports_end=reports_end, asks=asks
+        name=name, args=args, read_only=read_only, is_agent=is_agent, reports_end=reports_end
     )
+    if asks:
+        request["asks"] = True
     if _is_stray():
         request["is_stray"] = True
         if len(Service.open_trials) > 1:

@@ -6,7 +6,7 @@ import json
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Annotated, Any
+from typing import Any
 
 import agents
 from agents.run import AgentRunner
@@ -17,7 +17,6 @@ from agents.tracing.provider import DefaultTraceProvider
 from agents.tracing.traces import NoOpTrace, ReattachedTrace
 from openai.types.responses import Response
 from openinference.instrumentation.openai_agents import OpenAIAgentsInstrumentor
-from pydantic import Field
 
 from tracekit.recorder import model_spans, state, tool_spans
 from tracekit.recorder.calls import Call, MissingRecording
@@ -27,11 +26,9 @@ from tracekit.recorder.frameworks.openai_agents_runs import watch_runs
 from tracekit.recorder.patching import Hook, around
 from tracekit.recorder.playback import playback_url
 from tracekit.recorder.values import add_media
+from tracekit_collectors.core.json_text import as_text
 
 _upload_is_off: ContextVar[bool] = ContextVar("tracekit_agents_upload_is_off", default=False)
-
-_McpBlocks = Annotated[list[agents.ToolOutputImageDict | agents.ToolOutputTextDict], Field(min_length=1)]
-_MCP_OUTPUT = agents.ToolOutputImageDict | _McpBlocks | str
 
 
 def record() -> None:
@@ -174,7 +171,7 @@ async def _play(tool: Any, context: Any, arguments: str, run: Callable[[], Await
     function = getattr(tool, "__wrapped__", None)
     call = Call(tool.qualified_name, _parsed(arguments), function, read_only, is_agent=tool._is_agent_tool)
     is_mcp = tool._tool_origin is not None and tool._tool_origin.type == "mcp"
-    call.returns = _MCP_OUTPUT if is_mcp else None
+    call.returns = Any if is_mcp else None
     with_content = getattr(getattr(context, "run_config", None), "trace_include_sensitive_data", True)
     tool_spans.declare(read_only)
     try:
@@ -187,7 +184,20 @@ async def _play(tool: Any, context: Any, arguments: str, run: Callable[[], Await
         if span := agents.get_current_span():
             span.set_error({"message": describe(miss), "data": None})
         return str(miss)
-    return tool_spans.keep_result(result) if with_content and not is_mcp else result
+    if is_mcp:
+        return _as_mcp_output(result) if playback_url() else result
+    return tool_spans.keep_result(result) if with_content else result
+
+
+def _as_mcp_output(result: Any) -> Any:
+    """The SDK gives the model a server's content blocks, or else text. A golden holds text as its value."""
+    blocks = result if isinstance(result, list) else [result]
+    shapes = ({"type", "text"}, {"type", "image_url"})
+    are_blocks = all(
+        isinstance(block, dict) and set(block) in shapes and block["type"] in ("text", "image")
+        for block in blocks
+    )
+    return result if blocks and are_blocks else as_text(result)
 
 
 def _parsed(arguments: str) -> Any:
