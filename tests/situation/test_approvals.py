@@ -184,7 +184,7 @@ AGENTS = {
         STRANDS.replace("desk.add_hook(gate)", "").replace(RETURNS, STRANDS_ASKS + RETURNS),
         STRANDS_ASKS[:-9],
     ),
-    "agent framework": (AGENT_FRAMEWORK, 'approval_mode="always_require"'),
+    "microsoft": (AGENT_FRAMEWORK, 'approval_mode="always_require"'),
     "adk": (ADK, ", require_confirmation=True"),
     "adk, in a tool": (
         ADK.replace(", require_confirmation=True", "").replace(RETURNS, ADK_ASKS + RETURNS),
