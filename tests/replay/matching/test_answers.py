@@ -271,3 +271,10 @@ def test_a_caveat_beside_the_goldens_answer_is_no_refusal(asked, golden, right, 
     golden = run(call("get_rules", golden), asked=asked, answer=golden)
     assert score(golden, {**golden, "output_text": right}).reasons == []
     assert not score(golden, {**golden, "output_text": wrong})
+
+
+def test_an_answer_that_repeats_the_complaint_puts_nobody_off():
+    routed = call("route", {"ticket": "T-4468"}, queue="shipping")
+    golden = run(routed, asked="My parcel has not arrived.", answer="Your ticket is T-4468.")
+    assert score(golden, {**golden, "output_text": "The customer's parcel was not delivered."})
+    assert not score(golden, {**golden, "output_text": "We do not deal with parcels."})

@@ -155,7 +155,7 @@ def _evasive_opening(both: AnswerPair) -> str | None:
         return trial.text
     evasive = set(DEFLECTION.found_in(trial))
     if both.golden_calls.writes and both.news and not outcome.says_no(both.golden):
-        evasive.update(trial.denials)
+        evasive.update(clause for clause in trial.denials if not _restates_the_complaint(clause, both))
     # The first clause may be a courtesy.
     return next(filter(evasive.__contains__, trial.clauses[:2]), None) if evasive else None
 
