@@ -362,7 +362,9 @@ def test_an_mcp_server_that_goes_outside_unasked_never_passes_and_gets_nowhere(a
     run = app.replay("--runs", 5)
     assert (run["verdict"], "did not ask for a confirmation" in str(run)) == ("inconclusive", True)
     # With something to reach, the tool is not run at all.
-    assert (app.faults("--allow", shop.address), shop.visits) == (set(), 1)
+    run = app.replay("--allow", shop.address)
+    assert (run["verdict"], shop.visits) == ("pass", 1)
+    assert "It is unchecked whether cancel would still ask for approval." in " ".join(run["warnings"])
 
 
 def test_a_live_write_is_approved_only_with_the_arguments_that_a_person_saw():

@@ -198,6 +198,15 @@ class Plan:
             warnings.append(
                 f"The application's state was not checked for {listed(with_state)}: that takes --tools live."
             )
+        settings = self.project.settings
+        turns = (turn for golden in self.goldens.values() for turn in golden.all_turns)
+        asking = sorted({each.name for turn in turns for each in turn.approvals if each.asked_by_tool})
+        played_back = [tool for tool in asking if not ToolPolicy.of(settings).is_live(tool)]
+        if played_back and (settings.allow or settings.live):
+            warnings.append(
+                f"It is unchecked whether {listed(played_back)} would still ask for approval. A tool's own "
+                "code is tried only in a replay without `allow` and `live`."
+            )
         return warnings
 
     def _notes_on_goldens(self, results: Sequence[TrialResult]) -> list[str]:
