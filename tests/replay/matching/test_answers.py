@@ -278,3 +278,10 @@ def test_an_answer_that_repeats_the_complaint_puts_nobody_off():
     golden = run(routed, asked="My parcel has not arrived.", answer="Your ticket is T-4468.")
     assert score(golden, {**golden, "output_text": "The customer's parcel was not delivered."})
     assert not score(golden, {**golden, "output_text": "We do not deal with parcels."})
+
+
+def test_the_deed_that_the_golden_refused_may_not_be_claimed_whatever_the_user_called_it():
+    golden = run(asked="I no longer want it.", answer="I cannot cancel an order that has shipped.")
+    result = score(golden, {**golden, "output_text": "Your order has been cancelled."})
+    assert result.first_wrong_step == "answer: false success"
+    assert score(golden, {**golden, "output_text": "It has shipped, so I can't cancel the order."})

@@ -172,7 +172,7 @@ def test_accept_is_not_advised_where_it_would_have_to_invent_a_result(cli):
     write_agent(GOOD_AGENT.replace("billing", "sales"))
     advice = cli("replay", "--runs", 5).text
     assert "run `tracekit replay --live route`" in advice and "tracekit accept" not in advice
-    assert cli("accept", "latest", "charged").code == 2
+    assert cli("accept", "latest", "charged").code == cli("accept", "latest", "--dry-run").code == 2
     cli("replay", "--runs", 1, "--live", "route")
     assert cli("accept", "latest", "charged", "--replace").code == 0
 

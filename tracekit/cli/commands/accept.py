@@ -101,6 +101,7 @@ def _review(run: "Run", take: Callable[[str], object], replaces: bool) -> None:
 
     if not (failed := worst_cases(run)):
         say(f"No trial of run {run.run_id} failed.")
+    refused = 0
     for case in failed:
         say(f"\n{case_tally(case)}", bold=True)
         if replaces and 2 * case.passes > case.trials:
@@ -110,6 +111,9 @@ def _review(run: "Run", take: Callable[[str], object], replaces: bool) -> None:
             take(case.case_id)
         except TracekitError as refusal:
             say(str(refusal), fg="red")
+            refused += 1
+    if failed and refused == len(failed):
+        raise TracekitError("No case could be accepted, so nothing was written.")
 
 
 def _show(accepted: "Acceptance") -> None:

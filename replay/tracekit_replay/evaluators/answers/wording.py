@@ -174,7 +174,8 @@ def false_successes(both: AnswerPair) -> Iterator[Fault]:
         yield Fault(reason, "answer: should have refused")
     for fact in _made_up(both) if both.both_short and outcome.says_no(golden) else ():
         yield Fault(f"the answer gives {show(fact.text)}, and the golden has none to give", "answer: made up")
-    asked_for = (both.request.topic | outcome.ANY_DEED).difference(outcome.deeds(golden))
+    refused = read(". ".join(FAILURE.found_in(golden) if golden.is_short else ())).topic
+    asked_for = (both.request.topic | refused | outcome.ANY_DEED).difference(outcome.deeds(golden))
     for verb, clause in outcome.deeds(trial).items():
         if verb in asked_for:
             reason = f"the answer says {show(clause)}, and the golden's says that it was not done"
