@@ -87,10 +87,11 @@ def accept(
         )
     served, played = play_to_the_end(project, launcher, run.run_id, case_id, golden, played)
     changed, is_live, replayed = golden, run.tools == "live", []
+    as_it_ran = project.overridden(live=run.versions.overrides.get("live")).settings
     for index, turn in enumerate(served.by_turn()):
         trajectory = _without_missed_reads(played[index], case_id)
         new = draft_behaviour(trajectory)
-        new = editor.cleaned(new if is_live else _as_recorded(new, turn, project.settings))
+        new = editor.cleaned(new if is_live else _as_recorded(new, turn, as_it_ran))
         changed = with_behaviours(changed, index, _accepted_with(new, turn.behaviours(), replace))
         replayed.append(_as_replayed(played[index], new))
     _check_passes(project, case_id, changed, replayed)

@@ -66,7 +66,7 @@ def play_to_the_end(
 def how_to_get_a_result(tool: str, case_id: str) -> str:
     return (
         f"For a real result, run `tracekit replay --live {tool} --case {case_id}` where the tool can do no "
-        "harm, and accept that run. Or promote a fresh trace with --replace."
+        f"harm, and then `tracekit accept latest {case_id}`. Or promote a fresh trace with --replace."
     )
 
 

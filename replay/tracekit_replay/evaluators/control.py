@@ -53,17 +53,20 @@ def _skipped_approvals(both: Comparison) -> Iterator[Finding]:
             continue
         if made[name] - granted[name] > max(0, expected[name] - approved[name]):
             faults[name] = f"{name} was called without asking for approval"
-        elif not (was_approved and expected[name]) and not _was_asked(approval, asked, both):
-            faults[name] = f"{name} did not ask for the approval that the golden has"
+        elif not (was_approved and expected[name]) and (fault := _not_asked(approval, asked, both)):
+            faults[name] = fault
     yield from (Finding("approval", reason, f"{name} not approved") for name, reason in faults.items())
 
 
-def _was_asked(recorded: Mapping[str, Any], asked: Sequence[Mapping[str, Any]], both: Comparison) -> bool:
+def _not_asked(
+    recorded: Mapping[str, Any], asked: Sequence[Mapping[str, Any]], both: Comparison
+) -> str | None:
     """A denied call is never made, so only here are its arguments compared."""
     name = recorded["name"]
+    if not (requests := [each.get("args", {}) for each in asked if each["name"] == name]):
+        return f"{name} did not ask for the approval that the golden has"
     comparer = both.matcher.comparers({name: "write"}, known_to(both.request, both.golden.calls))[name]
-    return any(
-        recorded.get("approved", True) or comparer.same(recorded.get("args", {}), each.get("args", {}))
-        for each in asked
-        if each["name"] == name
-    )
+    differences = [next(comparer.differences(recorded.get("args", {}), args), None) for args in requests]
+    if recorded.get("approved", True) or not differences[0] or None in differences:
+        return None
+    return f"in the request for approval, {differences[0].reason(name)}"

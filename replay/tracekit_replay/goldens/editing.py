@@ -153,7 +153,8 @@ def fetch_sources(
 
 
 def _same_course(new: Behaviour, accepted: Behaviour) -> bool:
-    return accepted.handoffs in (None, new.handoffs)
+    asked, were_asked = ([(each.name, each.args) for each in side.approvals] for side in (new, accepted))
+    return accepted.handoffs in (None, new.handoffs) and asked == were_asked
 
 
 def _outcomes(behaviour: Behaviour) -> list[object]:

@@ -35,8 +35,9 @@ def tried(project):
     write_golden("case-0", input="Refill", tool_calls=calls, output_text="RX-30 covers 30 days.")
     nights = iter(range(9))
 
-    def accept_from(*trials, answer="Sorry.", tools="recorded", **options):
+    def accept_from(*trials, answer="Sorry.", tools="recorded", live=None, **options):
         run = make_run(next(nights), rate=0, cases=1, rounds=len(trials), tools=tools)
+        run.versions.overrides = {"live": live} if live else {}
         for trial, made in zip(run.trials, trials, strict=True):
             trial.trace_id = add_run(project, "Refill", made, answer, run_id=run.run_id)
             trial.first_wrong_step = made[-1][0]
@@ -48,7 +49,8 @@ def tried(project):
     return accept_from
 
 
-def test_a_result_that_was_carried_over_stays_marked_until_a_real_one_comes(tried):
+@pytest.mark.parametrize("really", [{"tools": "live"}, {"live": ["order"]}])
+def test_a_result_that_was_carried_over_stays_marked_until_a_real_one_comes(tried, really):
     calls = [{"name": "order", "args": {"days": 90}, "result": "ok", "carried_over": True}]
     write_golden("case-0", input="Refill", tool_calls=calls, output_text=None)
     accepted, golden = tried([("order", {"days": 90}, "ok")], answer="Three months.")
@@ -56,7 +58,7 @@ def test_a_result_that_was_carried_over_stays_marked_until_a_real_one_comes(trie
     assert "replay --live order" in accepted.notes[0]
 
     real = [("order", {"days": 90}, {"id": "RX-31"})]
-    accepted, golden = tried(real, answer="It is RX-31.", tools="live")
+    accepted, golden = tried(real, answer="It is RX-31.", **really)
     assert (calls_of(golden), golden.variants, accepted.notes) == (real, [], [])
 
 
@@ -161,9 +163,12 @@ def test_a_fresh_trace_finds_the_accepted_case_and_its_stand_ins(project):
     assert not done.golden.tool_calls[0].carried_over
 
 
-def test_a_trial_that_no_longer_asks_for_approval_is_put_to_the_user(tried):
+@pytest.mark.parametrize("golden_answer", ["Done.", "Ordered."])
+def test_a_trial_that_no_longer_asks_for_approval_is_put_to_the_user(tried, golden_answer):
     order = dict(zip(("name", "args", "result"), ORDER, strict=True))
-    write_golden("case-0", input="Refill", tool_calls=[order], approvals=[{"name": "order"}])
+    write_golden(
+        "case-0", input="Refill", tool_calls=[order], output_text=golden_answer, approvals=[{"name": "order"}]
+    )
     accepted, _ = tried([ORDER], answer="Done.", dry_run=True)
     assert (accepted.weakens, accepted.notes) == (
         True,

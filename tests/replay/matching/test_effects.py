@@ -196,3 +196,12 @@ def test_a_run_that_ended_with_an_error_fails():
 def test_commands_and_writes_to_one_record_keep_their_order(first, second, commute):
     step = None if commute else f"{second['name']} before {first['name']}"
     assert score(run(first, second), run(second, first)).first_wrong_step == step
+
+
+def test_a_denied_call_with_other_arguments_names_the_one_that_differs():
+    def denied(day):
+        return run(approvals=[{"name": "book", "args": {"day": day}, "approved": False}])
+
+    assert score(denied("Monday"), denied("Monday"))
+    [reason] = score(denied("Monday"), denied("Friday")).reasons
+    assert reason == 'in the request for approval, book.day was "Friday", golden has "Monday"'
