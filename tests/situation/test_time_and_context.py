@@ -210,6 +210,24 @@ def test_deps_are_given_again_and_a_name_in_the_prompt_is_in_no_golden_or_report
     assert (run["verdict"], "Delaney" in json.dumps(run)) == ("pass", False)
 
 
+@slow
+def test_a_prompt_that_comes_to_name_someone_else_than_the_context_is_no_pass(app, model, cli):
+    def script(messages):
+        name = messages[0]["content"].split("'")[-2]
+        return "It is ordered." if messages[-1]["role"] == "tool" else ("order_card", {"holder": name})
+
+    model.script = script
+    given = PYDANTIC_BANK.replace("customer: int", "customer_name: str")
+    app.write(given.replace("NAMES[run.deps.customer]", "run.deps.customer_name"))
+    app.record("agent('I need a new card', 'Zoë Delaney', 'live-one')")
+    app.promote()
+    assert cli("baseline", "--runs", 1).code == 0
+    assert app.replay()["verdict"] == "pass"
+    app.edit("run.deps.customer_name", "NAMES[1]")
+    run = app.replay()
+    assert (run["verdict"], "may act for someone else" in run["reasons"][0]) == ("inconclusive", True)
+
+
 @given(st.text("abc ,.:'\n", max_size=30), st.text("abc ,.:'\n", max_size=30))
 def test_the_real_values_are_found_again_between_any_words(before, after):
     prompt = f"{before} name: Ida O'Neill <ida@shop.test> {after}"

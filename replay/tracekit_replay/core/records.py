@@ -120,6 +120,7 @@ class TrialResult(Record):
     missed_writes: list[str] = []
     needs_real_result: str | None = None
     """The tool of a write that missed, if `accept` would have to invent its result."""
+    prompt_had_real_values: bool = False
     response_model: str | None = None
     model_calls: int | None = None
     input_tokens: int | None = None

@@ -92,6 +92,8 @@ class Trial:
     """What the simulated user cost, which counts as the judge's."""
     guard: Guard | None = None
     blocks: Sequence[Block] = ()
+    prompt_had_real_values: bool = False
+    """Its system prompt held something else where the golden's has a stand-in, and was taken to mean that."""
     changed_files: Mapping[str, bytes | None] = field(default_factory=dict)
     """What the trial left in its workspace, with None for a file that it deleted."""
 

@@ -51,6 +51,10 @@ class PromptStandIns:
         self.places = places
         self._stand_ins: dict[str, str] = {}
 
+    @property
+    def met_real_values(self) -> bool:
+        return bool(self._stand_ins)
+
     def learn(self, prompt: str) -> None:
         prompt = prompt.replace("«", '"').replace("»", '"')
         for place in self.places:

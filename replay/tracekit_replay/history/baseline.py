@@ -28,6 +28,8 @@ class Entry(Section):
     """How many of the failures replay itself may have caused."""
     other_paths: int | None = Field(default=None, ge=0)
     """How many of the passes called other tools than the golden, or in another order."""
+    prompt_had_real_values: bool = False
+    """The program itself, and not the golden's context, puts the user's details in the system prompt."""
     usage: dict[Measure, Usage] = {}
     scorer: int = 1
     """The version of the scorer that graded its trials."""
@@ -88,8 +90,9 @@ def write_baseline(path: Path, baseline: Baseline) -> None:
     for table in ("knowledge", "cases"):
         document[table] = dict(sorted(document[table].items()))
     for entry in document["cases"].values():
-        if not entry["doubtful"]:
-            del entry["doubtful"]
+        for key in ("doubtful", "prompt_had_real_values"):
+            if not entry[key]:
+                del entry[key]
     if not baseline.blocks:
         del document["blocks"]
     write_json(path, document)
@@ -121,6 +124,7 @@ def baseline_from(
             trials=case.trials,
             doubtful=sum(not each.passed and bool(each.doubt) for each in trials.get(case.case_id, [])),
             other_paths=sum(bool(each.passed and each.path_drift) for each in trials.get(case.case_id, [])),
+            prompt_had_real_values=any(each.prompt_had_real_values for each in trials.get(case.case_id, [])),
             scorer=SCORER_VERSION,
             usage=usage_of(trials.get(case.case_id, [])),
         )

@@ -149,6 +149,7 @@ class Grader:
                 [trial.user_cost_usd, *(cost for turn in turns for cost in turn.judge_costs)]
             ),
             seconds=trial.seconds,
+            prompt_had_real_values=trial.prompt_had_real_values,
         )
         self._note_misses(result, trial.turns)
         if not trial.outage:

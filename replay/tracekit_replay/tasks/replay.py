@@ -3,26 +3,24 @@
 import math
 import os
 from collections.abc import Sequence
-from statistics import fmean
 
 from tracekit_collectors.core.errors import TracekitError
 from tracekit_replay.core.records import Rise, Run, RunKind, TrialResult
-from tracekit_replay.core.rules import matches_glob
-from tracekit_replay.core.words import counted, listed, percent
-from tracekit_replay.gate import Gate, Tally, contract_gate
-from tracekit_replay.gate.exact import stratified_p
+from tracekit_replay.core.words import listed
+from tracekit_replay.gate import Gate, contract_gate
 from tracekit_replay.history import explain, save_run
 from tracekit_replay.history.baseline import Baseline, read_baseline
-from tracekit_replay.history.usage import LARGE_RISE, SURE_BELOW, find_rises
+from tracekit_replay.history.usage import LARGE_RISE, find_rises
 from tracekit_replay.project import Project
 from tracekit_replay.run.loop import Progress
 from tracekit_replay.run.plan import Plan
 from tracekit_replay.run.summary import by_case
+from tracekit_replay.tasks import caveats
 from tracekit_replay.tasks.application import application_under_test
 from tracekit_replay.tasks.probe import probe_for_cause
 from tracekit_replay.tasks.standard import Standard
 from tracekit_replay.trial.agents import Launcher
-from tracekit_replay.trial.gateway.rewriting import EVERY_MODEL, Rewrite
+from tracekit_replay.trial.gateway.rewriting import Rewrite
 
 RUNS_VARIABLE = "AGENT_REGRESSION_RUNS"
 
@@ -78,7 +76,7 @@ def hold_to_baseline(
         if is_contract
         else standard.gate(plan.goldens, quick, thorough=thorough)
     )
-    if pinned and (reason := _missing_goldens(plan, pinned, cases)):
+    if pinned and (reason := caveats.missing_goldens(plan, pinned, cases)):
         gate.note_blind_spot(reason)
     known_blocks = baseline.blocks if baseline else None
     loop = plan.run_trials(gate, launcher, progress, (), application_under_test(plan), known_blocks)
@@ -86,21 +84,26 @@ def hold_to_baseline(
     sources = (golden.source for golden in plan.goldens.values() if golden.source)
     models = sorted({source.response_model for source in sources if source.response_model})
     if baseline:
-        blind_spots = [_changed_knowledge(plan, baseline)]
+        blind_spots = [
+            caveats.changed_knowledge(plan, baseline),
+            caveats.other_user(plan, baseline, evaluated),
+        ]
         if plan.whole_suite or models:  # Otherwise the chosen cases may be ones that need no model.
-            blind_spots.append(_absent_model(evaluated, baseline))
+            blind_spots.append(caveats.absent_model(evaluated, baseline))
         for blind_spot in filter(None, blind_spots):
             gate.note_blind_spot(blind_spot)
         models = baseline.response_models or models
-    if rewrite and evaluated and (reason := _unapplied(rewrite, plan.asked_models())):
+    if rewrite and evaluated and (reason := caveats.unapplied(rewrite, plan.asked_models())):
         gate.note_blind_spot(reason)
     rises = _check_usage(gate, plan, baseline, evaluated) if baseline else []
     kind: RunKind = "partial" if not plan.whole_suite else "quick" if quick and not is_contract else "full"
     run = plan.record(loop, kind, standard.tallies)
     run.warnings[:0] = standard.notes
     run.baseline_id, run.rises = baseline.run_id if baseline else None, rises
-    if baseline and run.verdict == "pass" and (change := _other_paths(plan, baseline, evaluated)):
+    if baseline and run.verdict == "pass" and (change := caveats.other_paths(plan, baseline, evaluated)):
         run.reasons.append(change)
+    if baseline and run.verdict == "pass" and (doubt := caveats.thin_baseline(run, standard.tallies)):
+        run.warnings.insert(0, doubt)
     if evaluated and not rewrite:
         causes = explain(project.store, run, () if is_contract else models)
         new_blocks = loop.blocks.changes()
@@ -109,41 +112,12 @@ def hold_to_baseline(
     return run, loop.interrupted
 
 
-def _unapplied(rewrite: Rewrite, asked: Sequence[str]) -> str | None:
-    """An experiment that changed no request would pass for one that did."""
-    if not asked:
-        return "The agent asked no model through the gateway, so nothing new was tried."
-    if unused := sorted(rewrite.models.keys() - {EVERY_MODEL, *asked}):
-        return f"The agent never asked for {listed(unused)}, only for {listed(asked)}."
-    return None
-
-
 def _runs_of_environment() -> int | None:
     if not (text := os.environ.get(RUNS_VARIABLE, "").strip()):
         return None
     if not text.isdecimal() or int(text) < 1:
         raise TracekitError(f'{RUNS_VARIABLE} is "{text}", so nothing was checked. Set it to 1 or more.')
     return int(text)
-
-
-def _missing_goldens(plan: Plan, baseline: Baseline, patterns: Sequence[str]) -> str | None:
-    """A golden that was only renamed has kept its fingerprint, and is not missing."""
-    kept = set(plan.fingerprints.values()) - {
-        entry.fingerprint for case_id, entry in baseline.cases.items() if case_id in plan.suite
-    }
-    missing = [
-        case_id
-        for case_id, entry in baseline.cases.items()
-        if case_id not in plan.suite and entry.fingerprint not in kept
-        if not patterns or any(matches_glob(case_id, pattern) for pattern in patterns)
-    ]
-    if not missing:
-        return None
-    return (
-        f"The baseline has {counted(len(missing), 'golden')} that {plan.project.suite.goldens} lacks: "
-        f"{listed(missing)}. Restore them. If they were deleted on purpose, delete their entries in "
-        f"{plan.project.baseline_file.name} too, or run `tracekit baseline`."
-    )
 
 
 def _check_usage(gate: Gate, plan: Plan, baseline: Baseline, results: Sequence[TrialResult]) -> list[Rise]:
@@ -156,47 +130,3 @@ def _check_usage(gate: Gate, plan: Plan, baseline: Baseline, results: Sequence[T
     if too_large := [rise.measure for rise in rises if rise.factor >= limit]:
         gate.note_regression(f"The rise in {listed(too_large)} is past max_rise, which is {limit:g}.")
     return rises
-
-
-def _other_paths(plan: Plan, baseline: Baseline, results: Sequence[TrialResult]) -> str | None:
-    """Tells of an agent that now reaches the same effects in other ways, more often than chance explains."""
-    passes = by_case(result for result in results if result.passed)
-    on_the_goldens_path = [
-        (
-            Tally(entry.passes - entry.other_paths, entry.passes),
-            Tally(sum(not trial.path_drift for trial in passes[case_id]), len(passes[case_id])),
-        )
-        for case_id, entry in baseline.entries(plan.fingerprints).items()
-        if entry.other_paths is not None and entry.passes and case_id in passes
-    ]
-    if stratified_p(on_the_goldens_path) >= SURE_BELOW:
-        return None
-    before, now = (
-        percent(1 - fmean(each.rate for each in side)) for side in zip(*on_the_goldens_path, strict=True)
-    )
-    return (
-        f"Changed, not worse: {now} of its passes took another path to the same effects, "
-        f"where {before} of the baseline's did."
-    )
-
-
-def _changed_knowledge(plan: Plan, baseline: Baseline) -> str | None:
-    settings = plan.project.settings
-    changed = sorted({path for path, _ in plan.knowledge.items() ^ baseline.knowledge.items()})
-    if not changed or settings.tools == "live" or settings.live:
-        return None
-    return (
-        f"The knowledge files differ from the baseline's ({listed(changed)}), and a search that is "
-        "played back cannot show that. List the search tool under `live`, or run `tracekit baseline` again."
-    )
-
-
-def _absent_model(results: Sequence[TrialResult], baseline: Baseline) -> str | None:
-    """A cache of replies passes every trial, whatever has become of the model."""
-    asked = any(result.model_calls or result.response_model for result in results)
-    if asked or not (results and baseline.response_models):
-        return None
-    return (
-        f"No trial was seen to ask a model, where the baseline's asked {listed(baseline.response_models)}. "
-        "Look for a cache of replies or a missing key. If this is meant, run `tracekit baseline` again."
-    )

@@ -177,6 +177,7 @@ class Runner:
             blocks=blocks,
             changed_files=changed_files,
             user_cost_usd=conversation.cost_usd,
+            prompt_had_real_values=conversation.situation.stand_ins.met_real_values,
         )
 
     def _play_conversation(

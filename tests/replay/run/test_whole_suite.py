@@ -2,6 +2,7 @@
 
 import json
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -10,9 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.projects import write_agent, write_golden, write_settings
-from tracekit_replay.core.records import TrialResult
+from tracekit_replay.core.records import Run, TrialResult
+from tracekit_replay.gate import Tally
 from tracekit_replay.gate.exact import exceedance_p
 from tracekit_replay.history.usage import find_rises, usage_of
+from tracekit_replay.tasks.caveats import thin_baseline
 
 pytestmark = pytest.mark.usefixtures("folder")
 BASELINE = Path("tracekit-baseline.json")
@@ -148,3 +151,9 @@ def test_other_paths_to_the_same_effects_are_changed_and_not_worse(cli, monkeypa
     assert "Changed, not worse: 100% of its passes took another path" in " ".join(result.text.split())
     assert cli("baseline", "--runs", 3).code == 0
     assert "Changed" not in cli("replay", "--runs", 2).text
+
+
+def test_a_pass_far_below_a_thin_baseline_says_so():
+    run = Run(run_id="r", started_at=datetime.now(UTC), verdict="pass", baseline_rate=1, interval=(0.5, 0.7))
+    assert "only 9 trials" in thin_baseline(run, {"a": Tally(9, 9)})
+    assert thin_baseline(run.model_copy(update={"interval": (0.5, 0.95)}), {"a": Tally(9, 9)}) is None
