@@ -7,6 +7,7 @@ _QUOTE = r"""\\*["']"""
 _OPTIONS = r"(?: [^\n|;]*?)? "
 _ARGUMENT = r"""[^\s"'\\$-][^\s"'\\]{2,}"""
 _NO_PORT_OR_WORD = r"""[\w!@#%^&*+-]*(?:[A-Za-z][!@#%^&*+-]?\d|\d[A-Za-z])[^\s"'\\]*"""
+_PASSWORD_COMMAND = r"(?:change|check|reset|set|update|verify)[_-](?:[a-z]+[_-])?password|\w+ passwd"
 
 # Each is (what stands before the credential, the credential), and some have what stands after it too.
 FORMATS: tuple[tuple[str, ...], ...] = (
@@ -35,7 +36,7 @@ FORMATS: tuple[tuple[str, ...], ...] = (
     (r"(?i:set password for )\S+ = '", r"[^'\\\n]+"),
     (rf" -(?:[uUD]|-user(?:name)?) \S+ -[pPw] ?(?:{_QUOTE})?", _NO_PORT_OR_WORD),
     (rf"ConvertTo-SecureString (?:-String )?{_QUOTE}", _ARGUMENT),
-    (r"(?:change|set)[_-]password \S+ ", _NO_PORT_OR_WORD),
+    (rf"(?:{_PASSWORD_COMMAND}) (?:--[\w-]+ )?\S+ (?:{_QUOTE})?", _NO_PORT_OR_WORD),
     (r"htpasswd (?:-\w*(?:n\w*b|b\w*n)\w*|-\w*b\w* \S+) \S+ ", _ARGUMENT),
     (rf"echo (?:-n )?(?:{_QUOTE})?", _ARGUMENT, rf"(?:{_QUOTE})? ?\| ?(?:sudo -S|[\w ./-]*-password-stdin)"),
     (rf"echo (?:{_QUOTE})?\w+:", _ARGUMENT, rf"(?:{_QUOTE})? ?\| ?(?:sudo )?chpasswd"),

@@ -30,14 +30,15 @@ _ORDINARY = re.compile(
     r"(?:^| )(?:(?:reset|forgot|forgotten|change|has|is|needs|requires?|show)(?: my| your| the)? password"
     r"|(?:is|top|pull|existing) secrets?|(?:prior|pre|payment|return|work|travel|requires?) authorization"
     r"|(?:boarding|day|season|first|second|single|multi) pass|old ?pwd"
-    r"|(?:page|next|pagination|continuation|cursor|sync|resume|progress|idempotency|first) token"
+    r"|(?:page|next|pagination|continuation|cursor|sync|resume|progress|idempotency|first|public key) token"
     r"|(?:idempotency|cache|sort|partition|foreign|public|pub|publishable|object|row|range|hash|dedupe?"
     r"|lookup|issue|project|file|s3|item|record|entity|unique|message|routing|shard|storage) key)$"
 )
 _TELLING_WORDS = "password|passwd|passphrase|secret|api[ _-]?key"
 _TELLING = re.compile(rf"\b(?:{_TELLING_WORDS})\b")
 ABOUT_A_SECRET = re.compile(
-    r"(?i)(?:id|name|code|hash|sha\d*|ref|version|user|account|commit|fingerprint|request|arn|file|path)s?$"
+    r"(?i)(?:id|name|code|hash(?:er)?|sha\d*|ref|version|user|account|commit|fingerprint|request|arn|file|path"
+    r"|algorithm|method|policy|status)s?$"
 )
 """The end of a name or a word that announces an id or a place, which may look as random as a secret."""
 _ACCOUNTS = r"db|database|\w*sql|pg|postgres|redis|smtp|mail|ftp|ssh|ldap|bind|admin|root|user|login"
@@ -117,7 +118,9 @@ class Names:
             return Secrecy.NONE
         # Other words in a name weaken it: `secret_for_billing` may hold a secret, or something about one.
         is_hinted = _TELLING.search(words) and not ABOUT_A_SECRET.search(words)
-        weakest = Secrecy.IF_RANDOM if is_hinted else Secrecy.NONE
+        # People choose passwords, so the one in `password_again` need not look random.
+        hinted = Secrecy.IF_MIXED if "passw" in words else Secrecy.IF_RANDOM
+        weakest = hinted if is_hinted else Secrecy.NONE
         if _ORDINARY.search(words):
             return weakest
         if name in ("secret", "secrets"):

@@ -94,8 +94,10 @@ class Prose:
         few_words = rf"""(?: [\w@'-]+){{1,{WORDS_AHEAD}}}(?::? | ?\\*["'`])"""
         to_value = rf"\x12\C\C?\n\C\C?|(?:[^\w,]|['\"],|\\n| \d|(?:\w+:)?[Vv]alue)+|{few_words}"
         key = rf"(?:{Names.KEY}{Names.QUALIFIERS}|{Names.HINTED})(?:{to_value})[\w!@#$%^&*+/=:.-]{{12}}"
+        chosen = rf"""(?i:passw)[\w-]*(?:\x12\C\C?\n\C|[\\"'\] ]*[:=,(][\\"' ]*| ){_MIXED}"""
         labelled = rf"(?i:name|key)[^A-Za-z]+[\w .-]*{self._names.distinct}{Names.QUALIFIERS}[^a-z]"
-        return _compile("|".join([*formats, named, common, key, labelled, PRIVATE_KEY_START, URL_PASSWORD]))
+        names = [named, common, key, chosen, labelled]
+        return _compile("|".join([*formats, *names, PRIVATE_KEY_START, URL_PASSWORD]))
 
     @cached_property
     def _shapes(self) -> list[Any]:
