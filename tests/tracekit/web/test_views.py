@@ -3,7 +3,6 @@ import html
 import io
 import json
 import re
-import shutil
 import subprocess
 import sys
 
@@ -86,12 +85,15 @@ def test_the_audit_counts_the_faults_that_the_suite_catches(read):
 
 
 def test_a_large_suite_is_audited_a_page_at_a_time_and_says_so(read, project):
-    (folder := project.root / "other").mkdir()
-    for number in range(26):
+    (folder := project.root / "other").mkdir(exist_ok=True)
+    # Another test may have promoted a trace into this suite.
+    added = [folder / f"hours-{number:02}.json" for number in range(26 - len([*folder.glob("*.json")]))]
+    for path in added:
         golden = {"input": "When do you open?", "tool_calls": [], "output_text": "We open at nine."}
-        (folder / f"hours-{number:02}.json").write_text(json.dumps(golden))
+        path.write_text(json.dumps(golden))
     first, second = (read("/audit", suite="other", page=page) for page in (1, 2))
-    shutil.rmtree(folder)
+    for path in added:
+        path.unlink()
     assert "Cases 1 to 25 of 26" in first and "Next" in first
     assert "Cases 26 to 26 of 26" in second and "Next" not in second
 
