@@ -1,8 +1,10 @@
 """Tells free text from code and data, and says when a rewording has changed what it means."""
 
 import re
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 from tracekit_replay.matching.text import lexicon
 from tracekit_replay.matching.text.contradictions import contradictions, misplaced_facts, swapped_words
@@ -51,12 +53,27 @@ SENTENCE_WORDS = 6
 LEAST_SHARED_WORDS = 0.2
 
 
-class Known(NamedTuple):
+@dataclass
+class Known:
     """The data of a golden's run, from which its free text can have had its facts."""
 
     told: list[Any]
     """The input and the tools' results."""
     arguments: list[Any]
+
+    @cached_property
+    def all_told(self) -> Prose:
+        return as_prose(self.told)
+
+    @cached_property
+    def everything(self) -> Prose:
+        return as_prose([self.told, self.arguments])
+
+    @cached_property
+    def names(self) -> set[str]:
+        """The words that it was told with a capital inside a sentence, or as a value by themselves."""
+        titles = (value for _, value in keyed_values(self.told) if isinstance(value, str) and value.istitle())
+        return {*self.all_told.names, *(word for title in titles for word in title.split())}
 
 
 def is_phrase(text: str) -> bool:
@@ -134,29 +151,23 @@ def changed_fact(golden_text: str, given_text: str, known: Known | None = None) 
         if not given.vocabulary.issuperset(words_of(identifier)):
             return f'loses "{identifier}"'
     translated = not same_language(golden, given)
-    for name in (*golden.names, *_opening_names(golden, given, known)):
+    for name in (*golden.names, *_opening_names(golden, known)):
         # A weekday can be shortened or translated.
         put_otherwise = name.lower() in CONTRASTING and (translated or name[:3].lower() in given.words)
         # In A Heading Like This, a capital marks a name only if the run met that name.
-        is_heading = known and golden_text.istitle() and not as_prose(known.told).mentions(name)
+        is_heading = known and golden_text.istitle() and not known.all_told.mentions(name)
         if not (given.mentions(name) or put_otherwise or is_heading):
             return f'loses "{name}"'
     for fact in given.facts.without(golden.facts):
-        if known and fact not in as_prose(known).facts:
+        if known and fact not in known.everything.facts:
             return f'adds "{fact.text}", which nothing in the golden gave'
     return None
 
 
-def _opening_names(golden: Prose, given: Prose, known: Known | None) -> list[str]:
+def _opening_names(golden: Prose, known: Known | None) -> list[str]:
     """A sentence's first word always has a capital, so it is a name only if the run met it as one."""
-    lost = [word for word in _FIRST_WORD.findall(golden.text) if not given.has(word.lower())]
-    if not (lost and known):
-        return []
-    whole_values = (
-        value for _, value in keyed_values(known.told) if isinstance(value, str) and value.istitle()
-    )
-    names = {*as_prose(known.told).names, *(word for value in whole_values for word in value.split())}
-    return [word for word in lost if word in names and is_rare(word.lower())]
+    rare = (word for word in _FIRST_WORD.findall(golden.text) if is_rare(word.lower()))
+    return [word for word in rare if known and word in known.names]
 
 
 def changed_subject(golden_text: str, given_text: str) -> str | None:
