@@ -94,6 +94,8 @@ def test_a_large_suite_is_audited_a_page_at_a_time_and_says_so(read, project):
     first, second = (read("/audit", suite="other", page=page) for page in (1, 2))
     for path in added:
         path.unlink()
+    if not any(folder.iterdir()):
+        folder.rmdir()
     assert "Cases 1 to 25 of 26" in first and "Next" in first
     assert "Cases 26 to 26 of 26" in second and "Next" not in second
 
