@@ -65,8 +65,8 @@ def _not_asked(
     name = recorded["name"]
     if not (requests := [each.get("args", {}) for each in asked if each["name"] == name]):
         return f"{name} did not ask for the approval that the golden has"
-    comparer = both.matcher.comparers({name: "write"}, known_to(both.request, both.golden.calls))[name]
-    differences = [next(comparer.differences(recorded.get("args", {}), args), None) for args in requests]
-    if recorded.get("approved", True) or not differences[0] or None in differences:
+    if recorded.get("approved", True):
         return None
-    return f"in the request for approval, {differences[0].reason(name)}"
+    comparer = both.matcher.comparers({name: "write"}, known_to(both.request, both.golden.calls))[name]
+    differences = [list(comparer.differences(recorded.get("args", {}), args)) for args in requests]
+    return f"in the request for approval, {differences[0][0].reason(name)}" if all(differences) else None

@@ -1,6 +1,6 @@
 """The pinned baseline: how often each case passed when the agent was known to be good."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from tracekit_collectors.core.errors import TracekitError
 from tracekit_collectors.core.settings import Section
 from tracekit_replay.core.json_files import read_json, write_json
-from tracekit_replay.core.records import SCORER_VERSION, Measure, Run
+from tracekit_replay.core.records import SCORER_VERSION, CaseResult, Measure, Run, TrialResult
 from tracekit_replay.core.validation import validate
 from tracekit_replay.gate import Tally
 from tracekit_replay.history.usage import Usage, usage_of
@@ -117,19 +117,7 @@ def baseline_from(
             "Run `tracekit baseline` again."
         )
     trials = by_case(run.trials)
-    entries = {
-        case.case_id: Entry(
-            fingerprint=case.fingerprint,
-            passes=case.passes,
-            trials=case.trials,
-            doubtful=sum(not each.passed and bool(each.doubt) for each in trials.get(case.case_id, [])),
-            other_paths=sum(bool(each.passed and each.path_drift) for each in trials.get(case.case_id, [])),
-            prompt_had_real_values=any(each.prompt_had_real_values for each in trials.get(case.case_id, [])),
-            scorer=SCORER_VERSION,
-            usage=usage_of(trials.get(case.case_id, [])),
-        )
-        for case in run.cases
-    }
+    entries = {case.case_id: _entry(case, trials.get(case.case_id, [])) for case in run.cases}
     models = set(run.observed.response_models)
     blocks = dict(blocks or {})
     if previous and previous.cases.keys() - entries.keys():
@@ -146,4 +134,17 @@ def baseline_from(
         knowledge=dict(knowledge),
         blocks=blocks,
         cases=entries,
+    )
+
+
+def _entry(case: CaseResult, trials: Sequence[TrialResult]) -> Entry:
+    return Entry(
+        fingerprint=case.fingerprint,
+        passes=case.passes,
+        trials=case.trials,
+        doubtful=sum(not each.passed and bool(each.doubt) for each in trials),
+        other_paths=sum(bool(each.passed and each.path_drift) for each in trials),
+        prompt_had_real_values=any(each.prompt_had_real_values for each in trials),
+        scorer=SCORER_VERSION,
+        usage=usage_of(trials),
     )

@@ -25,10 +25,11 @@ _LABEL = re.compile(r"[^\W\d][\w-]*")
 def parse(answer: str) -> Any:
     """Returns an answer that is an object or a list of objects, and None for any other."""
     text = _only_block(answer) or answer.strip()
-    if not (text.startswith(("{", "[")) or _PRINTED.match(text)):
+    is_printed = _PRINTED.match(text)
+    if not (is_printed or text.startswith(("{", "["))):
         return None
     try:
-        value = _printed(ast.parse(text, mode="eval").body) if _PRINTED.match(text) else json.loads(text)
+        value = _printed(ast.parse(text, mode="eval").body) if is_printed else json.loads(text)
     except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
         return None
     items = value if isinstance(value, list) else [value]
@@ -63,7 +64,9 @@ def changed_value(golden: str, trial: str, rules: Sequence[Rule]) -> list[Findin
         expected, given = golden.lower(), trial.lower()
         if stem(expected) == stem(given) or given in SYNONYMS.get(expected, ()):
             return []
-    elif not ((golden := _only_block(golden) or "") and (trial := _only_block(trial) or "")):
+    elif (golden_code := _only_block(golden)) and (trial_code := _only_block(trial)):
+        golden, trial = golden_code, trial_code
+    else:
         return []
     differences = _comparer(rules).differences(golden, trial)
     return [Finding("answer", each.reason(ANSWER), each.step(ANSWER)) for each in differences]
